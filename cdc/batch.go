@@ -1,0 +1,52 @@
+package cdc
+
+import "github.com/apache/arrow-go/v18/arrow"
+
+// Batch is a run of changes to one table, in source order. Its arrays are in
+// garbage-collected memory and are not changed once it is handed on.
+//
+// An insert adds a row to After. A delete adds a row to Before. An update adds
+// one to each. Retractions says how the two interleave.
+type Batch struct {
+	Table  TableName
+	Schema *Schema
+	After  Images
+	Before Images
+	// Retractions has one element for each row of Before.
+	Retractions []Retraction
+	// NulledDates counts the zero or impossible dates that became null in After.
+	NulledDates int64
+}
+
+// Images are row images with their origin. The zero value holds no rows.
+type Images struct {
+	// Columns has one array for each column of the schema.
+	Columns []arrow.Array
+	// Origins covers the rows in order.
+	Origins []Origin
+}
+
+// Len returns the number of rows.
+func (im Images) Len() int {
+	if len(im.Columns) == 0 {
+		return 0
+	}
+	return im.Columns[0].Len()
+}
+
+// Origin says where a run of consecutive rows came from.
+type Origin struct {
+	Rows int
+	// Position names the source transaction: a GTID, or file:offset.
+	Position string
+	// UnixMicros is when the source committed it.
+	UnixMicros int64
+}
+
+// Retraction places a before image among the after images.
+type Retraction struct {
+	// At is the number of After rows that precede the change.
+	At int32
+	// Update says that After's row At replaces the row. Otherwise it was deleted.
+	Update bool
+}

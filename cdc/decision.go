@@ -1,0 +1,55 @@
+package cdc
+
+// DecisionKind says what was decided.
+type DecisionKind string
+
+// Decisions of a source about one table.
+const (
+	// TableCreated starts a table, or starts it afresh, with a schema and no rows.
+	TableCreated DecisionKind = "table_created"
+	// TableAltered gives a table a schema under which its rows stay as they are.
+	TableAltered DecisionKind = "table_altered"
+	// TableTruncated removes all rows.
+	TableTruncated DecisionKind = "table_truncated"
+	// TableDropped removes all rows. They stay in the table's history.
+	TableDropped DecisionKind = "table_dropped"
+	// TableUnfollowed leaves a table as it is, for good.
+	TableUnfollowed DecisionKind = "table_unfollowed"
+	// TableStale stops a table until it has been read again.
+	TableStale DecisionKind = "table_stale"
+	// ReadBegan gives a stale table its schema. The chunks that follow, with
+	// the changes that follow applied over them, will replace its rows.
+	ReadBegan DecisionKind = "read_began"
+	// ReadBlocked says that a stale table cannot be read until somebody acts.
+	ReadBlocked DecisionKind = "read_blocked"
+	// ReadEnded says that a stale table equals its source again.
+	ReadEnded DecisionKind = "read_ended"
+	// SourceRepositioned says that the source was taken up at another position.
+	SourceRepositioned DecisionKind = "source_repositioned"
+)
+
+// Decisions of a worker.
+const (
+	// TookOver begins an epoch.
+	TookOver DecisionKind = "took_over"
+	// VersionApplied says that another version of the pipeline runs from here on.
+	VersionApplied DecisionKind = "version_applied"
+	// TablePaused says that a table cannot be published. Its changes wait in the journal.
+	TablePaused DecisionKind = "table_paused"
+	// TableResumed says that a paused table has caught up from the journal.
+	TableResumed DecisionKind = "table_resumed"
+	// RereadRequested says that the source was asked to read a table again.
+	RereadRequested DecisionKind = "reread_requested"
+)
+
+// Decision is something that Weir chose to do, and why. It holds no row value.
+type Decision struct {
+	Kind   DecisionKind `json:"kind"`
+	Table  TableName    `json:"table,omitzero"`
+	Cause  string       `json:"cause,omitempty"`
+	Remedy string       `json:"remedy,omitempty"`
+	// Position names the source transaction that led to it, if one did.
+	Position string `json:"position,omitempty"`
+	// Schema is the table's schema from here on, for the kinds that set one.
+	Schema *Schema `json:"schema,omitempty"`
+}

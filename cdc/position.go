@@ -1,0 +1,29 @@
+package cdc
+
+import (
+	"fmt"
+	"time"
+)
+
+// Position is a transaction boundary in a source. The zero value is "not started".
+type Position struct {
+	// ByGTID says that GTIDs, which may be empty, is the point to resume from.
+	ByGTID bool   `json:"by_gtid,omitempty"`
+	GTIDs  string `json:"gtids,omitempty"`
+	// File and Offset have a meaning only on the server whose identity is Server.
+	Server string `json:"server,omitempty"`
+	File   string `json:"file,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	// Time is when the source committed the last transaction before this point.
+	Time time.Time `json:"time,omitzero"`
+}
+
+func (p Position) String() string {
+	switch {
+	case p.ByGTID && p.GTIDs != "":
+		return p.GTIDs
+	case p.File != "":
+		return fmt.Sprintf("%s:%d", p.File, p.Offset)
+	}
+	return ""
+}

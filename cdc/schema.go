@@ -1,0 +1,116 @@
+package cdc
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Kind is an Iceberg primitive type, spelled as the specification spells it.
+type Kind string
+
+// The kinds that a column can have. Times have microsecond precision.
+const (
+	Boolean     Kind = "boolean"
+	Int         Kind = "int"
+	Long        Kind = "long"
+	Float       Kind = "float"
+	Double      Kind = "double"
+	Decimal     Kind = "decimal"
+	Date        Kind = "date"
+	Timestamp   Kind = "timestamp"
+	TimestampTZ Kind = "timestamptz"
+	String      Kind = "string"
+	Binary      Kind = "binary"
+)
+
+// Type is a column's type in the lake. Only a Decimal has a precision and a scale.
+type Type struct {
+	Kind      Kind `json:"kind"`
+	Precision int  `json:"precision,omitempty"`
+	Scale     int  `json:"scale,omitempty"`
+}
+
+func (t Type) String() string {
+	if t.Kind == Decimal {
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	}
+	return string(t.Kind)
+}
+
+// WidensTo reports whether Iceberg reads files written as t under the type wider.
+func (t Type) WidensTo(wider Type) bool {
+	if t.Kind == Decimal && wider.Kind == Decimal {
+		return t.Scale == wider.Scale && t.Precision <= wider.Precision
+	}
+	return t == wider || t.Kind == Int && wider.Kind == Long || t.Kind == Float && wider.Kind == Double
+}
+
+// Arrow returns the type that values travel in, or nil for an unknown kind.
+func (t Type) Arrow() arrow.DataType {
+	switch t.Kind {
+	case Boolean:
+		return arrow.FixedWidthTypes.Boolean
+	case Int:
+		return arrow.PrimitiveTypes.Int32
+	case Long:
+		return arrow.PrimitiveTypes.Int64
+	case Float:
+		return arrow.PrimitiveTypes.Float32
+	case Double:
+		return arrow.PrimitiveTypes.Float64
+	case Decimal:
+		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case Date:
+		return arrow.FixedWidthTypes.Date32
+	case Timestamp:
+		return &arrow.TimestampType{Unit: arrow.Microsecond}
+	case TimestampTZ:
+		return &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	case String:
+		return arrow.BinaryTypes.String
+	case Binary:
+		return arrow.BinaryTypes.Binary
+	}
+	return nil
+}
+
+// ReservedPrefix starts the name of every column that Weir adds to a table.
+const ReservedPrefix = "_weir_"
+
+// FirstColumnID is the lowest id that a source gives out. Lower ids belong to
+// the columns that every row carries.
+const FirstColumnID = 32
+
+// Column is one nullable column.
+type Column struct {
+	// ID is the Iceberg field id. It survives renames and is never reused in a table.
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+	Type Type   `json:"type"`
+}
+
+// Schema is the shape of a table's rows. It is not changed once it is shared.
+type Schema struct {
+	Columns []Column `json:"columns"`
+	// Key holds the ids of the columns that identify a row. Without any, the
+	// whole row does, and equal rows are counted.
+	Key []int `json:"key,omitempty"`
+	// Partial says that the table had rows before its source's history begins,
+	// so a change may remove a row that the lake never held.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Equal reports whether two schemas are the same in every respect.
+func (s *Schema) Equal(other *Schema) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) && s.Partial == other.Partial
+}
+
+// Index returns the place of the column with this id, or -1.
+func (s *Schema) Index(id int) int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.ID == id })
+}

@@ -1,0 +1,68 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/weir/weir/cdc"
+)
+
+// State says what a pipeline's worker is doing.
+type State string
+
+// The states of a pipeline.
+const (
+	// Starting: taking over, finishing old work, or connecting.
+	Starting State = "starting"
+	// Standby: another node owns the pipeline.
+	Standby State = "standby"
+	// Running: reading and committing.
+	Running State = "running"
+	// Retrying: waiting out a failure of the source or the lake.
+	Retrying State = "retrying"
+	// Failed: stopped until somebody acts.
+	Failed State = "failed"
+	// Stopped: no worker runs it.
+	Stopped State = "stopped"
+)
+
+// Status is a pipeline as `weir status` and the API show it.
+type Status struct {
+	Name    string `json:"name"`
+	State   State  `json:"state"`
+	Version string `json:"version,omitempty"`
+	// Problem is the cause and remedy of Standby, Retrying or Failed.
+	Problem string `json:"problem,omitempty"`
+	// The last checkpoint, which is 0 before the first.
+	Checkpoint  uint64    `json:"checkpoint"`
+	Epoch       uint64    `json:"epoch"`
+	CommittedAt time.Time `json:"committed_at,omitzero"`
+	Position    string    `json:"position,omitempty"`
+	// SourceTime is when the source committed the last transaction ingested.
+	SourceTime time.Time `json:"source_time,omitzero"`
+	// Tables is sorted by name.
+	Tables []TableStatus `json:"tables"`
+	// Totals counts since the process began.
+	Totals Totals `json:"totals"`
+}
+
+// TableStatus is one table of a pipeline.
+type TableStatus struct {
+	Name cdc.TableName `json:"name"`
+	// Condition is "live", "stale" or "paused".
+	Condition string `json:"condition"`
+	Cause     string `json:"cause,omitempty"`
+	Remedy    string `json:"remedy,omitempty"`
+	// Read is set while the table is being read from the source.
+	Read *cdc.ReadProgress `json:"read,omitempty"`
+}
+
+// Totals are a worker's running counts.
+type Totals struct {
+	Inserts      int64 `json:"inserts"`
+	Updates      int64 `json:"updates"`
+	Deletes      int64 `json:"deletes"`
+	SnapshotRows int64 `json:"snapshot_rows"`
+	Checkpoints  int64 `json:"checkpoints"`
+	StagedBytes  int64 `json:"staged_bytes"`
+	Retries      int64 `json:"retries"`
+}
