@@ -1,0 +1,104 @@
+// Weir keeps Apache Iceberg tables equal to MySQL databases.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(a.execute(context.Background(), os.Args[1:]))
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "weir",
+		Short:         "Weir keeps Apache Iceberg tables equal to MySQL databases",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "weir.yaml", "configuration `file`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
+	root.AddCommand(
+		a.versionCommand(),
+	)
+	return root
+}
+
+// execute runs one command line and returns the exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	markFailures(root)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	var failed failure
+	if !errors.As(err, &failed) || errors.As(err, new(usageError)) {
+		fmt.Fprintf(a.stderr, "weir: %s; see `%s --help`\n", printable(err.Error()), command.CommandPath())
+		return exitUsage
+	}
+	causes := []error{failed.error}
+	if joined, ok := failed.error.(interface{ Unwrap() []error }); ok {
+		causes = joined.Unwrap()
+	}
+	for _, cause := range causes {
+		fmt.Fprintf(a.stderr, "weir: %s\n", printable(cause.Error()))
+	}
+	return exitFailure
+}
+
+// usageError is how a command says that its command line is wrong.
+type usageError struct{ error }
+
+// failure is an error from a command's own work. All of cobra's errors are about usage.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// markFailures wraps the errors of a command and of those below it. A command that only groups
+// others gets to refuse an unknown subcommand, where cobra would print help and succeed.
+func markFailures(command *cobra.Command) {
+	for _, child := range command.Commands() {
+		markFailures(child)
+	}
+	if !command.Runnable() {
+		command.Args = refuseUnknownSubcommand
+		command.RunE = func(group *cobra.Command, _ []string) error { return group.Help() }
+	}
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			if err := run(command, args); err != nil {
+				return failure{err}
+			}
+			return nil
+		}
+	}
+}
+
+func refuseUnknownSubcommand(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	group.SuggestionsMinimumDistance = 2
+	if near := group.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q (the nearest is %q)", args[0], near[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
