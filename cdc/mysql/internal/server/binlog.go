@@ -1,0 +1,116 @@
+package server
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/weir/weir/cdc"
+)
+
+const (
+	heartbeatPeriod = time.Second
+	// A server that sends neither events nor heartbeats for this long is stalled, not idle.
+	stallTimeout = time.Minute
+)
+
+// End returns where the binlog ends. Its file and offset are at or past every
+// change that a query has seen; its GTIDs are at or before what a query will see.
+func (c *Conn) End() (cdc.Position, error) {
+	statement := "SHOW MASTER STATUS"
+	if version := c.client.GetServerVersion(); VersionNumber(version) >= 80200 && !strings.Contains(version, "MariaDB") {
+		statement = "SHOW BINARY LOG STATUS"
+	}
+	rows, err := c.Query(statement)
+	if err != nil {
+		return cdc.Position{}, err
+	}
+	if len(rows) == 0 || len(rows[0]) < 2 {
+		return cdc.Position{}, &cdc.Problem{Cause: "the server writes no binlog", Remedy: "start it with --log-bin", Permanent: true}
+	}
+	end := cdc.Position{File: rows[0][0]}
+	if len(rows[0]) > 4 {
+		end.GTIDs = strings.ReplaceAll(rows[0][4], "\n", "")
+	}
+	end.Offset, err = strconv.ParseInt(rows[0][1], 10, 64)
+	return end, err
+}
+
+// PurgedGTIDs returns the transactions that are in no binlog file any more.
+func (c *Conn) PurgedGTIDs() (string, error) {
+	rows, err := c.Query("SELECT @@GLOBAL.gtid_purged")
+	if len(rows) == 0 {
+		return "", err
+	}
+	return strings.ReplaceAll(rows[0][0], "\n", ""), err
+}
+
+// BinlogSizes returns the size of each binlog file that the server still has.
+func (c *Conn) BinlogSizes() (map[string]int64, error) {
+	rows, err := c.Query("SHOW BINARY LOGS")
+	sizes := map[string]int64{}
+	for _, row := range rows {
+		if sizes[row[0]], err = strconv.ParseInt(row[1], 10, 64); err != nil {
+			return nil, err
+		}
+	}
+	return sizes, err
+}
+
+// Dump is a connection that streams the binlog.
+type Dump struct{ conn *Conn }
+
+// Dump asks for every event after from. The connection is good for nothing else
+// afterwards. A refusal arrives as the first error of Next.
+func (c *Conn) Dump(from cdc.Position) (*Dump, error) {
+	// With CRC32 announced, the events that the server makes up before the first
+	// format description carry a checksum, whatever its own setting.
+	err := c.Exec(fmt.Sprintf("SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32', "+
+		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d", heartbeatPeriod.Nanoseconds()))
+	if err != nil {
+		return nil, err
+	}
+	c.socket.timeout = stallTimeout
+	// The server ends any other dump with the same id, so each one draws its own.
+	serverID := rand.Uint32() | 1<<31 //nolint:gosec // Not a secret.
+	le := binary.LittleEndian
+	if !from.ByGTID {
+		body := le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, uint32(from.Offset)), 0), serverID)
+		return &Dump{c}, c.send(mysql.COM_BINLOG_DUMP, append(body, from.File...))
+	}
+	set, err := mysql.ParseMysqlGTIDSet(from.GTIDs)
+	if err != nil {
+		return nil, fmt.Errorf("reading the position %q: %w", from.GTIDs, err)
+	}
+	encoded := set.Encode()
+	const noFileName, firstOffset = 0, 4
+	body := le.AppendUint64(le.AppendUint32(le.AppendUint32(le.AppendUint16(nil, 0), serverID), noFileName), firstOffset)
+	return &Dump{c}, c.send(mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(encoded))), encoded...))
+}
+
+// Next returns one event, which is valid until the next call.
+func (d *Dump) Next() ([]byte, error) {
+	packet, err := d.conn.receive()
+	switch {
+	case Denied(err):
+		return nil, &cdc.Problem{
+			Cause:     fmt.Sprintf("user %s may not read the binlog", d.conn.Address.User),
+			Remedy:    "run: " + d.conn.Address.Grant("REPLICATION SLAVE", "*.*"),
+			Permanent: true, Err: err,
+		}
+	case err != nil:
+		return nil, err
+	case isEOF(packet):
+		return nil, d.conn.explain(io.ErrUnexpectedEOF)
+	}
+	return packet[1:], nil
+}
+
+// Ready reports whether Next would return without waiting.
+func (d *Dump) Ready() bool { return d.conn.packets.ready() }

@@ -1,0 +1,84 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Settings are the server's global variables that matter to Weir.
+type Settings map[string]string
+
+// Settings asks for them. A variable that this version lacks is absent.
+func (c *Conn) Settings() (Settings, error) {
+	rows, err := c.Query(`SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id',
+		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_checksum', 'gtid_mode',
+		'log_slave_updates', 'log_replica_updates', 'read_only', 'binlog_expire_logs_seconds', 'expire_logs_days',
+		'lower_case_table_names', 'character_set_server')`)
+	if err != nil {
+		return nil, err
+	}
+	settings := Settings{}
+	for _, row := range rows {
+		settings[row[0]] = row[1]
+	}
+	return settings, nil
+}
+
+// GTIDs reports whether every transaction has a GTID.
+func (s Settings) GTIDs() bool { return s["gtid_mode"] == "ON" }
+
+// Identity tells this server's binlog files from another's.
+func (s Settings) Identity() string { return cmp.Or(s["server_uuid"], s["server_id"]) }
+
+// MariaDB reports whether the server is one.
+func (s Settings) MariaDB() bool { return strings.Contains(s["version"], "MariaDB") }
+
+// Version returns the version as a number, such as 80403.
+func (s Settings) Version() int { return VersionNumber(s["version"]) }
+
+// VersionNumber turns "8.4.3-log" into 80403, and anything else into 0.
+func VersionNumber(version string) int {
+	var major, minor, patch int
+	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
+		return 0
+	}
+	return major*10000 + minor*100 + patch
+}
+
+// Retention is how long binlog files are kept; 0 means that they do not expire.
+func (s Settings) Retention() time.Duration {
+	seconds, _ := strconv.ParseFloat(s["binlog_expire_logs_seconds"], 64)
+	days, _ := strconv.ParseFloat(s["expire_logs_days"], 64)
+	return time.Duration(cmp.Or(seconds, days*86400)) * time.Second
+}
+
+// Unsuitable returns what keeps Weir from following this server's binlog.
+func (s Settings) Unsuitable() []*cdc.Problem {
+	var problems []*cdc.Problem
+	add := func(cause, remedy string) {
+		problems = append(problems, &cdc.Problem{Cause: cause, Remedy: remedy, Permanent: true})
+	}
+	if s.MariaDB() || s.Version() < 50700 {
+		add("the server's version is "+s["version"], "use MySQL 5.7 or later")
+	}
+	if s["log_bin"] != "ON" {
+		add("the server writes no binlog (log_bin is OFF)", "start it with --log-bin, and without --skip-log-bin")
+		return problems
+	}
+	for _, need := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}} {
+		if name, want := need[0], need[1]; s[name] != want {
+			add(fmt.Sprintf("the server's %s is %s, so its binlog does not hold whole rows", name, s[name]),
+				fmt.Sprintf("run SET PERSIST %s = '%s' (or set it in my.cnf or the parameter group), and let clients reconnect", name, want))
+		}
+	}
+	if cmp.Or(s["log_replica_updates"], s["log_slave_updates"]) == "OFF" && s["read_only"] == "ON" {
+		add("the server is a read-only replica that leaves replicated changes out of its binlog",
+			"start it with --log-replica-updates, or point Weir at the primary")
+	}
+	return problems
+}
