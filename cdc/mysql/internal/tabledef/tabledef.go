@@ -15,6 +15,9 @@ type Table struct {
 	Collation string `json:"collation,omitempty"`
 	// Engine is in lower case.
 	Engine string `json:"engine,omitempty"`
+	// SystemVersioned marks a MariaDB table that keeps its old rows. Its row
+	// events may hold columns that are not listed here.
+	SystemVersioned bool `json:"system_versioned,omitempty"`
 }
 
 // Column is a column's definition.
@@ -40,6 +43,8 @@ type Column struct {
 	// server could not show.
 	LabelsLossy bool `json:"labels_lossy,omitempty"`
 	NotNull     bool `json:"not_null,omitempty"`
+	// AutoIncrement says that the server numbers the rows.
+	AutoIncrement bool `json:"auto_increment,omitempty"`
 	// Generated is the expression of a generated column.
 	Generated string `json:"generated,omitempty"`
 	Virtual   bool   `json:"virtual,omitempty"`
@@ -50,6 +55,9 @@ type Index struct {
 	Name   string      `json:"name"`
 	Unique bool        `json:"unique,omitempty"`
 	Parts  []IndexPart `json:"parts"`
+	// Implicit marks an index known to be made for a foreign key. The server
+	// drops it when another index can serve.
+	Implicit bool `json:"implicit,omitempty"`
 }
 
 // IndexPart is a column, a prefix of one, or an expression.

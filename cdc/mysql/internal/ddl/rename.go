@@ -1,0 +1,95 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/tabledef"
+)
+
+func (p *parser) renameTables(c Catalog) Statement {
+	// A missing table would leave the one under the new name as it was.
+	conditional := p.accept("IF EXISTS")
+	moved := map[cdc.TableName]*tabledef.Table{}
+	var effects []Effect
+	for more := true; more; more = p.accept(",") {
+		from := p.tableName()
+		p.skipWait()
+		p.expect("TO")
+		to := p.tableName()
+		table, ok := moved[from]
+		if !ok {
+			table = c.Table(from)
+		}
+		if conditional && table == nil {
+			effects = append(effects, opaque(from, errNoDefinition), opaque(to, errNoDefinition))
+			moved[to] = nil
+			continue
+		}
+		effect := renamed(table, from, to)
+		moved[from], moved[to] = nil, effect.Definition
+		effects = append(effects, effect)
+	}
+	p.expectEnd()
+	return schema(effects...)
+}
+
+// renamed moves a table, which may be nil, and the foreign keys named after it.
+func renamed(table *tabledef.Table, from, to cdc.TableName) Effect {
+	effect := Effect{Kind: Rename, Table: from, To: to}
+	if table == nil {
+		return effect
+	}
+	moved := *table
+	moved.ForeignKeys = slices.Clone(table.ForeignKeys)
+	for i := range moved.ForeignKeys {
+		key := &moved.ForeignKeys[i]
+		if suffix, ok := strings.CutPrefix(key.Name, from.Name+foreignKeyInfix); ok {
+			key.Name = to.Name + foreignKeyInfix + suffix
+		}
+	}
+	effect.Definition = FollowParent(&moved, nil, effect)
+	return effect
+}
+
+// FollowParent returns a child table's definition after an effect on another
+// table: foreign keys follow a parent that is renamed, or whose columns are.
+// The parent's definition is the one before the effect, and may be nil. If
+// nothing changes, the result is child itself.
+func FollowParent(child, parent *tabledef.Table, e Effect) *tabledef.Table {
+	result := child
+	for i, key := range child.ForeignKeys {
+		if key.Parent != e.Table {
+			continue
+		}
+		switch {
+		case e.Kind == Rename:
+			key.Parent = e.To
+		case e.Kind == Alter && parent != nil:
+			key.ParentColumns = followColumns(key.ParentColumns, parent, e)
+		}
+		if old := child.ForeignKeys[i]; key.Parent == old.Parent && slices.Equal(key.ParentColumns, old.ParentColumns) {
+			continue
+		}
+		if result == child {
+			result = new(*child)
+			result.ForeignKeys = slices.Clone(child.ForeignKeys)
+		}
+		result.ForeignKeys[i] = key
+	}
+	return result
+}
+
+// followColumns returns the names that columns of old have after an Alter.
+func followColumns(names []string, old *tabledef.Table, e Effect) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if before := old.ColumnIndex(name); before >= 0 {
+			if after := slices.Index(e.Origin, before); after >= 0 {
+				names[i] = e.Definition.Columns[after].Name
+			}
+		}
+	}
+	return names
+}
