@@ -1,0 +1,103 @@
+# shellcheck shell=sh
+# Installs pinned tools under .tools/. Source it from the root of the repository.
+# Each use_* function makes one tool available, or returns non-zero.
+
+GOLANGCI_LINT_VERSION=v2.15.0
+MYSQL_VERSION=8.4.2
+PYTHON_VERSION=3.11
+SHELLCHECK_VERSION=0.11.0
+
+tools=$PWD/.tools
+skipped=
+
+# provide NAME PIN COMMAND... runs COMMAND with the folder .tools/NAME as its last argument,
+# unless that folder is complete. The stamp is written last, so an interrupted install is redone.
+# It names the folder too, because these environments break when they are moved.
+provide() {
+	name=$1 folder=$tools/$1 stamp="$2 $tools/$1"
+	shift 2
+	if [ -f "$folder/.complete" ] && [ "$(cat "$folder/.complete")" = "$stamp" ]; then
+		return 0
+	fi
+	echo "Installing $name under .tools/ (once)" >&2
+	rm -rf "$folder" && mkdir -p "$tools" && "$@" "$folder" >&2 && echo "$stamp" >"$folder/.complete"
+}
+
+# conda_create "PACKAGE..." FOLDER
+conda_create() {
+	for conda in micromamba mamba conda; do
+		if command -v "$conda" >/dev/null; then
+			# shellcheck disable=SC2086 # The packages are separate words.
+			"$conda" create --yes --quiet --prefix "$2" --override-channels --channel conda-forge $1
+			return
+		fi
+	done
+	echo "None of micromamba, mamba and conda is on PATH to install $1" >&2
+	return 1
+}
+
+# python_create REQUIREMENTS FOLDER
+python_create() {
+	if ! { python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' && python3 -m venv "$2"; } 2>/dev/null; then
+		rm -rf "$2"
+		conda_create "python=$PYTHON_VERSION pip" "$2" || return
+	fi
+	"$2/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+# go_install PACKAGE FOLDER
+go_install() {
+	GOBIN=$2 go install "$1"
+}
+
+# Sets WEIR_MYSQL_BIN, unless the caller has.
+use_mysql() {
+	if [ -z "${WEIR_MYSQL_BIN:-}" ]; then
+		provide mysql "$MYSQL_VERSION" conda_create "mysql-server=$MYSQL_VERSION mysql-client=$MYSQL_VERSION" || return
+		export WEIR_MYSQL_BIN="$tools/mysql/bin"
+	fi
+	[ -x "$WEIR_MYSQL_BIN/mysqld" ]
+}
+
+# Puts pyiceberg, ruff and mypy in .tools/python.
+use_python() {
+	provide python "$(cksum <.ci/requirements.txt)" python_create .ci/requirements.txt
+}
+
+# Sets WEIR_PYTHON, unless the caller has.
+use_pyiceberg() {
+	if [ -z "${WEIR_PYTHON:-}" ]; then
+		use_python || return
+		export WEIR_PYTHON="$tools/python/bin/python"
+	fi
+	command -v "$WEIR_PYTHON" >/dev/null
+}
+
+use_golangci_lint() {
+	provide golangci-lint "$GOLANGCI_LINT_VERSION $(go env GOVERSION)" \
+		go_install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$GOLANGCI_LINT_VERSION"
+}
+
+# Puts shellcheck on PATH. Without conda, the system's will do.
+use_shellcheck() {
+	if provide shellcheck "$SHELLCHECK_VERSION" conda_create "shellcheck=$SHELLCHECK_VERSION"; then
+		PATH=$tools/shellcheck/bin:$PATH
+	fi
+	command -v shellcheck >/dev/null
+}
+
+# skip WHAT records a check that cannot run for want of a tool, and says so last of all.
+skip() {
+	if [ "${CI:-}" = true ]; then
+		echo "CI=true, and cannot run $1" >&2
+		exit 1
+	fi
+	skipped="$skipped
+!!! SKIPPED: $1"
+	trap 'echo "$skipped" >&2' EXIT
+}
+
+use_test_tools() {
+	use_mysql || skip "the tests that need MySQL: put micromamba on PATH, or set WEIR_MYSQL_BIN to a folder with mysqld and mysql 8.4"
+	use_pyiceberg || skip "the tests that need pyiceberg: install Python $PYTHON_VERSION or later with venv, or set WEIR_PYTHON"
+}
