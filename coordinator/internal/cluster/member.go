@@ -44,9 +44,6 @@ func Open(ctx context.Context, dataDir string, logger *slog.Logger) (*Member, er
 	}
 	m := &Member{folder: filepath.Join(dataDir, "raft"), lock: lock}
 	err = withoutPanic(func() error { return m.startRaft(logger) })
-	if errors.Is(err, errUnreadable) {
-		m.store = nil // The panic may have left Bolt's locks held, and Close would wait for them.
-	}
 	if err == nil {
 		err = m.awaitLeader(ctx)
 	}
@@ -78,6 +75,9 @@ func lockDataDir(dataDir string) (*flock.Flock, error) {
 
 func (m *Member) startRaft(logger *slog.Logger) (err error) {
 	if err := found(m.folder); err != nil {
+		return err
+	}
+	if err := rewrite(filepath.Join(m.folder, logFile)); err != nil {
 		return err
 	}
 	if m.store, err = raftboltdb.NewBoltStore(filepath.Join(m.folder, logFile)); err != nil {

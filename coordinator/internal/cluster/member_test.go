@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"bytes"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -120,6 +122,52 @@ func TestDamageIsNamedAndItsRemedyWorks(t *testing.T) {
 			runOnce(t, dataDir, 1)
 		})
 	}
+}
+
+func TestAnyOnePageMayBeZeroed(t *testing.T) {
+	original := t.TempDir()
+	runOnce(t, original, 20)
+	content, err := os.ReadFile(filepath.Join(original, "raft", logFile))
+	require.NoError(t, err)
+	refused := 0
+	for offset := 2 * os.Getpagesize(); offset < len(content); offset += os.Getpagesize() {
+		dataDir, damaged := t.TempDir(), slices.Clone(content)
+		clear(damaged[offset:][:os.Getpagesize()])
+		require.NoError(t, os.Mkdir(filepath.Join(dataDir, "raft"), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dataDir, "raft", logFile), damaged, 0o600))
+		member, err := open(t, dataDir)
+		if err != nil {
+			require.ErrorContains(t, err, "is damaged")
+			refused++
+			continue
+		}
+		state, err := member.Start([]Definition{version("shop", "1")})
+		require.NoError(t, errors.Join(err, member.Close()))
+		require.Equal(t, uint64(21), state.LastAssignment)
+	}
+	require.Positive(t, refused)
+}
+
+func TestADamagedListOfFreePagesIsMended(t *testing.T) {
+	const flagsOffset, countOffset, freelistFlag = 8, 10, 0x10
+	dataDir := t.TempDir()
+	runOnce(t, dataDir, 3)
+	path := filepath.Join(dataDir, "raft", logFile)
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	damaged := 0
+	for page := range slices.Chunk(content, os.Getpagesize()) {
+		if page[flagsOffset] == freelistFlag && page[countOffset] > 0 {
+			for id := range int(page[countOffset]) {
+				page[headerBytes+8*id+7] = 8
+			}
+			damaged++
+		}
+	}
+	require.Positive(t, damaged)
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	state, _ := runOnce(t, dataDir, 1)
+	require.Equal(t, uint64(4), state.LastAssignment)
 }
 
 func TestStateFromANewerWeirIsRefused(t *testing.T) {

@@ -70,8 +70,8 @@ func syncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// inspect reads the whole store and writes to it once, and returns the node's id. Raft would
-// answer the same faults with a panic in a goroutine of its own.
+// inspect reads the whole store and returns the node's id. Raft would answer the same faults with
+// a panic in a goroutine of its own.
 func inspect(store *raftboltdb.BoltStore) (node string, err error) {
 	record, err := store.Get([]byte(nodeKey))
 	if err != nil {
@@ -88,9 +88,8 @@ func inspect(store *raftboltdb.BoltStore) (node string, err error) {
 	if last == 0 || first > last {
 		return "", errors.New("the log is empty")
 	}
-	var entry raft.Log
 	for index := first; index <= last; index++ {
-		entry = raft.Log{}
+		var entry raft.Log
 		if err := store.GetLog(index, &entry); err != nil {
 			return "", fmt.Errorf("entry %d: %w", index, err)
 		}
@@ -98,7 +97,7 @@ func inspect(store *raftboltdb.BoltStore) (node string, err error) {
 			return "", err
 		}
 	}
-	return node, errors.Join(store.StoreLog(&entry), store.Set([]byte(nodeKey), record))
+	return node, nil
 }
 
 func checkEntry(entry *raft.Log, index uint64) error {

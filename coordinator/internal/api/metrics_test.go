@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/worker"
+)
+
+// recorder is a meter that collects once, as its callback is registered.
+type recorder struct {
+	noop.Meter
+	noop.Observer
+	values map[string]int64
+}
+
+type namedCounter struct {
+	noop.Int64ObservableCounter
+	name string
+}
+
+type namedGauge struct {
+	noop.Int64ObservableGauge
+	name string
+}
+
+func (recorder) Int64ObservableCounter(name string, _ ...metric.Int64ObservableCounterOption) (metric.Int64ObservableCounter, error) {
+	return namedCounter{name: name}, nil
+}
+
+func (recorder) Int64ObservableGauge(name string, _ ...metric.Int64ObservableGaugeOption) (metric.Int64ObservableGauge, error) {
+	return namedGauge{name: name}, nil
+}
+
+func (r recorder) RegisterCallback(collect metric.Callback, _ ...metric.Observable) (metric.Registration, error) {
+	return noop.Registration{}, collect(context.Background(), r)
+}
+
+func (r recorder) ObserveInt64(instrument metric.Int64Observable, value int64, options ...metric.ObserveOption) {
+	labels := metric.NewObserveConfig(options).Attributes()
+	switch series := labels.Encoded(attribute.DefaultEncoder()); instrument := instrument.(type) {
+	case namedCounter:
+		r.values["counter "+instrument.name+" "+series] = value
+	case namedGauge:
+		r.values["gauge "+instrument.name+" "+series] = value
+	}
+}
+
+func TestMetrics(t *testing.T) {
+	pipeline := worker.Status{
+		Name: "p", State: worker.Retrying, CommittedAt: time.Unix(99, 0),
+		Totals: worker.Totals{Inserts: 1, Updates: 2, Deletes: 3, SnapshotRows: 4, Checkpoints: 5, StagedBytes: 6, Retries: 7},
+		Tables: []worker.TableStatus{
+			{Condition: "live"},
+			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 30}},
+			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 5}},
+		},
+	}
+	meter := recorder{values: map[string]int64{}}
+	_, err := RegisterMetrics(meter, func() Status { return Status{Pipelines: []worker.Status{pipeline}} })
+	require.NoError(t, err)
+	require.Equal(t, map[string]int64{
+		"gauge weir.pipeline.state pipeline=p,state=starting": 0,
+		"gauge weir.pipeline.state pipeline=p,state=standby":  0,
+		"gauge weir.pipeline.state pipeline=p,state=running":  0,
+		"gauge weir.pipeline.state pipeline=p,state=retrying": 1,
+		"gauge weir.pipeline.state pipeline=p,state=failed":   0,
+		"gauge weir.pipeline.state pipeline=p,state=stopped":  0,
+		"gauge weir.tables condition=live,pipeline=p":         1,
+		"gauge weir.tables condition=stale,pipeline=p":        2,
+		"gauge weir.tables condition=paused,pipeline=p":       0,
+		"gauge weir.unread_rows pipeline=p":                   20,
+		"gauge weir.checkpoint.timestamp pipeline=p":          99,
+		"counter weir.rows operation=insert,pipeline=p":       1,
+		"counter weir.rows operation=update,pipeline=p":       2,
+		"counter weir.rows operation=delete,pipeline=p":       3,
+		"counter weir.rows operation=snapshot,pipeline=p":     4,
+		"counter weir.checkpoints pipeline=p":                 5,
+		"counter weir.staged pipeline=p":                      6,
+		"counter weir.retries pipeline=p":                     7,
+	}, meter.values)
+}
