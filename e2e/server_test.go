@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc/mysql/sandbox"
+)
+
+// server is a MySQL whose time zone is neither UTC nor that of the nodes.
+type server struct {
+	*sandbox.Server
+	dir     string
+	options []string
+}
+
+func launchServer(t *testing.T, dir string, options ...string) *server {
+	t.Helper()
+	options = append([]string{"--default-time-zone=+05:30", "--cte-max-recursion-depth=1000000"}, options...)
+	started, err := sandbox.Start(t.Context(), mysqlProgram("mysqld"), dir, options...)
+	require.NoError(t, err)
+	return &server{started, dir, options}
+}
+
+// startServer is for a test that changes the whole server.
+func startServer(t *testing.T, options ...string) *server {
+	t.Helper()
+	needTools(t)
+	s := launchServer(t, t.TempDir(), options...)
+	t.Cleanup(func() { s.Stop() })
+	return s
+}
+
+// sharedServer has MySQL's default binlog settings, and GTIDs.
+func sharedServer(t *testing.T) *server {
+	t.Helper()
+	needTools(t)
+	suite.serverOnce.Do(func() { suite.server = launchServer(t, suite.dir) })
+	require.NotNil(t, suite.server, "the shared server did not start")
+	return suite.server
+}
+
+// restart starts a stopped server again, at the same address.
+func (s *server) restart(t *testing.T) {
+	t.Helper()
+	s.Server = launchServer(t, s.dir, append([]string{"--port=" + s.port()}, s.options...)...).Server
+}
+
+func (s *server) port() string {
+	_, port, _ := net.SplitHostPort(s.Addr)
+	return port
+}
+
+// script runs statements in one session of MySQL's own client.
+func (s *server) script(t *testing.T, database, sql string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), mysqlProgram("mysql"), "--no-defaults", "--host=127.0.0.1", "--port="+s.port(),
+		"--user=root", "--default-character-set=utf8mb4", "--comments", database)
+	command.Stdin = strings.NewReader(sql)
+	said, err := command.CombinedOutput()
+	require.NoError(t, err, "%s", said)
+}
+
+// query returns cells in the server's spelling, in UTC. A nil cell is null.
+func (s *server) query(t *testing.T, sql string) [][]*string {
+	t.Helper()
+	conn, err := client.Connect(s.Addr, "root", "", "")
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Execute("SET NAMES utf8mb4, time_zone = '+00:00'")
+	require.NoError(t, err)
+	result, err := conn.Execute(sql)
+	require.NoError(t, err, sql)
+	rows := make([][]*string, result.RowNumber())
+	for r := range rows {
+		rows[r] = make([]*string, result.ColumnNumber())
+		for c := range rows[r] {
+			if result.Values[r][c].Value() != nil {
+				text, err := result.GetString(r, c)
+				require.NoError(t, err)
+				rows[r][c] = new(strings.Clone(text))
+			}
+		}
+	}
+	return rows
+}
+
+func (s *server) number(t *testing.T, sql string) int {
+	t.Helper()
+	number, err := strconv.Atoi(*s.query(t, sql)[0][0])
+	require.NoError(t, err)
+	return number
+}
+
+// purgeBinlogs leaves the rows so far in no binlog, as on any server with a past.
+func (s *server) purgeBinlogs(t *testing.T) {
+	t.Helper()
+	s.script(t, "mysql", "FLUSH BINARY LOGS")
+	s.script(t, "mysql", fmt.Sprintf("PURGE BINARY LOGS TO '%s'", *s.query(t, "SHOW BINARY LOG STATUS")[0][0]))
+}
+
+// database is one test's database.
+type database struct {
+	server *server
+	name   string
+}
+
+func (s *server) createDatabase(t *testing.T, sql string) database {
+	t.Helper()
+	d := database{s, fmt.Sprintf("db%08x", rand.Uint32())}
+	s.script(t, "mysql", fmt.Sprintf("CREATE DATABASE %[1]s; USE %[1]s;\n%s", d.name, sql))
+	return d
+}
+
+func (d database) run(t *testing.T, sql string) {
+	t.Helper()
+	d.server.script(t, d.name, sql)
+}
+
+// rowsFetched counts the rows that anybody has read from the database's tables.
+func (d database) rowsFetched(t *testing.T) int {
+	t.Helper()
+	return d.server.number(t, "SELECT COALESCE(SUM(count_fetch), 0) FROM performance_schema.table_io_waits_summary_by_table "+
+		"WHERE object_schema = '"+d.name+"'")
+}
+
+// keepWriting runs the statements that next returns, a few hundred times a second, until stop is called.
+func (d database) keepWriting(t *testing.T, next func() []string) (stop func()) {
+	t.Helper()
+	conn, err := client.Connect(d.server.Addr, "root", "", d.name)
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		defer conn.Close()
+		for pace := time.Tick(4 * time.Millisecond); ctx.Err() == nil; <-pace {
+			for _, statement := range next() {
+				if _, err := conn.Execute(statement); !assert.NoError(t, err, statement) {
+					return
+				}
+			}
+		}
+	})
+	stop = func() {
+		cancel()
+		writer.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// series starts a SELECT from n(i), which counts from 1.
+func series(count int) string {
+	return fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) SELECT", count)
+}
