@@ -18,7 +18,7 @@ const (
 
 // AppendPatched appends the text of a document after the diffs of a partial
 // update. Each diff is an operation, a path and, unless it removes, a document.
-func AppendPatched(dst, document, diffs []byte) ([]byte, error) {
+func (s Style) AppendPatched(dst, document, diffs []byte) ([]byte, error) {
 	size := len(document) + len(diffs)
 	e := editor{root: parseDocument(document), membersLeft: size}
 	for len(diffs) > 0 {
@@ -40,7 +40,7 @@ func AppendPatched(dst, document, diffs []byte) ([]byte, error) {
 		}
 		diffs = rest
 	}
-	return appendText(dst, e.root, size)
+	return s.appendText(dst, e.root, size)
 }
 
 // cutPacked cuts off bytes that follow their number in the protocol's encoding.

@@ -122,14 +122,20 @@ func (c *container) member(i int) (m member, err error) {
 	return m, nil
 }
 
-// AppendText appends the text of a document to dst.
-func AppendText(dst, document []byte) ([]byte, error) {
-	return appendText(dst, parseDocument(document), len(document))
+// Style is how a server prints JSON. The zero value is that of MySQL 8 and later.
+type Style struct {
+	// BareDoubles shows a whole double without ".0", as MySQL 5.7 does.
+	BareDoubles bool
 }
 
-func appendText(dst []byte, v value, encodedBytes int) ([]byte, error) {
+// AppendText appends the text of a document to dst.
+func (s Style) AppendText(dst, document []byte) ([]byte, error) {
+	return s.appendText(dst, parseDocument(document), len(document))
+}
+
+func (s Style) appendText(dst []byte, v value, encodedBytes int) ([]byte, error) {
 	const longestScalar = 128
-	p := printer{text: dst, limit: len(dst) + maxExpansion*encodedBytes + longestScalar}
+	p := printer{Style: s, text: dst, limit: len(dst) + maxExpansion*encodedBytes + longestScalar}
 	if err := p.value(v, 0); err != nil {
 		return dst, err
 	}
@@ -137,6 +143,7 @@ func appendText(dst []byte, v value, encodedBytes int) ([]byte, error) {
 }
 
 type printer struct {
+	Style
 	text  []byte
 	limit int
 }
@@ -146,7 +153,7 @@ func (p *printer) value(v value, depth int) (err error) {
 		return ErrCorrupt
 	}
 	if !v.isObject() && !v.isArray() {
-		p.text, err = appendScalar(p.text, v)
+		p.text, err = p.appendScalar(p.text, v)
 		return err
 	}
 	brackets := "[]"

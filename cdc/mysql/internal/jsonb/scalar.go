@@ -18,7 +18,7 @@ const (
 	sqlDecimal   = 246
 )
 
-func appendScalar(dst []byte, v value) ([]byte, error) {
+func (s Style) appendScalar(dst []byte, v value) ([]byte, error) {
 	le, data := binary.LittleEndian, v.data
 	switch {
 	case v.kind == typeLiteral && len(data) >= 1 && data[0] <= 2:
@@ -36,7 +36,7 @@ func appendScalar(dst []byte, v value) ([]byte, error) {
 	case v.kind == typeUint64 && len(data) >= 8:
 		return strconv.AppendUint(dst, le.Uint64(data), 10), nil
 	case v.kind == typeDouble && len(data) >= 8:
-		return appendDouble(dst, math.Float64frombits(le.Uint64(data)))
+		return s.appendDouble(dst, math.Float64frombits(le.Uint64(data)))
 	case v.kind == typeString:
 		if text, ok := counted(data); ok {
 			return appendQuoted(dst, text), nil
@@ -81,15 +81,15 @@ func appendQuoted(dst, text []byte) []byte {
 
 // appendDouble writes the shortest digits that read back as f. They get an
 // exponent below 1e-15, and from 1e15 up unless some follow the point.
-func appendDouble(dst []byte, f float64) ([]byte, error) {
+func (s Style) appendDouble(dst []byte, f float64) ([]byte, error) {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return dst, ErrCorrupt
 	}
 	size, whole := math.Abs(f), f == math.Trunc(f)
 	switch {
-	case whole && size < 1e15:
+	case whole && size < 1e15 && !s.BareDoubles:
 		return strconv.AppendFloat(dst, f, 'f', 1, 64), nil
-	case !whole && size >= 1e-15:
+	case whole && size < 1e15, !whole && size >= 1e-15:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64), nil
 	}
 	dst = strconv.AppendFloat(dst, f, 'e', -1, 64)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/cdc/mysql/internal/charset"
+	"github.com/weir/weir/cdc/mysql/internal/jsonb"
 )
 
 // Binding reads the rows events of one table map into the fields of one layout.
@@ -15,6 +16,7 @@ type Binding struct {
 	cells []cell
 	// documents counts the JSON columns.
 	documents int
+	json      jsonb.Style
 }
 
 // A cell is how one column is read from a row image.
@@ -34,7 +36,7 @@ func (l *Layout) Bind(m *TableMap) (*Binding, error) {
 	if !l.fitsWidth(m) {
 		return nil, fmt.Errorf("%w: it has %d columns, not %d", ErrMismatch, m.visibleColumns(), len(l.columns))
 	}
-	b := &Binding{layout: l, cells: make([]cell, len(m.columns))}
+	b := &Binding{layout: l, cells: make([]cell, len(m.columns)), json: jsonb.Style{BareDoubles: m.MySQL57}}
 	for i := range m.columns {
 		mapped, cell := &m.columns[i], &b.cells[i]
 		cell.encoding, cell.document = mapped.encoding, b.documents

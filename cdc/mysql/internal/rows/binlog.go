@@ -180,9 +180,9 @@ func (r *imageReader) putDocument(c *cell, content []byte) error {
 		if _, ok := r.pickCells(r.base, r.basePresent, []int{c.column.field}, base[:]); !ok || base[0].null {
 			return c.column.impossibleValue()
 		}
-		data, err = jsonb.AppendPatched(v.data, base[0].data, content)
+		data, err = r.json.AppendPatched(v.data, base[0].data, content)
 	} else {
-		data, err = jsonb.AppendText(v.data, content)
+		data, err = r.json.AppendText(v.data, content)
 	}
 	if err != nil {
 		kind := ErrCorrupt

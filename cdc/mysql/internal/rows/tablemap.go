@@ -15,6 +15,9 @@ const maxColumns = 4096
 type TableMap struct {
 	ID    uint64
 	Table cdc.TableName
+	// MySQL57 is for the caller to set before Bind if that version wrote the
+	// event. Its SELECT shows the JSON double 3.0 as 3.
+	MySQL57 bool
 
 	columns []mappedColumn
 	// signs has a bit for each numeric column, from the top of the first byte.
