@@ -1,0 +1,180 @@
+// Package keyindex maps the keys of each table's live rows to their files and
+// positions, in Pebble. It is a cache: a table's entries count only while their
+// stamp names the table's current snapshot.
+//
+//	's' table                  → the stamp, as JSON
+//	'f' generation file        → a data file's location
+//	'k' generation key         → file, position   (tables with a key)
+//	'k' generation hash place  → file, position   (tables without: one entry a copy)
+//
+// A table that starts afresh takes a new generation, so that it never reads
+// through the tombstones of its old one. One goroutine at a time may use a table.
+package keyindex
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/store"
+)
+
+// layout is part of the folder's name, so another release's index is rebuilt rather than misread.
+const layout = "v1"
+
+const (
+	spaceStamps = 's'
+	spaceFiles  = 'f'
+	spaceKeys   = 'k'
+)
+
+// Index holds the entries of all of a node's tables.
+type Index struct {
+	db      *pebble.DB
+	options *pebble.Options
+	dir     string
+}
+
+// Open opens or creates the index in dir, which no other process may be using.
+// One that is damaged is started afresh.
+func Open(dir string) (*Index, error) {
+	index := &Index{dir: dir}
+	err := index.open()
+	if err != nil {
+		if err = os.RemoveAll(filepath.Join(dir, layout)); err == nil {
+			err = index.open()
+		}
+	}
+	if err != nil {
+		return nil, index.explain(err)
+	}
+	return index, nil
+}
+
+func (x *Index) open() (err error) {
+	if err := errors.Join(os.RemoveAll(x.Scratch()), os.MkdirAll(x.Scratch(), 0o700)); err != nil {
+		return err
+	}
+	x.options = &pebble.Options{
+		CacheSize:             32 << 20,
+		MemTableSize:          16 << 20,
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 32,
+		FormatMajorVersion:    pebble.FormatWALSyncChunks,
+		Logger:                quiet{},
+		// The default is to end the process; a table's next update meets the error instead.
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+	}
+	x.options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	x.options.EnsureDefaults()
+	x.db, err = pebble.Open(filepath.Join(x.dir, layout), x.options)
+	return err
+}
+
+// Close releases the index.
+func (x *Index) Close() error { return x.explain(x.db.Close()) }
+
+// Scratch is a folder for temporary files.
+func (x *Index) Scratch() string { return filepath.Join(x.dir, "scratch") }
+
+func (x *Index) explain(err error) error {
+	if pebble.IsCorruptionError(err) {
+		return &cdc.Problem{Cause: "the key index in " + x.dir + " is damaged", Remedy: "delete that folder; Weir rebuilds it from the lake", Err: errors.Join(ErrDamaged, err)}
+	}
+	return store.Explain(err, x.dir)
+}
+
+// ErrDamaged says that a table's entries cannot be read. Clearing the table mends that.
+var ErrDamaged = errors.New("damaged key index")
+
+// Stamp says what a table's entries describe. The zero value is nothing.
+type Stamp struct {
+	Snapshot int64 `json:"snapshot"`
+	// Keys is the signature of the key encoding.
+	Keys string `json:"keys"`
+}
+
+type record struct {
+	Stamp
+	Generation uint64 `json:"generation"`
+	NextFile   uint32 `json:"next_file"`
+}
+
+// Table is one table's part of the index.
+type Table struct {
+	index  *Index
+	key    []byte
+	record record
+}
+
+// Table returns a table's part, which may be empty.
+func (x *Index) Table(name cdc.TableName) (*Table, error) {
+	t := &Table{index: x, key: append([]byte{spaceStamps}, name.String()...)}
+	value, closer, err := x.db.Get(t.key)
+	if errors.Is(err, pebble.ErrNotFound) || pebble.IsCorruptionError(err) {
+		return t, nil
+	} else if err != nil {
+		return nil, x.explain(err)
+	}
+	defer closer.Close()
+	return t, json.Unmarshal(value, &t.record)
+}
+
+// Stamp returns what the entries describe.
+func (t *Table) Stamp() Stamp { return t.record.Stamp }
+
+// Clear removes every entry and the stamp.
+func (t *Table) Clear() error {
+	batch := t.index.db.NewBatch()
+	defer batch.Close()
+	if old := t.record.Generation; old != 0 {
+		for _, space := range []byte{spaceFiles, spaceKeys} {
+			if err := batch.DeleteRange(prefix(space, old), prefix(space, old+1), nil); err != nil {
+				return err
+			}
+		}
+	}
+	return t.commit(batch, record{Generation: 1 + rand.Uint64N(1<<63)}) //nolint:gosec // Not a secret.
+}
+
+func (t *Table) commit(batch *pebble.Batch, next record) error {
+	value, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(batch.Set(t.key, value, nil), batch.Commit(pebble.Sync)); err != nil {
+		return t.index.explain(err)
+	}
+	t.record = next
+	return nil
+}
+
+func (t *Table) fileKey(file uint32) []byte {
+	return binary.BigEndian.AppendUint32(prefix(spaceFiles, t.record.Generation), file)
+}
+
+func prefix(space byte, generation uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{space}, generation)
+}
+
+type quiet struct{}
+
+func (quiet) Infof(string, ...any) {}
+
+func (quiet) Errorf(format string, args ...any) {
+	slog.Debug("key index: " + fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return. Ending the process is safe, as any crash is.
+func (quiet) Fatalf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "weir: the key index failed (%s); check that the disk of data_dir is healthy and not full, and start again\n", fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

@@ -1,0 +1,231 @@
+package keyindex
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/lake/internal/keys"
+)
+
+// place is a row: its file's id in the high half and its position in the low.
+type place = uint64
+
+// Update works out what changes do to a table. It leaves the index as it is
+// until Commit, so that the lake can be committed first.
+type Update struct {
+	table   *Table
+	keyed   bool
+	files   []string
+	entries *pebble.Iterator
+	sought  bool
+	out     *mutations
+
+	// The key being resolved, after its prefix, and the new rows that hold it.
+	key       []byte
+	prefixLen int
+	added     []place
+	// removals counts, for a table without a key, the copies to take from the index.
+	removals int
+
+	dead      map[uint32]*roaring.Bitmap
+	unmatched int
+	value     []byte
+}
+
+// NewUpdate begins an update. The caller closes it.
+func (t *Table) NewUpdate(keyed bool) (*Update, error) {
+	low, high := prefix(spaceKeys, t.record.Generation), prefix(spaceKeys, t.record.Generation+1)
+	entries, err := t.index.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
+	if err != nil {
+		return nil, t.index.explain(err)
+	}
+	return &Update{
+		table: t, keyed: keyed, entries: entries, out: newMutations(t.index),
+		key: bytes.Clone(low), prefixLen: len(low), dead: map[uint32]*roaring.Bitmap{},
+	}, nil
+}
+
+// AddFile registers a new data file, and returns the base of its rows in a merge.
+func (u *Update) AddFile(location string) uint64 {
+	u.files = append(u.files, location)
+	return (uint64(u.table.record.NextFile) + uint64(len(u.files)) - 1) << 32
+}
+
+// Resolve applies runs, in order, whose bases came from AddFile. It is called once.
+func (u *Update) Resolve(runs []keys.Run) error {
+	err := keys.Merge(runs, u.table.index.Scratch(), u.apply)
+	if err == nil && len(u.key) > u.prefixLen {
+		err = u.finishKey()
+	}
+	if err == nil {
+		err = u.out.finish()
+	}
+	return u.table.index.explain(err)
+}
+
+func (u *Update) apply(entry *keys.Entry) error {
+	if current := u.key[u.prefixLen:]; !bytes.Equal(current, entry.Key) {
+		if len(current) > 0 {
+			if err := u.finishKey(); err != nil {
+				return err
+			}
+		}
+		u.key, u.added, u.removals = append(u.key[:u.prefixLen], entry.Key...), u.added[:0], 0
+	}
+	switch last := len(u.added) - 1; {
+	case last >= 0 && (u.keyed || entry.Remove):
+		u.kill(u.added[last])
+		u.added = u.added[:last]
+	case entry.Remove:
+		u.removals++
+	}
+	if !entry.Remove {
+		u.added = append(u.added, entry.Row)
+	}
+	return nil
+}
+
+func (u *Update) finishKey() error {
+	if u.keyed {
+		return u.replaceRow()
+	}
+	return u.adjustCopies()
+}
+
+// seek moves forward to the first entry at or after the key. When keys are
+// appended, or are all new, it is already there.
+func (u *Update) seek() error {
+	if !u.sought || u.entries.Valid() && bytes.Compare(u.entries.Key(), u.key) < 0 {
+		u.entries.SeekGE(u.key)
+		u.sought = true
+	}
+	return u.entries.Error()
+}
+
+func (u *Update) replaceRow() error {
+	if err := u.seek(); err != nil {
+		return err
+	}
+	found := u.entries.Valid() && bytes.Equal(u.entries.Key(), u.key)
+	if found {
+		if err := u.killCurrent(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case len(u.added) > 0:
+		return u.out.set(u.key, u.encode(u.added[0]))
+	case found:
+		return u.out.delete(u.key)
+	}
+	return nil
+}
+
+// adjustCopies writes in key order, since new files have the highest ids.
+func (u *Update) adjustCopies() error {
+	if u.removals > 0 {
+		if err := u.seek(); err != nil {
+			return err
+		}
+	}
+	for ; u.removals > 0 && u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.key); u.removals-- {
+		if err := errors.Join(u.killCurrent(), u.out.delete(u.entries.Key())); err != nil {
+			return err
+		}
+		u.entries.Next()
+	}
+	u.unmatched += u.removals
+	for _, row := range u.added {
+		if err := u.out.set(binary.BigEndian.AppendUint64(u.key, row), u.encode(row)); err != nil {
+			return err
+		}
+	}
+	return u.entries.Error()
+}
+
+func (u *Update) encode(row place) []byte {
+	u.value = binary.AppendUvarint(binary.AppendUvarint(u.value[:0], row>>32), uint64(uint32(row)))
+	return u.value
+}
+
+func (u *Update) killCurrent() error {
+	value, err := u.entries.ValueAndErr()
+	if err != nil {
+		return err
+	}
+	file, size := binary.Uvarint(value)
+	position, rest := binary.Uvarint(value[max(size, 0):])
+	if size <= 0 || rest <= 0 {
+		return ErrDamaged
+	}
+	u.kill(file<<32 | position)
+	return nil
+}
+
+func (u *Update) kill(row place) {
+	file := uint32(row >> 32)
+	if u.dead[file] == nil {
+		u.dead[file] = roaring.New()
+	}
+	u.dead[file].Add(uint32(row))
+}
+
+// Unmatched counts the removals, from a table without a key, that found no such row.
+func (u *Update) Unmatched() int { return u.unmatched }
+
+// Superseded returns the positions of the rows that the changes replace or delete, by data file.
+func (u *Update) Superseded() (map[string]*roaring.Bitmap, error) {
+	superseded := make(map[string]*roaring.Bitmap, len(u.dead))
+	for file, positions := range u.dead {
+		if first := u.table.record.NextFile; file >= first {
+			superseded[u.files[file-first]] = positions
+			continue
+		}
+		location, closer, err := u.table.index.db.Get(u.table.fileKey(file))
+		if err != nil {
+			return nil, fmt.Errorf("%w: data file %d: %w", ErrDamaged, file, err)
+		}
+		superseded[string(location)] = positions
+		if err := closer.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return superseded, nil
+}
+
+// Commit makes the update part of the index, under a new stamp.
+func (u *Update) Commit(stamp Stamp) error {
+	t := u.table
+	next := t.record
+	if u.out.spilled() {
+		// The files and the stamp cannot land together, so no stamp stands between.
+		next.Stamp = Stamp{}
+		unstamp := t.index.db.NewBatch()
+		defer unstamp.Close()
+		if err := t.commit(unstamp, next); err != nil {
+			return err
+		}
+		if err := u.out.ingest(); err != nil {
+			return t.index.explain(err)
+		}
+	}
+	for _, location := range u.files {
+		if err := u.out.batch.Set(t.fileKey(next.NextFile), []byte(location), nil); err != nil {
+			return err
+		}
+		next.NextFile++
+	}
+	next.Stamp = stamp
+	return t.commit(u.out.batch, next)
+}
+
+// Close releases the update, and drops it if it was not committed.
+func (u *Update) Close() {
+	_ = u.entries.Close() // Its error was returned by Resolve.
+	u.out.close()
+}

@@ -1,0 +1,55 @@
+package keys
+
+import (
+	"errors"
+	"io"
+	"os"
+)
+
+// Spiller sorts any number of entries into runs on disk, in bounded memory.
+type Spiller struct {
+	scratch string
+	runRows int
+	sorter  Sorter
+	paths   []string
+	runs    []Run
+}
+
+// NewSpiller keeps its runs in the folder scratch until it is closed.
+func NewSpiller(scratch string, runRows int) *Spiller {
+	return &Spiller{scratch: scratch, runRows: runRows}
+}
+
+// Add adds the key of the encoder's row, as an entry for the row place.
+func (s *Spiller) Add(encoder *Encoder, row int, place uint64) error {
+	s.sorter.add(encoder, row, place, false)
+	if len(s.sorter.items) < s.runRows {
+		return nil
+	}
+	_, err := s.Runs()
+	return err
+}
+
+// Runs returns all that was added, in order.
+func (s *Spiller) Runs() ([]Run, error) {
+	err := s.spill(s.sorter.WriteRun)
+	s.sorter = Sorter{s.sorter.arena[:0], s.sorter.items[:0]}
+	return s.runs, err
+}
+
+func (s *Spiller) spill(write func(io.Writer) error) error {
+	file, err := os.CreateTemp(s.scratch, "run-*")
+	if err != nil {
+		return err
+	}
+	s.paths = append(s.paths, file.Name())
+	s.runs = append(s.runs, Run{Open: func() (io.ReadCloser, error) { return os.Open(file.Name()) }})
+	return errors.Join(write(file), file.Close())
+}
+
+// Close deletes the runs.
+func (s *Spiller) Close() {
+	for _, path := range s.paths {
+		_ = os.Remove(path) // The folder is emptied at the next start.
+	}
+}

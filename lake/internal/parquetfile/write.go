@@ -1,0 +1,115 @@
+// Package parquetfile writes and reads flat Parquet files whose columns carry Iceberg field ids.
+package parquetfile
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Column is a column to write.
+type Column struct {
+	cdc.Column
+	Required bool
+	Values   arrow.Array
+	// Repeats, if set, says for how many rows each of Values stands. Such values are not null.
+	Repeats []int
+}
+
+// Write writes one row group. The columns have equally many rows.
+func Write(to io.Writer, columns []Column) (err error) {
+	defer recoverInto(&err)
+	fields := make(schema.FieldList, len(columns))
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(blockRows), parquet.WithCreatedBy("weir"),
+	}
+	for i, column := range columns {
+		if fields[i], err = node(column); err != nil {
+			return err
+		}
+		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)))
+	}
+	root, err := schema.NewGroupNode("table", parquet.Repetitions.Required, fields, -1)
+	if err != nil {
+		return err
+	}
+	// The library closes what it writes to, if it can.
+	writer := file.NewParquetWriter(struct{ io.Writer }{to}, root, file.WithWriterProps(parquet.NewWriterProperties(options...)))
+	group, err := writer.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
+	for _, column := range columns {
+		chunk, err := group.NextColumn()
+		if err != nil {
+			return err
+		}
+		if err := writeColumn(chunk, column); err != nil {
+			return fmt.Errorf("column %s: %w", column.Name, err)
+		}
+	}
+	if err := group.Close(); err != nil {
+		return err
+	}
+	return writer.Close()
+}
+
+// node maps a type as the Parquet appendix of the Iceberg specification does.
+func node(column Column) (schema.Node, error) {
+	types := parquet.Types
+	var logical schema.LogicalType = schema.NoLogicalType{}
+	physical, length := types.Int64, -1
+	switch t := column.Type; t.Kind {
+	case cdc.Boolean:
+		physical = types.Boolean
+	case cdc.Int:
+		physical = types.Int32
+	case cdc.Long:
+	case cdc.Float:
+		physical = types.Float
+	case cdc.Double:
+		physical = types.Double
+	case cdc.Date:
+		physical, logical = types.Int32, schema.DateLogicalType{}
+	case cdc.Timestamp, cdc.TimestampTZ:
+		logical = schema.NewTimestampLogicalType(t.Kind == cdc.TimestampTZ, schema.TimeUnitMicros)
+	case cdc.String:
+		physical, logical = types.ByteArray, schema.StringLogicalType{}
+	case cdc.Binary:
+		physical = types.ByteArray
+	case cdc.Decimal:
+		logical = schema.NewDecimalLogicalType(int32(t.Precision), int32(t.Scale))
+		if t.Precision <= 9 {
+			physical = types.Int32
+		} else if t.Precision > 18 {
+			physical, length = types.FixedLenByteArray, decimalBytes(t.Precision)
+		}
+	default:
+		return nil, fmt.Errorf("column %s has the unknown type %s", column.Name, t)
+	}
+	repetition := parquet.Repetitions.Optional
+	if column.Required {
+		repetition = parquet.Repetitions.Required
+	}
+	return schema.NewPrimitiveNodeLogical(column.Name, repetition, logical, physical, length, int32(column.ID))
+}
+
+// recoverInto returns the library's panics, which is how it reports some failed
+// writes and damaged files.
+func recoverInto(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case error:
+		*err = cause
+	default:
+		*err = fmt.Errorf("%v", cause)
+	}
+}

@@ -1,0 +1,105 @@
+// Package lake keeps Iceberg tables, the files staged for them, and the key
+// index that turns changed keys into position deletes.
+//
+// A change reaches a table in two steps. [Lake.Stage] stores a batch as a
+// [Segment]; once a checkpoint names the segment, [Lake.Publish] shows it.
+// Publishing is idempotent and never rebases, so any number of writers, however
+// stale, leave each change in the table once.
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/catalog"
+	"github.com/weir/weir/lake/internal/store"
+)
+
+var (
+	// ErrNoLake says that a warehouse has no catalog yet.
+	ErrNoLake = errors.New("no lake")
+	// ErrNoTable says that the lake has no table of that name.
+	ErrNoTable = catalog.ErrNoTable
+	// ErrConflict says that somebody else committed first, and this commit did not happen.
+	ErrConflict = catalog.ErrConflict
+	// ErrDamaged says that a file is missing, or is not what was written.
+	ErrDamaged = store.ErrDamaged
+)
+
+// Lake is a warehouse and its catalog. It is safe for concurrent use.
+type Lake struct {
+	store   *store.Store
+	catalog *catalog.Catalog
+}
+
+// Open opens a lake, and creates it if there is none.
+func Open(ctx context.Context, config Config) (*Lake, error) { return open(ctx, config, true) }
+
+// OpenExisting opens a lake without creating anything.
+func OpenExisting(ctx context.Context, config Config) (*Lake, error) { return open(ctx, config, false) }
+
+func open(ctx context.Context, config Config, create bool) (_ *Lake, err error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	if config.Warehouse, err = filepath.Abs(config.Warehouse); err != nil {
+		return nil, err
+	}
+	if create {
+		err = store.MakeFolder(config.Warehouse)
+	} else if _, err = os.Stat(filepath.Join(config.Warehouse, catalog.FileName)); errors.Is(err, fs.ErrNotExist) {
+		return nil, &cdc.Problem{Cause: "there is no lake in " + config.Warehouse + " yet", Remedy: "start `weir run` first", Permanent: true, Err: ErrNoLake}
+	}
+	if err != nil {
+		return nil, store.Explain(err, config.Warehouse)
+	}
+	l := &Lake{store: store.New(config.Warehouse, config.Intercept)}
+	if l.catalog, err = catalog.Open(ctx, l.store, create); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Close releases the catalog.
+func (l *Lake) Close() error { return l.catalog.Close() }
+
+// Tables returns the name of every table, sorted.
+func (l *Lake) Tables(ctx context.Context) ([]cdc.TableName, error) { return l.catalog.List(ctx) }
+
+// load returns a table for iceberg-go to read.
+func (l *Lake) load(ctx context.Context, name cdc.TableName) (*table.Table, error) {
+	loaded, err := l.catalog.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	files := func(context.Context) (icebergio.IO, error) { return l.store, nil }
+	return table.New(table.Identifier{name.Namespace, name.Name}, loaded.Metadata, loaded.Location, files, nil), nil
+}
+
+// loadOrDraft returns a table, or else a version of it that its first commit will create.
+func (l *Lake) loadOrDraft(ctx context.Context, name cdc.TableName, properties iceberg.Properties) (*catalog.Table, error) {
+	loaded, err := l.catalog.Load(ctx, name)
+	if !errors.Is(err, ErrNoTable) {
+		return loaded, err
+	}
+	properties[table.MetadataDeleteAfterCommitEnabledKey] = "true"
+	properties[table.MetadataPreviousVersionsMaxKey] = "50"
+	properties[table.ParquetCompressionKey] = "zstd"
+	properties[table.PropertyFormatVersion] = "2"
+	// The columns come with the first commit, since a new table's ids are assigned afresh.
+	location := l.store.Location(filepath.Join(folderName(name.Namespace), folderName(name.Name)))
+	metadata, err := table.NewMetadata(iceberg.NewSchema(0), iceberg.UnpartitionedSpec, table.UnsortedSortOrder, location, properties)
+	if err != nil {
+		return nil, fmt.Errorf("drafting %s: %w", name, err)
+	}
+	return &catalog.Table{Name: name, Metadata: metadata}, nil
+}

@@ -1,0 +1,120 @@
+package lake
+
+import (
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/keys"
+	"github.com/weir/weir/lake/internal/parquetfile"
+)
+
+// Segment is one batch in the warehouse. It serves twice: as the journal's
+// record of those changes, and as what is published, so each row is encoded once.
+type Segment struct {
+	// After holds the after images, as a data file of the table. It is zero without any.
+	After File `json:"after,omitzero"`
+	// Before holds the before images with their retractions. It is zero without any.
+	Before File `json:"before,omitzero"`
+	// Keys holds the key of each image, sorted.
+	Keys File `json:"keys"`
+
+	Inserts int64 `json:"inserts,omitempty"`
+	Updates int64 `json:"updates,omitempty"`
+	Deletes int64 `json:"deletes,omitempty"`
+	// NulledDates counts the zero or impossible dates that became null.
+	NulledDates int64 `json:"nulled_dates,omitempty"`
+}
+
+// Files returns the files that the segment consists of.
+func (s Segment) Files() []File {
+	var files []File
+	for _, file := range []File{s.After, s.Before, s.Keys} {
+		if file != (File{}) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// Staging says where a batch is stored and what its rows are stamped with.
+type Staging struct {
+	// Path is the files' path without an extension. Its last element is unique in the lake.
+	Path       string
+	Checkpoint uint64
+	Version    string
+}
+
+// Stage durably stores a batch. After an error it has left nothing, where it could delete.
+func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
+	segment := Segment{NulledDates: batch.NulledDates}
+	for _, retraction := range batch.Retractions {
+		if retraction.Update {
+			segment.Updates++
+		}
+	}
+	segment.Inserts, segment.Deletes = int64(batch.After.Len())-segment.Updates, int64(batch.Before.Len())-segment.Updates
+	if err := l.stageFiles(&segment, batch, at); err != nil {
+		for _, file := range segment.Files() {
+			_ = l.Remove(file) // A file left behind only takes room.
+		}
+		return Segment{}, err
+	}
+	return segment, nil
+}
+
+func (l *Lake) stageFiles(segment *Segment, batch *cdc.Batch, at Staging) (err error) {
+	if batch.After.Len() > 0 {
+		if segment.After, err = l.writeParquet(at.Path+".parquet", imageColumns(batch.Schema, batch.After, at)); err != nil {
+			return err
+		}
+	}
+	if batch.Before.Len() > 0 {
+		columns := append(imageColumns(batch.Schema, batch.Before, at), retractionColumns(batch.Retractions)...)
+		if segment.Before, err = l.writeParquet(at.Path+".before.parquet", columns); err != nil {
+			return err
+		}
+	}
+	var sorter keys.Sorter
+	if err := sorter.AddBatch(batch); err != nil {
+		return err
+	}
+	segment.Keys, err = l.write(at.Path+".keys", sorter.WriteRun)
+	return err
+}
+
+func (l *Lake) writeParquet(path string, columns []parquetfile.Column) (File, error) {
+	return l.write(path, func(to io.Writer) error { return parquetfile.Write(to, columns) })
+}
+
+func imageColumns(schema *cdc.Schema, images cdc.Images, at Staging) []parquetfile.Column {
+	var columns []parquetfile.Column
+	for i, column := range schema.Columns {
+		columns = append(columns, parquetfile.Column{Column: column, Values: images.Columns[i]})
+	}
+	runs := len(images.Origins)
+	positions, times, repeats := make([]string, runs), make([]int64, runs), make([]int, runs)
+	for i, origin := range images.Origins {
+		positions[i], times[i], repeats[i] = origin.Position, origin.UnixMicros, origin.Rows
+	}
+	origin, all := originColumns(), []int{images.Len()}
+	return append(columns,
+		parquetfile.Column{Column: origin[0], Values: parquetfile.Strings(positions...), Repeats: repeats},
+		parquetfile.Column{Column: origin[1], Values: parquetfile.Longs(times...), Repeats: repeats},
+		parquetfile.Column{Column: origin[2], Values: parquetfile.Longs(int64(at.Checkpoint)), Repeats: all},
+		parquetfile.Column{Column: origin[3], Values: parquetfile.Strings(at.Version), Repeats: all})
+}
+
+func retractionColumns(retractions []cdc.Retraction) []parquetfile.Column {
+	places, updates := make([]int64, len(retractions)), array.NewBooleanBuilder(memory.NewGoAllocator())
+	for i, retraction := range retractions {
+		places[i] = int64(retraction.At)
+		updates.Append(retraction.Update)
+	}
+	return []parquetfile.Column{
+		{Column: cdc.Column{ID: idRetractionAt, Name: cdc.ReservedPrefix + "at", Type: cdc.Type{Kind: cdc.Long}}, Values: parquetfile.Longs(places...)},
+		{Column: cdc.Column{ID: idRetractionUpdate, Name: cdc.ReservedPrefix + "update", Type: cdc.Type{Kind: cdc.Boolean}}, Values: updates.NewArray()},
+	}
+}

@@ -1,0 +1,126 @@
+package lake
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/catalog"
+	"github.com/weir/weir/lake/internal/keyindex"
+	"github.com/weir/weir/lake/internal/parquetfile"
+	"github.com/weir/weir/lake/internal/store"
+)
+
+// The columns of a position delete file, as the Iceberg specification numbers them.
+const (
+	idDeletePath     = 2147483546
+	idDeletePosition = 2147483545
+)
+
+// deleteWriters overlaps the fsyncs of small files.
+const deleteWriters = 4
+
+// inOrder returns a step's segments in the order that they apply.
+func inOrder(step []Change) []Segment {
+	var chunks, segments []Segment
+	for _, change := range step {
+		chunks, segments = append(chunks, change.Chunks...), append(segments, change.Segments...)
+	}
+	return append(chunks, segments...)
+}
+
+// dataLocation is the same for every writer, so that they agree on the index.
+func dataLocation(t *catalog.Table, staged File) string {
+	return t.Metadata.Location() + "/data/" + path.Base(staged.Path)
+}
+
+// addDataFiles gives the table its own copy of each file of after images, so
+// that the journal's retention and the table's are independent.
+func (l *Lake) addDataFiles(t *catalog.Table, schema *iceberg.Schema, step []Change) ([]iceberg.DataFile, error) {
+	var files []iceberg.DataFile
+	for _, segment := range inOrder(step) {
+		if segment.After == (File{}) {
+			continue
+		}
+		content, err := l.Get(segment.After)
+		if err != nil {
+			return nil, err
+		}
+		staged, location := l.store.Location(segment.After.Path), dataLocation(t, segment.After)
+		file, err := describeDataFile(schema, location, content)
+		if err != nil {
+			return nil, store.Unreadable(staged, err)
+		}
+		if err := l.store.Copy(staged, location); err != nil {
+			return nil, store.Damaged(staged, err)
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func describeDataFile(schema *iceberg.Schema, location string, content []byte) (iceberg.DataFile, error) {
+	footer, err := parquetfile.Footer(bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	return table.DataFileFromMetadata(table.DataFileArgs{
+		Schema: schema, Spec: *iceberg.UnpartitionedSpec, Format: iceberg.ParquetFile, Content: iceberg.EntryContentData,
+		Metadata: footer, FilePath: location, FileSize: int64(len(content)),
+	})
+}
+
+// addDeleteFiles writes one delete file for each data file that loses rows,
+// which lets a reader open only the deletes that it needs.
+func (l *Lake) addDeleteFiles(t *catalog.Table, resolved *keyindex.Update, checkpoint uint64) ([]iceberg.DataFile, error) {
+	superseded, err := resolved.Superseded()
+	if err != nil {
+		return nil, err
+	}
+	files := make([]iceberg.DataFile, len(superseded))
+	var writers errgroup.Group
+	writers.SetLimit(deleteWriters)
+	for i, target := range slices.Sorted(maps.Keys(superseded)) {
+		location := fmt.Sprintf("%s/data/deletes-%d-%s.parquet", t.Metadata.Location(), checkpoint, uuid.New())
+		writers.Go(func() (err error) {
+			files[i], err = l.writeDeleteFile(location, target, superseded[target])
+			return err
+		})
+	}
+	return files, writers.Wait()
+}
+
+func (l *Lake) writeDeleteFile(location, target string, rows *roaring.Bitmap) (iceberg.DataFile, error) {
+	positions := make([]int64, 0, rows.GetCardinality())
+	for position := range roaring.Values(rows) {
+		positions = append(positions, int64(position))
+	}
+	var content bytes.Buffer
+	err := parquetfile.Write(&content, []parquetfile.Column{
+		{Column: cdc.Column{ID: idDeletePath, Name: "file_path", Type: cdc.Type{Kind: cdc.String}}, Required: true, Values: parquetfile.Strings(target), Repeats: []int{len(positions)}},
+		{Column: cdc.Column{ID: idDeletePosition, Name: "pos", Type: cdc.Type{Kind: cdc.Long}}, Required: true, Values: parquetfile.Longs(positions...)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := l.store.WriteFile(location, content.Bytes()); err != nil {
+		return nil, err
+	}
+	file, err := iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentPosDeletes, location, iceberg.ParquetFile,
+		nil, nil, nil, int64(len(positions)), int64(content.Len()))
+	if err != nil {
+		return nil, err
+	}
+	// Readers that do not know referenced_data_file go by the whole path in the bounds.
+	bound := map[int][]byte{idDeletePath: []byte(target)}
+	return file.LowerBoundValues(bound).UpperBoundValues(bound).ReferencedDataFile(target).Build(), nil
+}
