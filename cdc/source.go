@@ -13,12 +13,14 @@ type Source interface {
 }
 
 // Sink takes what a source reads. Its methods block while the lake is behind.
-// Only Stage may be called from more than one goroutine.
+// Only Stage and Report may be called from more than one goroutine.
 type Sink interface {
 	// Append takes the next changes to a table. They may end in mid-transaction.
 	Append(ctx context.Context, changes *Batch) error
 	// Stage stores rows that were read from a table. They count once a cut lists them.
 	Stage(ctx context.Context, rows *Batch) (Chunk, error)
+	// Report says how far the reading of a table has come.
+	Report(table TableName, progress ReadProgress)
 	// Cut closes everything delivered so far at a transaction boundary.
 	Cut(ctx context.Context, cut Cut) error
 	// Due receives when the sink wants a cut at the next boundary.
@@ -48,8 +50,6 @@ type Cut struct {
 	Covered map[TableName]int64
 	// Filtered counts the source events of tables that are not followed.
 	Filtered int64
-	// Reads reports on the tables that are being read.
-	Reads map[TableName]ReadProgress
 	// CaughtUp says that all that the source held when Run began is delivered,
 	// and that no table is being read.
 	CaughtUp bool

@@ -1,0 +1,121 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// board is where a worker's goroutines post its status.
+type board struct {
+	mu     sync.Mutex
+	status Status
+	reads  map[cdc.TableName]cdc.ReadProgress
+}
+
+func (b *board) read() Status {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	status := b.status
+	status.Tables = append([]TableStatus{}, status.Tables...)
+	for i, table := range status.Tables {
+		if progress, reading := b.reads[table.Name]; reading && table.Condition == conditionStale {
+			status.Tables[i].Read = &progress
+		}
+	}
+	return status
+}
+
+func (b *board) setState(state State, problem error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.status.State, b.status.Problem = state, ""
+	if problem != nil {
+		b.status.Problem = problem.Error()
+	}
+}
+
+func (b *board) retrying(problem error) {
+	b.setState(Retrying, problem)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.status.Totals.Retries++
+}
+
+func (b *board) showHead(head *lineage.Checkpoint) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := &b.status
+	s.Checkpoint, s.Epoch, s.CommittedAt = head.Number, head.Owner.Epoch, head.Time
+	s.Position, s.SourceTime = head.Position.String(), head.Position.Time
+}
+
+func (b *board) committed(head *lineage.Checkpoint) {
+	b.showHead(head)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	totals := &b.status.Totals
+	totals.Checkpoints++
+	for _, change := range head.Changes {
+		for _, chunk := range change.Chunks {
+			totals.SnapshotRows += chunk.Inserts
+		}
+		for _, segment := range change.Segments {
+			totals.Inserts += segment.Inserts
+			totals.Updates += segment.Updates
+			totals.Deletes += segment.Deletes
+		}
+		for _, segment := range slices.Concat(change.Chunks, change.Segments) {
+			totals.StagedBytes += segment.After.Size + segment.Before.Size + segment.Keys.Size
+		}
+	}
+}
+
+func (b *board) showTables(tables []TableStatus) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i, before := range b.status.Tables {
+		if i < len(tables) && tables[i].Name == before.Name && before.Condition == conditionStale && tables[i].Condition != conditionStale {
+			delete(b.reads, before.Name)
+		}
+	}
+	b.status.Tables = tables
+}
+
+func (b *board) showRead(table cdc.TableName, progress cdc.ReadProgress) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.reads == nil {
+		b.reads = map[cdc.TableName]cdc.ReadProgress{}
+	}
+	b.reads[table] = progress
+}
+
+// Observe returns a pipeline's status from the lake alone.
+func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error) {
+	log, err := lineage.Open(ctx, in, pipeline)
+	if err != nil {
+		return Status{}, err
+	}
+	head := log.Head()
+	schemas, err := lineage.NewJournal(log).Schemas(head)
+	if err != nil {
+		return Status{}, err
+	}
+	b := board{status: Status{Name: pipeline, State: Stopped, Version: head.Version, Tables: newTables(schemas, head.Tables).statuses()}}
+	b.showHead(head)
+	if head.Number > 0 {
+		present, err := in.Present(head.Owner.Presence)
+		if err != nil {
+			return Status{}, err
+		}
+		if present {
+			b.setState(Running, nil)
+		}
+	}
+	return b.read(), nil
+}

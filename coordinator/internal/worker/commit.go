@@ -1,0 +1,185 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// committer holds one epoch of a log. One goroutine at a time uses it.
+//
+// Its methods retry until ctx ends. An operation under way is finished even
+// then, so that a stop commits. After an error the committer is spent.
+type committer struct {
+	worker  *Worker
+	owner   lineage.Owner
+	log     *lineage.Log
+	journal *lineage.Journal
+	tables  *tables
+	// bookmark is the head's.
+	bookmark cdc.Bookmark
+	// undecided holds the worker's decisions that wait for a checkpoint.
+	undecided   []cdc.Decision
+	committedAt time.Time
+	pauses      map[cdc.TableName]pause
+
+	everConnected bool
+}
+
+// stretch is a cut with all that was staged for it.
+type stretch struct {
+	cdc.Cut
+	chunks, segments []*staged
+}
+
+func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
+	head := log.Head()
+	c := &committer{worker: w, owner: owner, log: log, journal: lineage.NewJournal(log), pauses: map[cdc.TableName]pause{}}
+	c.bookmark.Position = head.Position
+	return c, w.retry(ctx, func() error {
+		schemas, err := c.journal.Schemas(head)
+		if err != nil {
+			return err
+		}
+		c.tables = newTables(schemas, head.Tables)
+		if c.bookmark.State, err = c.load(head.SourceState); err != nil {
+			return err
+		}
+		c.bookmark.Progress, err = c.load(head.SourceProgress)
+		return err
+	})
+}
+
+func (c *committer) load(file lake.File) ([]byte, error) {
+	if file == (lake.File{}) {
+		return nil, nil
+	}
+	return c.worker.Lake.Get(file)
+}
+
+// decide takes effect at once, and is logged with the next checkpoint.
+func (c *committer) decide(decision cdc.Decision) {
+	c.tables.apply(decision, nil)
+	c.undecided = append(c.undecided, decision)
+}
+
+// commitDecisions commits a checkpoint at the head's position. No session may be running.
+func (c *committer) commitDecisions(ctx context.Context) error {
+	return c.commit(ctx, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
+}
+
+// renewAfter leaves room for two renewals to be late.
+func (w *Worker) renewAfter() time.Duration { return min(w.TakeoverAfter/3, 5*time.Minute) }
+
+// keepLease keeps a standby from taking over while the source is down.
+func (c *committer) keepLease(ctx context.Context) error {
+	if time.Since(c.committedAt) < c.worker.renewAfter() {
+		return nil
+	}
+	return c.commitDecisions(ctx)
+}
+
+func (c *committer) commit(ctx context.Context, s stretch) error {
+	w := c.worker
+	next := c.draft(s)
+	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
+		return err
+	}
+	if err := w.retry(ctx, func() error { return c.log.Append(context.WithoutCancel(ctx), next) }); err != nil {
+		return err
+	}
+	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
+	c.tables.schemasChanged = false
+	for _, decision := range next.Decisions {
+		logDecision(ctx, w.Logger, decision)
+	}
+	w.board.committed(next)
+	return nil
+}
+
+func (c *committer) draft(s stretch) *lineage.Checkpoint {
+	head := c.log.Head()
+	next := &lineage.Checkpoint{
+		Number: head.Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.worker.Version, Position: s.Bookmark.Position,
+		Changes: map[cdc.TableName]lineage.Change{}, Decisions: slices.Concat(c.undecided, s.Decisions),
+		Covered: s.Covered, Filtered: s.Filtered,
+	}
+	for _, decision := range s.Decisions {
+		c.tables.apply(decision, next.Changes)
+	}
+	for _, chunk := range s.chunks {
+		change := next.Changes[chunk.table]
+		change.Chunks = append(change.Chunks, chunk.segment)
+		next.Changes[chunk.table] = change
+	}
+	for _, events := range s.segments {
+		change := next.Changes[events.table]
+		change.Segments = append(change.Segments, events.segment)
+		next.Changes[events.table] = change
+	}
+	c.tables.record(next)
+	return next
+}
+
+// stageState stores what has changed since the head, and refers to the rest.
+func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) (err error) {
+	head := c.log.Head()
+	var schemas []byte
+	if c.tables.schemasChanged {
+		if schemas, err = json.Marshal(c.tables.schemas); err != nil {
+			return err
+		}
+	}
+	for _, part := range []struct {
+		name    string
+		file    *lake.File
+		before  lake.File
+		changed bool
+		content []byte
+	}{
+		{"spec", &next.Spec, head.Spec, head.Version != next.Version, c.worker.Spec},
+		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},
+		{"source", &next.SourceState, head.SourceState, !bytes.Equal(bookmark.State, c.bookmark.State), bookmark.State},
+		{"progress", &next.SourceProgress, head.SourceProgress, !bytes.Equal(bookmark.Progress, c.bookmark.Progress), bookmark.Progress},
+	} {
+		if !part.changed {
+			*part.file = part.before
+		} else if *part.file == (lake.File{}) && len(part.content) > 0 {
+			file, err := c.worker.Lake.Put(c.worker.stagedPath("state", c.owner.Epoch, next.Number)+"."+part.name+".json", part.content)
+			if err != nil {
+				return err
+			}
+			*part.file = file
+		}
+	}
+	return nil
+}
+
+func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
+	level := slog.LevelInfo
+	switch decision.Kind {
+	case cdc.TablePaused, cdc.ReadBlocked, cdc.RereadRequested, cdc.SourceRepositioned:
+		level = slog.LevelWarn
+	case cdc.ReadBegan, cdc.VersionApplied:
+		level = slog.LevelDebug
+	default:
+	}
+	var attributes []slog.Attr
+	if decision.Table != (cdc.TableName{}) {
+		attributes = append(attributes, slog.String("table", decision.Table.String()))
+	}
+	for _, field := range [][2]string{{"cause", decision.Cause}, {"remedy", decision.Remedy}} {
+		if field[1] != "" {
+			attributes = append(attributes, slog.String(field[0], field[1]))
+		}
+	}
+	logger.LogAttrs(ctx, level, strings.ReplaceAll(string(decision.Kind), "_", " "), attributes...)
+}

@@ -1,0 +1,204 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+)
+
+const (
+	// stagingBytes bounds the batches that wait to be stored. Each weighs at
+	// least an eighth of it, which also bounds the open files.
+	stagingBytes = 64 << 20
+	// A checkpoint is cut early when it has this much, to keep a catch-up's steps short.
+	checkpointBytes    = 1 << 30
+	checkpointSegments = 2048
+)
+
+// staged is a batch on its way into the warehouse.
+type staged struct {
+	table cdc.TableName
+	// segment and err are set when done is closed.
+	segment lake.Segment
+	err     error
+	done    chan struct{}
+}
+
+// sink stages what a session's source delivers, and passes the cuts worth a
+// checkpoint to the committer.
+type sink struct {
+	worker *Worker
+	epoch  uint64
+	abort  context.CancelCauseFunc
+	cuts   chan stretch
+	due    chan struct{}
+	room   *semaphore.Weighted
+
+	// checkpoint is the number that the next kept cut will have.
+	checkpoint                       atomic.Uint64
+	connected, stopping, keepNextCut atomic.Bool
+
+	// These belong to the source's goroutine.
+	kept      cdc.Bookmark
+	segments  []*staged
+	openBytes int64
+	filtered  int64
+	caughtUp  bool
+
+	mu          sync.Mutex
+	uncommitted map[*staged]struct{}
+	failed      error
+}
+
+func newSink(w *Worker, epoch, checkpoint uint64, from cdc.Bookmark, abort context.CancelCauseFunc) *sink {
+	s := &sink{
+		worker: w, epoch: epoch, abort: abort, kept: from, cuts: make(chan stretch, 1), due: make(chan struct{}, 1),
+		room: semaphore.NewWeighted(stagingBytes), uncommitted: map[*staged]struct{}{},
+	}
+	s.checkpoint.Store(checkpoint)
+	return s
+}
+
+func (s *sink) Due() <-chan struct{} { return s.due }
+
+func (s *sink) askForCut() {
+	select {
+	case s.due <- struct{}{}:
+	default:
+	}
+}
+
+func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
+	s.worker.board.showRead(table, progress)
+}
+
+func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
+	size := batchBytes(changes)
+	weight := min(max(size, stagingBytes/8), stagingBytes)
+	if err := s.room.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	events, store := s.begin("journal", changes)
+	s.segments, s.openBytes = append(s.segments, events), s.openBytes+size
+	go func() {
+		defer s.room.Release(weight)
+		store()
+	}()
+	if s.openBytes >= checkpointBytes || len(s.segments) >= checkpointSegments {
+		s.askForCut()
+	}
+	return nil
+}
+
+func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
+	chunk, store := s.begin("chunks", rows)
+	store()
+	return chunk, chunk.err
+}
+
+func (s *sink) begin(folder string, batch *cdc.Batch) (_ *staged, store func()) {
+	checkpoint := s.checkpoint.Load()
+	item := &staged{table: batch.Table, done: make(chan struct{})}
+	s.mu.Lock()
+	s.uncommitted[item] = struct{}{}
+	s.mu.Unlock()
+	return item, func() {
+		defer close(item.done)
+		at := lake.Staging{Path: s.worker.stagedPath(folder, s.epoch, checkpoint), Checkpoint: checkpoint, Version: s.worker.Version}
+		if item.segment, item.err = s.worker.Lake.Stage(batch, at); item.err != nil {
+			s.mu.Lock()
+			s.failed = item.err
+			s.mu.Unlock()
+			s.abort(item.err)
+		}
+	}
+}
+
+// failure returns the error of a batch that could not be stored.
+func (s *sink) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failed
+}
+
+func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
+	if !s.connected.Swap(true) {
+		s.worker.board.setState(Running, nil)
+	}
+	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
+	s.filtered += cut.Filtered
+	if s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) {
+		next := stretch{Cut: cut, segments: s.segments}
+		next.Filtered = s.filtered
+		for _, receipt := range cut.Chunks {
+			chunk, ok := receipt.(*staged)
+			if !ok {
+				return fmt.Errorf("a cut lists a %T, which is not a chunk of this sink", receipt)
+			}
+			next.chunks = append(next.chunks, chunk)
+		}
+		select {
+		case s.cuts <- next:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		s.checkpoint.Add(1)
+		s.kept, s.segments, s.openBytes, s.filtered = cut.Bookmark, nil, 0, 0
+	}
+	if s.caughtUp = cut.CaughtUp; last {
+		return errSessionOver
+	}
+	return nil
+}
+
+// worthKeeping lets a position that only passed over other tables' events wait
+// for the lease's renewal, unless the source may soon purge the one in the log.
+func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
+	now, before := cut.Bookmark, s.kept
+	return len(s.segments)+len(cut.Chunks)+len(cut.Decisions)+len(cut.Covered) > 0 ||
+		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) ||
+		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String()
+}
+
+// claim waits until a cut's batches are stored, and reports whether all were.
+// From then on a checkpoint may name them, so they are never discarded.
+func (s *sink) claim(cut stretch) bool {
+	items := slices.Concat(cut.chunks, cut.segments)
+	for _, item := range items {
+		if <-item.done; item.err != nil {
+			return false
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, item := range items {
+		delete(s.uncommitted, item)
+	}
+	return true
+}
+
+// discardUncommitted deletes the files that were never offered to the log, so
+// that retries do not fill a disk. The source has ended.
+func (s *sink) discardUncommitted() {
+	for item := range s.uncommitted {
+		<-item.done
+		for _, file := range item.segment.Files() {
+			_ = s.worker.Lake.Remove(file) // A file left behind only takes room.
+		}
+	}
+}
+
+func batchBytes(batch *cdc.Batch) (size int64) {
+	for _, column := range slices.Concat(batch.After.Columns, batch.Before.Columns) {
+		size += int64(column.Data().SizeInBytes())
+	}
+	return size
+}

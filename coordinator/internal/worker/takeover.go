@@ -1,0 +1,109 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lineage"
+)
+
+const maxStandbyPoll = time.Second
+
+// claim is what a worker knows when it considers a takeover.
+type claim struct {
+	cluster    string
+	assignment uint64
+	head       *lineage.Checkpoint
+	// ownerPresent says that the head's owner still holds its lock.
+	ownerPresent bool
+	// stillFor is how long the claimant has watched the head stand still. Its own
+	// clock measures that, since nodes' clocks need not agree.
+	stillFor time.Duration
+}
+
+// grounds returns why the claimant may take over, or "" if it may not.
+func (c claim) grounds() string {
+	owner := c.head.Owner
+	switch {
+	case c.head.Number == 0:
+		return "the pipeline is new"
+	case owner.Cluster == c.cluster && c.assignment > owner.Assignment:
+		return "the cluster assigned the pipeline anew"
+	case !c.ownerPresent:
+		return "the previous owner is gone"
+	case c.stillFor >= time.Duration(owner.LeaseMillis)*time.Millisecond:
+		return "the previous owner let its lease run out"
+	}
+	return ""
+}
+
+// takeOver stands by until it may begin the next epoch, and begins it.
+func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, error) {
+	var watched string
+	var since time.Time
+	for {
+		var log *lineage.Log
+		c := claim{cluster: w.Cluster, assignment: w.Assignment}
+		err := w.retry(ctx, func() (err error) {
+			if log, err = lineage.Open(ctx, w.Lake, w.Pipeline); err != nil {
+				return err
+			}
+			if c.head = log.Head(); c.head.Number > 0 {
+				c.ownerPresent, err = w.Lake.Present(c.head.Owner.Presence)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if c.head.Hash != watched || since.IsZero() {
+			watched, since = c.head.Hash, time.Now()
+		}
+		c.stillFor = time.Since(since)
+		if grounds := c.grounds(); grounds != "" {
+			owned, err := w.beginEpoch(ctx, log, presence, grounds)
+			if !errors.Is(err, lineage.ErrFenced) {
+				return owned, err
+			}
+			continue // Somebody else was quicker.
+		}
+		if err := w.standBy(ctx, c.head); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
+	busy := &cdc.Problem{
+		Cause:  fmt.Sprintf("node %s is running this pipeline on the same lake", head.Owner.Node),
+		Remedy: "stop that node if this one should take over",
+	}
+	if w.UntilCaughtUp {
+		return busy
+	}
+	if w.Status().State != Standby {
+		w.Logger.WarnContext(ctx, "standing by", "problem", busy.Error())
+	}
+	w.board.setState(Standby, busy)
+	w.board.showHead(head)
+	return sleep(ctx, min(maxStandbyPoll, max(time.Duration(head.Owner.LeaseMillis)*time.Millisecond/4, time.Millisecond)))
+}
+
+func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {
+	owned, err := newCommitter(ctx, w, log, lineage.Owner{
+		Epoch: log.Head().Owner.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment,
+		Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	owned.decide(cdc.Decision{Kind: cdc.TookOver, Cause: grounds})
+	if log.Head().Version != w.Version {
+		owned.decide(cdc.Decision{Kind: cdc.VersionApplied, Cause: "the pipeline's spec is now version " + w.Version})
+	}
+	w.board.setState(Starting, nil)
+	return owned, owned.commitDecisions(ctx)
+}

@@ -1,0 +1,157 @@
+// Package worker runs one pipeline: it takes over the pipeline's log, and then
+// reads, stages, commits and publishes until it is stopped or fenced.
+//
+// Work happens in sessions. A session runs the source from the log's head, with
+// three stages that overlap: the source's goroutine decodes, a few others stage,
+// and one commits and publishes. A session that fails is simply dropped, and the
+// next starts from the head, which is also all that recovery from a crash does.
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// maxCatchUpRounds bounds the sessions that one catch-up spends on tables whose publishing failed.
+const maxCatchUpRounds = 4
+
+var errStoppedEarly = errors.New("stopped before it had caught up; run it again to carry on")
+
+// Config is what a worker needs.
+type Config struct {
+	Pipeline string
+	// Version names Spec, which holds no secret.
+	Version string
+	Spec    json.RawMessage
+
+	Cluster, Node string
+	Assignment    uint64
+
+	CommitInterval time.Duration
+	// TakeoverAfter is this worker's lease: how long others wait on a still log.
+	TakeoverAfter time.Duration
+	UntilCaughtUp bool
+
+	Lake   *lake.Lake
+	Index  *lake.Index
+	Source cdc.Source
+	Logger *slog.Logger
+}
+
+// Worker runs one pipeline, once.
+type Worker struct {
+	Config
+	board board
+}
+
+// New returns a worker that has not started.
+func New(config Config) *Worker {
+	w := &Worker{Config: config}
+	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
+	return w
+}
+
+// Status is safe to call at any time.
+func (w *Worker) Status() Status { return w.board.read() }
+
+// Run retries outages until ctx ends, and then commits what it has read.
+func (w *Worker) Run(ctx context.Context) error {
+	err := w.run(ctx)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if err = nil; w.UntilCaughtUp {
+			err = errStoppedEarly
+		}
+	}
+	if errors.Is(err, lineage.ErrFenced) {
+		if _, explained := errors.AsType[*cdc.Problem](err); !explained {
+			err = &cdc.Problem{Cause: "another node has taken over, so this one has stopped", Remedy: "nothing is lost; start it again to have it stand by", Permanent: true, Err: err}
+		}
+	}
+	if err != nil {
+		w.board.setState(Failed, err)
+		return err
+	}
+	w.board.setState(Stopped, nil)
+	return nil
+}
+
+func (w *Worker) run(ctx context.Context) error {
+	var presence string
+	var release func()
+	err := w.retry(ctx, func() (err error) {
+		presence = w.path("owners", uuid.NewString()+".lock")
+		release, err = w.Lake.Announce(presence)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer release()
+	owned, err := w.takeOver(ctx, presence)
+	if err != nil {
+		return err
+	}
+	for round := 1; ; round++ {
+		if err := w.follow(ctx, owned); err != nil {
+			return err
+		}
+		unfinished, hopeless := owned.unfinished()
+		if len(unfinished) == 0 {
+			return nil
+		}
+		if hopeless || round == maxCatchUpRounds {
+			return errors.New(strings.Join(unfinished, "\n"))
+		}
+	}
+}
+
+// follow runs sessions until one has caught up, ctx ends, or retrying is of no use.
+func (w *Worker) follow(ctx context.Context, owned *committer) error {
+	backoff := w.newBackoff()
+	for {
+		session := newSession(w, owned)
+		sourceErr, commitErr := session.run(ctx)
+		if commitErr != nil {
+			return commitErr
+		}
+		if sourceErr == nil {
+			return nil
+		}
+		if session.progressed {
+			backoff = w.newBackoff()
+		}
+		// A fault that appears later, such as a changed password, may be mended as suddenly.
+		if permanent(sourceErr) && (w.UntilCaughtUp || !owned.everConnected) {
+			return sourceErr
+		}
+		if err := backoff.wait(ctx, sourceErr); err != nil {
+			return err
+		}
+		if err := owned.keepLease(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// path returns a path within the pipeline's own folder of the warehouse.
+func (w *Worker) path(elements ...string) string {
+	return path.Join(lineage.Namespace, "pipelines", w.Pipeline, path.Join(elements...))
+}
+
+// stagedPath is unique, and carries the epoch so that a fenced owner's orphans can be told.
+func (w *Worker) stagedPath(folder string, epoch, checkpoint uint64) string {
+	const checkpointsPerFolder = 1000
+	return w.path(folder, fmt.Sprint(checkpoint/checkpointsPerFolder), fmt.Sprintf("%d-%d-%s", epoch, checkpoint, uuid.New()))
+}

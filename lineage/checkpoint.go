@@ -1,0 +1,143 @@
+// Package lineage keeps a pipeline's history: a hash-chained log of checkpoints
+// in the lake, and the journal of source events that they name.
+//
+// The log is the Iceberg table weir.log_<pipeline>, with one row a checkpoint.
+// A row's body is a [Checkpoint] as JSON and its hash is the body's SHA-256.
+// Appending a row is the one commit point: what it names is ingested, and
+// nothing else is.
+package lineage
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+)
+
+// format is the version of a checkpoint's body and of the files that it names.
+const format = 1
+
+// Checkpoint is enough to recover a pipeline from. It holds no row value.
+type Checkpoint struct {
+	Number uint64 `json:"number"`
+	// Previous is the hash of the checkpoint before, and empty in the first.
+	Previous string    `json:"previous,omitempty"`
+	Time     time.Time `json:"time"`
+	Owner    Owner     `json:"owner"`
+	// Version names the pipeline's spec, which is in Spec.
+	Version string    `json:"version"`
+	Spec    lake.File `json:"spec"`
+
+	// The source's bookmark.
+	Position       cdc.Position `json:"position,omitzero"`
+	SourceState    lake.File    `json:"source_state,omitzero"`
+	SourceProgress lake.File    `json:"source_progress,omitzero"`
+	// Schemas holds each followed table's schema, as a JSON object.
+	Schemas lake.File `json:"schemas,omitzero"`
+
+	// Tables lists those that are not both live and known to be published.
+	Tables map[cdc.TableName]TableState `json:"tables,omitempty"`
+	// Unpublished is the lowest cursor in Tables, or 0.
+	Unpublished uint64 `json:"unpublished,omitempty"`
+
+	Changes   map[cdc.TableName]Change `json:"changes,omitempty"`
+	Decisions []cdc.Decision           `json:"decisions,omitempty"`
+	// Covered and Filtered count the source events that are in no change, as in [cdc.Cut].
+	Covered  map[cdc.TableName]int64 `json:"covered,omitempty"`
+	Filtered int64                   `json:"filtered,omitempty"`
+
+	// Hash is set once the checkpoint is in the log.
+	Hash string `json:"-"`
+}
+
+// Owner is the worker that wrote a checkpoint.
+type Owner struct {
+	// Epoch rises at each takeover, and fences every earlier owner.
+	Epoch      uint64 `json:"epoch"`
+	Cluster    string `json:"cluster"`
+	Node       string `json:"node"`
+	Assignment uint64 `json:"assignment"`
+	// Presence is the path that it holds locked in the warehouse while it lives.
+	Presence string `json:"presence"`
+	// LeaseMillis is the longest that it leaves the log still while it works.
+	LeaseMillis int64 `json:"lease_ms"`
+}
+
+// TableState says what keeps a table from showing the latest checkpoint.
+type TableState struct {
+	// Cursor is the first checkpoint whose change the table may lack, or 0.
+	Cursor uint64 `json:"cursor,omitempty"`
+	// Stale says why the source is reading the table again, or, with a remedy, why it cannot.
+	Stale Reason `json:"stale,omitzero"`
+	// Reread says why the source has been asked to, until it begins.
+	Reread Reason `json:"reread,omitzero"`
+	// Paused says why the table cannot be published.
+	Paused Reason `json:"paused,omitzero"`
+}
+
+// Reason is a cause, and the remedy if somebody has to act. The zero value is none.
+type Reason struct {
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Change is what a checkpoint adds to one table's journal.
+type Change struct {
+	// Reset says that no earlier row remains.
+	Reset bool `json:"reset,omitempty"`
+	// LastSchema is set when the table was dropped, and so is not in Schemas.
+	LastSchema *cdc.Schema `json:"last_schema,omitempty"`
+	// Chunks are rows read from the table. They are needed only until published.
+	Chunks []lake.Segment `json:"chunks,omitempty"`
+	// Segments are the source's events, in order.
+	Segments []lake.Segment `json:"segments,omitempty"`
+}
+
+type body struct {
+	Format int `json:"format"`
+	*Checkpoint
+}
+
+func seal(checkpoint *Checkpoint) (lake.Entry, error) {
+	encoded, err := json.Marshal(body{format, checkpoint})
+	return lake.Entry{
+		Number: checkpoint.Number, Epoch: checkpoint.Owner.Epoch, Time: checkpoint.Time,
+		Hash: hash(string(encoded)), Body: string(encoded),
+	}, err
+}
+
+func unseal(entry lake.Entry) (*Checkpoint, error) {
+	if hash(entry.Body) != entry.Hash {
+		return nil, broken(entry.Number, "does not match its hash")
+	}
+	var version struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal([]byte(entry.Body), &version); err == nil && version.Format != format {
+		return nil, &cdc.Problem{
+			Cause:  fmt.Sprintf("checkpoint %d has format %d, and this release of Weir reads %d", entry.Number, version.Format, format),
+			Remedy: "upgrade Weir", Permanent: true,
+		}
+	}
+	checkpoint := &Checkpoint{Hash: entry.Hash}
+	if err := json.Unmarshal([]byte(entry.Body), checkpoint); err != nil || checkpoint.Number != entry.Number {
+		return nil, broken(entry.Number, "cannot be read")
+	}
+	return checkpoint, nil
+}
+
+func hash(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(digest[:])
+}
+
+func broken(number uint64, fault string) error {
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("checkpoint %d of the log %s", number, fault),
+		Remedy: "restore the warehouse from a backup, or drop the log's table so that Weir reads the source afresh", Permanent: true, Err: lake.ErrDamaged,
+	}
+}

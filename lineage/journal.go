@@ -1,0 +1,119 @@
+package lineage
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+)
+
+// Journal reads tables' changes back from a log. It is for the log's goroutine.
+type Journal struct {
+	log *Log
+	// The last file of schemas that was read; consecutive checkpoints nearly always share it.
+	file    lake.File
+	schemas map[cdc.TableName]*cdc.Schema
+}
+
+// NewJournal returns the journal of a log. It follows the log's head.
+func NewJournal(log *Log) *Journal { return &Journal{log: log} }
+
+// Schemas returns the tables' schemas at a checkpoint. The map must not be changed.
+func (j *Journal) Schemas(at *Checkpoint) (map[cdc.TableName]*cdc.Schema, error) {
+	if at.Schemas == j.file {
+		return j.schemas, nil
+	}
+	var schemas map[cdc.TableName]*cdc.Schema
+	if at.Schemas != (lake.File{}) {
+		content, err := j.log.lake.Get(at.Schemas)
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(content, &schemas); err != nil {
+			return nil, fmt.Errorf("reading the schemas of checkpoint %d: %w", at.Number, err)
+		}
+	}
+	j.file, j.schemas = at.Schemas, schemas
+	return schemas, nil
+}
+
+// Changes returns each table's changes from its cursor to the head, in one pass over the log.
+func (j *Journal) Changes(ctx context.Context, cursors map[cdc.TableName]uint64) (map[cdc.TableName][]lake.Change, error) {
+	changes := map[cdc.TableName][]lake.Change{}
+	if len(cursors) == 0 {
+		return changes, nil
+	}
+	for checkpoint, err := range j.log.From(ctx, slices.Min(slices.Collect(maps.Values(cursors)))) {
+		if err != nil {
+			return nil, err
+		}
+		for table, change := range checkpoint.Changes {
+			if cursor, wanted := cursors[table]; !wanted || checkpoint.Number < cursor {
+				continue
+			}
+			schemas, err := j.Schemas(checkpoint)
+			if err != nil {
+				return nil, err
+			}
+			schema := change.LastSchema
+			if schema == nil {
+				if schema = schemas[table]; schema == nil {
+					return nil, broken(checkpoint.Number, "has no schema for "+table.String())
+				}
+			}
+			changes[table] = append(changes[table], lake.Change{
+				Checkpoint: checkpoint.Number, Position: checkpoint.Position, Schema: schema,
+				Reset: change.Reset, Chunks: change.Chunks, Segments: change.Segments,
+			})
+		}
+	}
+	return changes, nil
+}
+
+// Event is one row image in the journal.
+type Event struct {
+	Checkpoint uint64
+	// Image says where in Batch it is.
+	Image lake.Image
+	Batch *cdc.Batch
+}
+
+// Search returns a key's events in order, as [lake.Lake.FindKey] finds them. key
+// gives the key's values under each schema that the table has had, or nil to
+// pass that schema over. Only the segments that hold the key are read.
+func (j *Journal) Search(ctx context.Context, table cdc.TableName, key func(*cdc.Schema) []arrow.Array) ([]Event, error) {
+	changes, err := j.Changes(ctx, map[cdc.TableName]uint64{table: 1})
+	if err != nil {
+		return nil, err
+	}
+	var events []Event
+	for _, change := range changes[table] {
+		values := key(change.Schema)
+		if values == nil {
+			continue
+		}
+		for _, segment := range change.Segments {
+			images, err := j.log.lake.FindKey(change.Schema, segment, values)
+			if err != nil {
+				return nil, err
+			}
+			if len(images) == 0 {
+				continue
+			}
+			batch, err := j.log.lake.Replay(ctx, table, change.Schema, segment)
+			if err != nil {
+				return nil, err
+			}
+			for _, image := range images {
+				events = append(events, Event{change.Checkpoint, image, batch})
+			}
+		}
+	}
+	return events, nil
+}
