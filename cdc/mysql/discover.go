@@ -1,0 +1,56 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/pattern"
+	"github.com/weir/weir/cdc/mysql/internal/server"
+)
+
+// Discover returns, sorted, the server's tables that match config.Tables, or
+// without any patterns all that could be followed. It is an error if a pattern
+// matches nothing, or if there are no tables.
+func Discover(ctx context.Context, config Config) ([]cdc.TableName, error) {
+	if len(config.Tables) == 0 {
+		config.Tables = []string{"*.*"}
+	}
+	patterns, err := pattern.Compile(config.Tables)
+	if err != nil {
+		return nil, err
+	}
+	address, err := server.ParseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := server.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	matched, unmatched, err := matchTables(conn, patterns)
+	if err == nil && len(unmatched) > 0 {
+		return nil, unmatched[0]
+	}
+	return matched, err
+}
+
+// matchTables also returns a problem for each pattern that matches nothing.
+func matchTables(conn *server.Conn, patterns pattern.Set) (matched []cdc.TableName, unmatched []*cdc.Problem, err error) {
+	visible, err := conn.Tables()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, p := range patterns {
+		if !slices.ContainsFunc(visible, p.Match) {
+			unmatched = append(unmatched, &cdc.Problem{
+				Cause:     fmt.Sprintf("%s matches no table that user %s can see", p.Text, conn.Address.User),
+				Remedy:    "check its spelling and case, and that the user has SELECT on the tables",
+				Permanent: true,
+			})
+		}
+	}
+	return slices.DeleteFunc(visible, func(table cdc.TableName) bool { return !patterns.Match(table) }), unmatched, nil
+}
