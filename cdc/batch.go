@@ -10,6 +10,8 @@ import "github.com/apache/arrow-go/v18/arrow"
 type Batch struct {
 	Table  TableName
 	Schema *Schema
+	// Shard is the value of every row's ShardColumn, in a table that has one.
+	Shard  string
 	After  Images
 	Before Images
 	// Retractions has one element for each row of Before.

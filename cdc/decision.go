@@ -22,10 +22,25 @@ const (
 	ReadBegan DecisionKind = "read_began"
 	// ReadBlocked says that a stale table cannot be read until somebody acts.
 	ReadBlocked DecisionKind = "read_blocked"
+	// RowsReread says that some rows were read again, and are among the changes.
+	// If that leaves the table ahead of a cut, it is stale until ReadEnded.
+	RowsReread DecisionKind = "rows_reread"
 	// ReadEnded says that a stale table equals its source again.
 	ReadEnded DecisionKind = "read_ended"
 	// SourceRepositioned says that the source was taken up at another position.
 	SourceRepositioned DecisionKind = "source_repositioned"
+)
+
+// Decisions that involve a person.
+const (
+	// TableHeld keeps a table's changes in the journal until its review is closed.
+	TableHeld DecisionKind = "table_held"
+	// ReviewApproved closes a review. What waited for it goes ahead.
+	ReviewApproved DecisionKind = "review_approved"
+	// ReviewRejected closes a review. What waited for it is not done.
+	ReviewRejected DecisionKind = "review_rejected"
+	// ChangeIgnored says that a rule kept a change of schema out of a table.
+	ChangeIgnored DecisionKind = "change_ignored"
 )
 
 // Decisions of a worker.
@@ -50,6 +65,10 @@ type Decision struct {
 	Remedy string       `json:"remedy,omitempty"`
 	// Position names the source transaction that led to it, if one did.
 	Position string `json:"position,omitempty"`
+	// Review names the review that a TableHeld or ReadBlocked opens, or that is closed.
+	Review string `json:"review,omitempty"`
+	// Shard limits the removal of rows to one shard's, and leaves the table's condition as it is.
+	Shard string `json:"shard,omitempty"`
 	// Schema is the table's schema from here on, for the kinds that set one.
 	Schema *Schema `json:"schema,omitempty"`
 }

@@ -79,9 +79,17 @@ func (t Type) Arrow() arrow.DataType {
 // ReservedPrefix starts the name of every column that Weir adds to a table.
 const ReservedPrefix = "_weir_"
 
-// FirstColumnID is the lowest id that a source gives out. Lower ids belong to
-// the columns that every row carries.
-const FirstColumnID = 32
+// Ids up to 1000 are left to the columns that an adopted table had. Those from
+// there to FirstColumnID belong to Weir's own columns.
+const (
+	// ShardColumn is a string that leads the key of a table fed by several.
+	ShardColumn = 1016
+	// DeletedColumn is a boolean. In a table that has it, a decision that would
+	// remove rows sets it instead.
+	DeletedColumn = 1017
+	// FirstColumnID is the lowest id that a source gives out.
+	FirstColumnID = 1032
+)
 
 // Column is one nullable column.
 type Column struct {

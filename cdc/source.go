@@ -8,13 +8,17 @@ type Source interface {
 	// returns why, which includes any error of the sink. Whatever it delivered
 	// after its last cut is void. It may then be called again.
 	Run(ctx context.Context, from Bookmark, sink Sink) error
-	// Reread asks for a table to be read again. It is safe to call at any time.
-	Reread(table TableName, cause string)
+	// Request queues a request, and is safe to call at any time. If Run ends before
+	// a cut has listed it as served, it has to be made again.
+	Request(Request)
 }
 
 // Sink takes what a source reads. Its methods block while the lake is behind.
 // Only Stage and Report may be called from more than one goroutine.
 type Sink interface {
+	// Decide takes the next decision. One that sets a table's schema or removes its
+	// rows comes before all of that table's changes and chunks in the same cut.
+	Decide(Decision)
 	// Append takes the next changes to a table. They may end in mid-transaction.
 	Append(ctx context.Context, changes *Batch) error
 	// Stage stores rows that were read from a table. They count once a cut lists them.
@@ -42,10 +46,9 @@ type Bookmark struct {
 // Cut describes the stretch of a source since the cut before.
 type Cut struct {
 	Bookmark Bookmark
-	// Decisions are in order. One that sets a table's schema comes before all of
-	// that table's changes and chunks in the same cut.
-	Decisions []Decision
-	Chunks    []Chunk
+	Chunks   []Chunk
+	// Served lists the ids of the requests that the bookmark has taken on.
+	Served []string
 	// Covered counts, by table, the source events left to a re-read.
 	Covered map[TableName]int64
 	// Filtered counts the source events of tables that are not followed.

@@ -11,7 +11,7 @@ import (
 
 // The ids of the columns that Weir adds, which are below cdc.FirstColumnID.
 const (
-	idPosition = iota + 1
+	idPosition = iota + 1001
 	idSourceTime
 	idCheckpoint
 	idVersion

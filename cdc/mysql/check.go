@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql/internal/pattern"
+	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 

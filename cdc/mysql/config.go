@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql/internal/pattern"
+	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql/internal/pattern"
+	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 

@@ -37,6 +37,7 @@ type committer struct {
 // stretch is a cut with all that was staged for it.
 type stretch struct {
 	cdc.Cut
+	decisions        []cdc.Decision
 	chunks, segments []*staged
 }
 
@@ -109,10 +110,10 @@ func (c *committer) draft(s stretch) *lineage.Checkpoint {
 	head := c.log.Head()
 	next := &lineage.Checkpoint{
 		Number: head.Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.worker.Version, Position: s.Bookmark.Position,
-		Changes: map[cdc.TableName]lineage.Change{}, Decisions: slices.Concat(c.undecided, s.Decisions),
+		Changes: map[cdc.TableName]lineage.Change{}, Decisions: slices.Concat(c.undecided, s.decisions),
 		Covered: s.Covered, Filtered: s.Filtered,
 	}
-	for _, decision := range s.Decisions {
+	for _, decision := range s.decisions {
 		c.tables.apply(decision, next.Changes)
 	}
 	for _, chunk := range s.chunks {

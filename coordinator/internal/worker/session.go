@@ -36,7 +36,7 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	}
 	for table, state := range c.tables.states {
 		if state.Reread != (lineage.Reason{}) {
-			w.Source.Reread(table, state.Reread.Cause)
+			w.Source.Request(cdc.Request{Kind: cdc.Reread, Table: table, Cause: state.Reread.Cause})
 		}
 	}
 	reading, abort := context.WithCancelCause(context.WithoutCancel(ctx))

@@ -48,6 +48,7 @@ type sink struct {
 
 	// These belong to the source's goroutine.
 	kept      cdc.Bookmark
+	decisions []cdc.Decision
 	segments  []*staged
 	openBytes int64
 	filtered  int64
@@ -79,6 +80,8 @@ func (s *sink) askForCut() {
 func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
 	s.worker.board.showRead(table, progress)
 }
+
+func (s *sink) Decide(decision cdc.Decision) { s.decisions = append(s.decisions, decision) }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 	size := batchBytes(changes)
@@ -136,7 +139,7 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
 	if s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) {
-		next := stretch{Cut: cut, segments: s.segments}
+		next := stretch{Cut: cut, decisions: s.decisions, segments: s.segments}
 		next.Filtered = s.filtered
 		for _, receipt := range cut.Chunks {
 			chunk, ok := receipt.(*staged)
@@ -151,7 +154,7 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 			return ctx.Err()
 		}
 		s.checkpoint.Add(1)
-		s.kept, s.segments, s.openBytes, s.filtered = cut.Bookmark, nil, 0, 0
+		s.kept, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, nil, nil, 0, 0
 	}
 	if s.caughtUp = cut.CaughtUp; last {
 		return errSessionOver
@@ -163,7 +166,7 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 // for the lease's renewal, unless the source may soon purge the one in the log.
 func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
 	now, before := cut.Bookmark, s.kept
-	return len(s.segments)+len(cut.Chunks)+len(cut.Decisions)+len(cut.Covered) > 0 ||
+	return len(s.segments)+len(cut.Chunks)+len(s.decisions)+len(cut.Served)+len(cut.Covered) > 0 ||
 		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) ||
 		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String()
 }

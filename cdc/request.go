@@ -1,0 +1,29 @@
+package cdc
+
+// RequestKind says what is asked of a source.
+type RequestKind string
+
+// The kinds of request. Making one twice does no harm.
+const (
+	// Reread has a table read again, whatever its size.
+	Reread RequestKind = "reread"
+	// Repair has the rows of some keys read again, or the table if that cannot be done.
+	Repair RequestKind = "repair"
+	// Approve closes a review and lets what waited for it go ahead.
+	Approve RequestKind = "approve"
+	// Reject closes a review and refuses what waited for it.
+	Reject RequestKind = "reject"
+)
+
+// Request is something that a person or a worker asks of a source.
+type Request struct {
+	// ID, if set, comes back in [Cut.Served], also when there was nothing to do.
+	ID    string
+	Kind  RequestKind
+	Table TableName
+	Cause string
+	// Review names the review to close.
+	Review string
+	// Keys has, as its after images, the key columns of the rows to repair.
+	Keys *Batch
+}
