@@ -65,6 +65,8 @@ type Decision struct {
 	Remedy string       `json:"remedy,omitempty"`
 	// Position names the source transaction that led to it, if one did.
 	Position string `json:"position,omitempty"`
+	// From is set when a table goes stale because another was renamed to it.
+	From TableName `json:"from,omitzero"`
 	// Review names the review that a TableHeld or ReadBlocked opens, or that is closed.
 	Review string `json:"review,omitempty"`
 	// Shard limits the removal of rows to one shard's, and leaves the table's condition as it is.
