@@ -108,6 +108,8 @@ type Schema struct {
 	// Partial says that the table had rows before its source's history begins,
 	// so a change may remove a row that the lake never held.
 	Partial bool `json:"partial,omitempty"`
+	// AppendOnly says that no row is ever updated or deleted, so that rows need no identity.
+	AppendOnly bool `json:"append_only,omitempty"`
 }
 
 // Equal reports whether two schemas are the same in every respect.
@@ -115,7 +117,7 @@ func (s *Schema) Equal(other *Schema) bool {
 	if s == nil || other == nil {
 		return s == other
 	}
-	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) && s.Partial == other.Partial
+	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) && s.Partial == other.Partial && s.AppendOnly == other.AppendOnly
 }
 
 // Index returns the place of the column with this id, or -1.

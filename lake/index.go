@@ -31,7 +31,9 @@ func OpenIndex(dir string) (*Index, error) {
 // Close releases the index.
 func (x *Index) Close() error { return x.keys.Close() }
 
-func (x *Index) clear(name cdc.TableName) error {
+// Forget drops what is known of a table, so that its next publication goes by the
+// table's own rows. It may not run while that table is being published.
+func (x *Index) Forget(name cdc.TableName) error {
 	entries, err := x.keys.Table(name)
 	if err != nil {
 		return err

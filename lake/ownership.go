@@ -37,13 +37,8 @@ func checkHistory(t *catalog.Table, log string, mark uint64) error {
 	if mark == 0 {
 		return diverged(fmt.Sprintf("the table %s was dropped from the lake", t.Name))
 	}
-	last := t.Metadata.CurrentSnapshot()
-	for last != nil && last.Summary != nil && last.Summary.Operation == table.OpReplace && last.ParentSnapshotID != nil {
-		if last = t.Metadata.SnapshotByID(*last.ParentSnapshotID); last == nil {
-			return nil // Expired, so there is nothing to hold against it.
-		}
-	}
-	if !madeAt(last, log, mark) {
+	// There is nothing to hold against a snapshot that has expired.
+	if last, expired := beforeRewrites(t.Metadata, t.Metadata.CurrentSnapshot()); !expired && !madeAt(last, log, mark) {
 		return diverged(fmt.Sprintf("another writer changed or rolled back the rows of %s", t.Name))
 	}
 	return nil

@@ -49,9 +49,11 @@ type Change struct {
 	Schema     *cdc.Schema
 	// Reset removes all earlier rows. The chunks of the changes from here on are
 	// applied first, and then their segments.
-	Reset    bool
-	Chunks   []Segment
-	Segments []Segment
+	Reset bool
+	// ResetShards does the same to the rows of some shards alone.
+	ResetShards []string
+	Chunks      []Segment
+	Segments    []Segment
 }
 
 // Publication brings a table up to a checkpoint.
@@ -71,7 +73,7 @@ func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
 	for failures := 0; ; {
 		done, err := l.publishNext(ctx, index, p)
 		if errors.Is(err, keyindex.ErrDamaged) {
-			err = errors.Join(err, index.clear(p.Table))
+			err = errors.Join(err, index.Forget(p.Table))
 		} else if !errors.Is(err, ErrConflict) && (done || err != nil) {
 			return err
 		}
@@ -171,7 +173,7 @@ func (l *Lake) commitStep(ctx context.Context, index *Index, base *catalog.Table
 	} else if err != nil {
 		return err
 	}
-	updates = append(append(updates, added...), table.NewSetPropertiesUpdate(iceberg.Properties{fmt.Sprintf(propertyMark, log): mark}))
+	updates = append(append(updates, added...), table.NewSetPropertiesUpdate(iceberg.Properties{fmt.Sprintf(propertyMark, log): mark, summaryLog: log, summaryMark: mark, summaryPosition: last.Position.String()}))
 	if _, err := l.catalog.Commit(ctx, base, updates); err != nil {
 		return err
 	}

@@ -2,40 +2,24 @@ package lake
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/iceberg-go"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/keyindex"
 	"github.com/weir/weir/lake/internal/keys"
-	"github.com/weir/weir/lake/internal/parquetfile"
-	"github.com/weir/weir/lake/internal/snapshot"
 	"github.com/weir/weir/lake/internal/store"
 )
 
-const (
-	readBatchRows = 8192
-	// runRows bounds the keys that a rebuild sorts in memory.
-	runRows = 1 << 18
-)
-
-// liveFile is a data file and the positions deleted from it.
-type liveFile struct {
-	location string
-	deleted  *roaring.Bitmap
-}
+// runRows bounds the keys that a rebuild sorts in memory.
+const runRows = 1 << 18
 
 // rebuildIndex makes entries describe the table's current snapshot, from the table alone.
 func (l *Lake) rebuildIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema) error {
-	files, err := l.liveFiles(ctx, t)
+	files, err := l.liveFiles(ctx, t.Name, t.Metadata.CurrentSnapshot())
 	if err != nil {
 		return err
 	}
@@ -79,62 +63,4 @@ func (l *Lake) rebuildIndex(ctx context.Context, entries *keyindex.Table, scratc
 		return diverged(fmt.Sprintf("the lake's %s holds a key twice", t.Name))
 	}
 	return update.Commit(stampOf(t.Metadata.CurrentSnapshot().SnapshotID, schema))
-}
-
-func (l *Lake) liveFiles(ctx context.Context, t *catalog.Table) ([]liveFile, error) {
-	var files []liveFile
-	deleted := map[string]*roaring.Bitmap{}
-	positionsOf := func(location string) *roaring.Bitmap {
-		if deleted[location] == nil {
-			deleted[location] = roaring.New()
-		}
-		return deleted[location]
-	}
-	err := snapshot.Files(l.store, t.Metadata.CurrentSnapshot(), func(entry iceberg.ManifestEntry) error {
-		file := entry.DataFile()
-		switch {
-		case file.FileFormat() != iceberg.ParquetFile || file.ContentType() == iceberg.EntryContentEqDeletes:
-			return diverged(fmt.Sprintf("another writer added equality deletes, or files other than Parquet, to %s", t.Name))
-		case file.ContentType() == iceberg.EntryContentData:
-			files = append(files, liveFile{file.FilePath(), positionsOf(file.FilePath())})
-			return nil
-		}
-		return l.readColumns(ctx, file.FilePath(), []int{idDeletePath, idDeletePosition}, func(rows int, columns []arrow.Array) error {
-			targets, ok1 := columns[0].(*array.String)
-			positions, ok2 := columns[1].(*array.Int64)
-			if !ok1 || !ok2 {
-				return store.Unreadable(file.FilePath(), errors.New("it holds no position deletes"))
-			}
-			var from *roaring.Bitmap
-			for row := range rows {
-				if row == 0 || targets.Value(row) != targets.Value(row-1) {
-					from = positionsOf(strings.Clone(targets.Value(row)))
-				}
-				from.Add(uint32(positions.Value(row)))
-			}
-			return nil
-		})
-	})
-	return files, err
-}
-
-// readColumns tells the errors of visit from those of the file, which mean damage.
-func (l *Lake) readColumns(ctx context.Context, location string, ids []int, visit func(rows int, columns []arrow.Array) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	file, err := l.store.Open(location)
-	if err != nil {
-		return store.Damaged(location, err)
-	}
-	defer file.Close()
-	var visitErr error
-	err = parquetfile.Read(ctx, file, ids, readBatchRows, func(rows int, columns []arrow.Array) error {
-		visitErr = visit(rows, columns)
-		return visitErr
-	})
-	if err == nil || visitErr != nil || ctx.Err() != nil {
-		return err
-	}
-	return store.Unreadable(location, err)
 }

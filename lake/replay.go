@@ -2,9 +2,8 @@ package lake
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,9 +14,10 @@ import (
 	"github.com/weir/weir/lake/internal/store"
 )
 
-// Replay returns the batch that was staged as a segment, under the schema that it had.
+// Replay returns the batch that was staged as a segment, with the columns of schema.
+// They are found by id: one that it lacks is null, and one that it has narrower is widened.
 func (l *Lake) Replay(ctx context.Context, table cdc.TableName, schema *cdc.Schema, segment Segment) (*cdc.Batch, error) {
-	batch := &cdc.Batch{Table: table, Schema: schema, NulledDates: segment.NulledDates}
+	batch := &cdc.Batch{Table: table, Schema: schema, Shard: segment.Shard, NulledDates: segment.NulledDates}
 	var err error
 	if batch.After, _, err = l.readImages(ctx, schema, segment.After); err != nil {
 		return nil, err
@@ -36,41 +36,20 @@ func (l *Lake) readImages(ctx context.Context, schema *cdc.Schema, file File) (i
 	if err != nil {
 		return images, nil, err
 	}
-	ids := []int{idPosition, idSourceTime, idRetractionAt, idRetractionUpdate}
-	for _, column := range schema.Columns {
-		ids = append(ids, column.ID)
-	}
-	err = parquetfile.Read(ctx, bytes.NewReader(content), ids, math.MaxInt32, func(rows int, columns []arrow.Array) error {
-		positions, ok1 := columns[0].(*array.String)
-		times, ok2 := columns[1].(*array.Timestamp)
-		if !ok1 || !ok2 {
-			return errors.New("its rows have no origin")
-		}
-		images = cdc.Images{Columns: columns[4:], Origins: readOrigins(positions, times)}
-		places, ok1 := columns[2].(*array.Int64)
-		updates, ok2 := columns[3].(*array.Boolean)
-		for row := 0; ok1 && ok2 && row < rows; row++ {
-			retractions = append(retractions, cdc.Retraction{At: int32(places.Value(row)), Update: updates.Value(row)})
-		}
-		return nil
-	})
+	wanted := imageLayout(schema)
+	rows, columns, err := parquetfile.ReadAll(ctx, bytes.NewReader(content), append(idsOf(wanted), idRetractionAt, idRetractionUpdate))
 	if err != nil {
-		return images, nil, store.Unreadable(l.store.Location(file.Path), err)
+		return images, nil, cmp.Or(ctx.Err(), store.Unreadable(l.store.Location(file.Path), err))
 	}
-	return images, retractions, nil
-}
-
-func readOrigins(positions *array.String, times *array.Timestamp) []cdc.Origin {
-	var origins []cdc.Origin
-	for row := range positions.Len() {
-		position, micros := positions.Value(row), int64(times.Value(row))
-		if last := len(origins) - 1; last >= 0 && origins[last].Position == position && origins[last].UnixMicros == micros {
-			origins[last].Rows++
-		} else {
-			origins = append(origins, cdc.Origin{Rows: 1, Position: position, UnixMicros: micros})
-		}
+	places, ok1 := columns[len(wanted)].(*array.Int64)
+	updates, ok2 := columns[len(wanted)+1].(*array.Boolean)
+	for row := 0; ok1 && ok2 && row < rows; row++ {
+		retractions = append(retractions, cdc.Retraction{At: int32(places.Value(row)), Update: updates.Value(row)})
 	}
-	return origins
+	if columns, err = conform(rows, columns, wanted); err != nil {
+		return images, nil, err
+	}
+	return imagesOf(columns), retractions, nil
 }
 
 // Image is one row image of a segment.
@@ -85,6 +64,9 @@ type Image struct {
 // image alone. key holds an array of one value for each column of schema.Key, or,
 // where that is empty, for every column by ascending id.
 func (l *Lake) FindKey(schema *cdc.Schema, segment Segment, key []arrow.Array) ([]Image, error) {
+	if segment.Keys == (File{}) {
+		return nil, nil
+	}
 	encoder, err := keys.NewEncoder(schema, key)
 	if err != nil {
 		return nil, err

@@ -18,8 +18,10 @@ type Segment struct {
 	After File `json:"after,omitzero"`
 	// Before holds the before images with their retractions. It is zero without any.
 	Before File `json:"before,omitzero"`
-	// Keys holds the key of each image, sorted.
-	Keys File `json:"keys"`
+	// Keys holds the key of each image, sorted. It is zero for an append-only table.
+	Keys File `json:"keys,omitzero"`
+	// Shard is the batch's.
+	Shard string `json:"shard,omitempty"`
 
 	Inserts int64 `json:"inserts,omitempty"`
 	Updates int64 `json:"updates,omitempty"`
@@ -49,7 +51,7 @@ type Staging struct {
 
 // Stage durably stores a batch. After an error it has left nothing, where it could delete.
 func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
-	segment := Segment{NulledDates: batch.NulledDates}
+	segment := Segment{Shard: batch.Shard, NulledDates: batch.NulledDates}
 	for _, retraction := range batch.Retractions {
 		if retraction.Update {
 			segment.Updates++

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -29,7 +30,7 @@ func Write(to io.Writer, columns []Column) (err error) {
 	fields := make(schema.FieldList, len(columns))
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(blockRows), parquet.WithCreatedBy("weir"),
+		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(pageCheckRows(columns)), parquet.WithCreatedBy("weir"),
 	}
 	for i, column := range columns {
 		if fields[i], err = node(column); err != nil {
@@ -60,6 +61,18 @@ func Write(to io.Writer, columns []Column) (err error) {
 		return err
 	}
 	return writer.Close()
+}
+
+// pageCheckRows is how often the library looks whether a page is full. A reader
+// holds a page of each column, so wide values must not pile up in one.
+func pageCheckRows(columns []Column) int64 {
+	widest := 1
+	for _, column := range columns {
+		if values, ok := column.Values.(array.BinaryLike); ok && values.Len() > 0 {
+			widest = max(widest, len(values.ValueBytes())/values.Len())
+		}
+	}
+	return min(max(parquet.DefaultDataPageSize/int64(widest), 1), blockRows)
 }
 
 // node maps a type as the Parquet appendix of the Iceberg specification does.

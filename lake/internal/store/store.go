@@ -130,12 +130,16 @@ func copyBytes(source, target string) error {
 		return err
 	}
 	defer in.Close()
-	out, err := os.CreateTemp(filepath.Dir(target), ".copy-*")
+	return writeAtomically(target, in)
+}
+
+func writeAtomically(target string, content io.Reader) error {
+	out, err := os.CreateTemp(filepath.Dir(target), unfinishedPrefix+"*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(out.Name())
-	_, err = io.Copy(out, in)
+	_, err = io.Copy(out, content)
 	if err := errors.Join(err, out.Chmod(0o644), out.Sync(), out.Close()); err != nil {
 		return err
 	}

@@ -1,0 +1,118 @@
+// Package columnar reshapes sets of Arrow arrays of equal length. All its arrays
+// are in garbage-collected memory.
+package columnar
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Nulls returns a column without values.
+func Nulls(t cdc.Type, rows int) arrow.Array {
+	builder := array.NewBuilder(memory.NewGoAllocator(), t.Arrow())
+	builder.AppendNulls(rows)
+	return builder.NewArray()
+}
+
+// Booleans returns a column without nulls.
+func Booleans(rows int, value func(row int) bool) arrow.Array {
+	builder := array.NewBooleanBuilder(memory.NewGoAllocator())
+	builder.Reserve(rows)
+	for row := range rows {
+		builder.UnsafeAppend(value(row))
+	}
+	return builder.NewArray()
+}
+
+// Widen returns values as the type to, or nil if Iceberg would not promote them to it.
+func Widen(values arrow.Array, to cdc.Type) arrow.Array {
+	if arrow.TypeEqual(values.DataType(), to.Arrow()) {
+		return values
+	}
+	switch from := values.(type) {
+	case *array.Int32:
+		if to.Kind == cdc.Long {
+			return convert[int32, int64](from, from.Values(), array.NewInt64Builder(memory.NewGoAllocator()))
+		}
+	case *array.Float32:
+		if to.Kind == cdc.Double {
+			return convert[float32, float64](from, from.Values(), array.NewFloat64Builder(memory.NewGoAllocator()))
+		}
+	case *array.Decimal128:
+		t, _ := from.DataType().(*arrow.Decimal128Type)
+		if (cdc.Type{Kind: cdc.Decimal, Precision: int(t.Precision), Scale: int(t.Scale)}).WidensTo(to) {
+			return Relabel(values, to.Arrow())
+		}
+	}
+	return nil
+}
+
+// Relabel returns the same buffers under a type of the same layout.
+func Relabel(values arrow.Array, to arrow.DataType) arrow.Array {
+	data := values.Data()
+	return array.MakeFromData(array.NewData(to, data.Len(), data.Buffers(), nil, values.NullN(), data.Offset()))
+}
+
+func convert[From int32 | float32, To int64 | float64](nulls arrow.Array, values []From, to interface {
+	array.Builder
+	Append(To)
+}) arrow.Array {
+	to.Reserve(len(values))
+	for row, value := range values {
+		if nulls.IsNull(row) {
+			to.AppendNull()
+		} else {
+			to.Append(To(value))
+		}
+	}
+	return to.NewArray()
+}
+
+// Filter returns the rows to keep, and their number. A nil column stays nil.
+func Filter(ctx context.Context, rows int, columns []arrow.Array, keep func(row int) bool) (kept int, filtered []arrow.Array, err error) {
+	mask := Booleans(rows, func(row int) bool {
+		if !keep(row) {
+			return false
+		}
+		kept++
+		return true
+	})
+	if kept == rows {
+		return rows, columns, nil
+	}
+	filtered = make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		if column == nil || kept == 0 {
+			continue
+		}
+		// The library's kernels answer a cancelled context with no value and no error.
+		if filtered[i], err = compute.FilterArray(context.WithoutCancel(ctx), column, mask, *compute.DefaultFilterOptions()); err != nil {
+			return 0, nil, err
+		}
+	}
+	return kept, filtered, nil
+}
+
+// Bytes returns about what the rows from first up to end take in memory.
+func Bytes(columns []arrow.Array, first, end int) (size int) {
+	for _, column := range columns {
+		switch values := column.(type) {
+		case nil:
+		case array.BinaryLike:
+			if end > first {
+				size += 4*(end-first) + int(values.ValueOffset64(end-1)-values.ValueOffset64(first)) + values.ValueLen(end-1)
+			}
+		default:
+			if fixed, ok := column.DataType().(arrow.FixedWidthDataType); ok {
+				size += (end - first) * max(fixed.BitWidth()/8, 1)
+			}
+		}
+	}
+	return size
+}

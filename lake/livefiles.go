@@ -1,0 +1,100 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/columnar"
+	"github.com/weir/weir/lake/internal/parquetfile"
+	"github.com/weir/weir/lake/internal/snapshot"
+	"github.com/weir/weir/lake/internal/store"
+)
+
+// liveFile is a data file and the positions deleted from it.
+type liveFile struct {
+	location string
+	deleted  *roaring.Bitmap
+}
+
+func (l *Lake) liveFiles(ctx context.Context, name cdc.TableName, of *table.Snapshot) ([]liveFile, error) {
+	var files []liveFile
+	deleted := map[string]*roaring.Bitmap{}
+	positionsOf := func(location string) *roaring.Bitmap {
+		if deleted[location] == nil {
+			deleted[location] = roaring.New()
+		}
+		return deleted[location]
+	}
+	err := snapshot.Files(l.store, of, func(entry iceberg.ManifestEntry) error {
+		file := entry.DataFile()
+		switch {
+		case file.FileFormat() != iceberg.ParquetFile || file.ContentType() == iceberg.EntryContentEqDeletes:
+			return diverged(fmt.Sprintf("another writer added equality deletes, or files other than Parquet, to %s", name))
+		case file.ContentType() == iceberg.EntryContentData:
+			files = append(files, liveFile{file.FilePath(), positionsOf(file.FilePath())})
+			return nil
+		}
+		return l.readColumns(ctx, file.FilePath(), []int{idDeletePath, idDeletePosition}, func(rows int, columns []arrow.Array) error {
+			targets, ok1 := columns[0].(*array.String)
+			positions, ok2 := columns[1].(*array.Int64)
+			if !ok1 || !ok2 {
+				return store.Unreadable(file.FilePath(), errors.New("it holds no position deletes"))
+			}
+			var from *roaring.Bitmap
+			for row := range rows {
+				if row == 0 || targets.Value(row) != targets.Value(row-1) {
+					from = positionsOf(strings.Clone(targets.Value(row)))
+				}
+				from.Add(uint32(positions.Value(row)))
+			}
+			return nil
+		})
+	})
+	return files, err
+}
+
+// readColumns tells the errors of visit from those of the file, which mean damage.
+func (l *Lake) readColumns(ctx context.Context, location string, ids []int, visit func(rows int, columns []arrow.Array) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	file, err := l.store.Open(location)
+	if err != nil {
+		return store.Damaged(location, err)
+	}
+	defer file.Close()
+	var visitErr error
+	err = parquetfile.Read(ctx, file, ids, func(rows int, columns []arrow.Array) error {
+		visitErr = visit(rows, columns)
+		return visitErr
+	})
+	if err == nil || visitErr != nil || ctx.Err() != nil {
+		return err
+	}
+	return store.Unreadable(location, err)
+}
+
+// readLive is readColumns without the deleted rows.
+func (l *Lake) readLive(ctx context.Context, file liveFile, ids []int, visit func(rows int, columns []arrow.Array) error) error {
+	next := uint32(0)
+	return l.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) (err error) {
+		first := next
+		next += uint32(rows)
+		if file.deleted.IntersectsWithInterval(uint64(first), uint64(next)) {
+			rows, columns, err = columnar.Filter(ctx, rows, columns, func(row int) bool { return !file.deleted.Contains(first + uint32(row)) })
+		}
+		if err != nil || rows == 0 {
+			return err
+		}
+		return visit(rows, columns)
+	})
+}
