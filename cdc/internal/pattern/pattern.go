@@ -76,3 +76,6 @@ func (s Set) Match(table cdc.TableName) bool {
 func (s Set) MatchDatabase(database string) bool {
 	return !Reserved(database) && slices.ContainsFunc(s, func(p Pattern) bool { return p.database.MatchString(database) })
 }
+
+// Literal reports whether a pattern's text has no wildcard.
+func Literal(text string) bool { return !strings.ContainsAny(text, "*?") }
