@@ -4,6 +4,11 @@
 
 GOLANGCI_LINT_VERSION=v2.15.0
 MYSQL_VERSION=8.4.2
+MYSQL_57_VERSION=5.7.20
+MYSQL_80_VERSION=8.0.33
+MYSQL_9_VERSION=9.6.0
+# A series, because Debian withdraws a release when it makes the next.
+MARIADB_VERSION=10.11
 PYTHON_VERSION=3.11
 SHELLCHECK_VERSION=0.11.0
 
@@ -50,11 +55,46 @@ go_install() {
 	GOBIN=$2 go install "$1"
 }
 
+# mysql_create VERSION FOLDER
+mysql_create() {
+	conda_create "mysql-server=$1 mysql-client=$1" "$2"
+}
+
+# mariadb_create FOLDER unpacks the packages of Debian 12, which needs no root.
+mariadb_create() (
+	mkdir -p "$1/bin" && cd "$1" || exit
+	apt-get download "mariadb-server-core=1:$MARIADB_VERSION.*" "mariadb-client-core=1:$MARIADB_VERSION.*" \
+		libaio1 libedit2 libncurses6 libnuma1 liburing2 || exit
+	for package in ./*.deb; do
+		dpkg -x "$package" . && rm "$package" || exit
+	done
+	libraries=$(find "$1" -type d -name '*-linux-gnu' | tr '\n' :)
+	# wrap NAME PROGRAM [OPTION]
+	wrap() {
+		printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@" %s\n' "${libraries%:}" "$PWD/usr/$2" "${3:+\"$3\"}" >"bin/$1" &&
+			chmod +x "bin/$1"
+	}
+	wrap mysqld sbin/mariadbd "--basedir=$1/usr" && wrap mysql bin/mariadb &&
+		wrap mariadb-install-db bin/mariadb-install-db "--basedir=$1/usr" && bin/mysqld --version
+)
+
+# use_server NAME sets WEIR_MYSQL_BIN to a folder with mysqld and mysql. NAME is 5.7, 8.0, 8.4, 9 or mariadb.
+use_server() {
+	case $1 in
+	5.7) provide mysql-5.7 "$MYSQL_57_VERSION" conda_create "mysql=$MYSQL_57_VERSION" ;;
+	8.0) provide mysql-8.0 "$MYSQL_80_VERSION" mysql_create "$MYSQL_80_VERSION" ;;
+	8.4) provide mysql "$MYSQL_VERSION" mysql_create "$MYSQL_VERSION" ;;
+	9) provide mysql-9 "$MYSQL_9_VERSION" mysql_create "$MYSQL_9_VERSION" ;;
+	mariadb) provide mariadb "$MARIADB_VERSION" mariadb_create ;;
+	*) echo "No server is named $1: choose 5.7, 8.0, 8.4, 9 or mariadb" >&2 && false ;;
+	esac || return
+	export WEIR_MYSQL_BIN="$folder/bin"
+}
+
 # Sets WEIR_MYSQL_BIN, unless the caller has.
 use_mysql() {
 	if [ -z "${WEIR_MYSQL_BIN:-}" ]; then
-		provide mysql "$MYSQL_VERSION" conda_create "mysql-server=$MYSQL_VERSION mysql-client=$MYSQL_VERSION" || return
-		export WEIR_MYSQL_BIN="$tools/mysql/bin"
+		use_server 8.4 || return
 	fi
 	[ -x "$WEIR_MYSQL_BIN/mysqld" ]
 }

@@ -1,4 +1,4 @@
-// Package sandbox runs a throw-away MySQL server on loopback, for the demo and for tests.
+// Package sandbox runs a throw-away MySQL or MariaDB server on loopback, for the demo and for tests.
 package sandbox
 
 import (
@@ -27,8 +27,8 @@ type Server struct {
 }
 
 // Start runs the program mysqld with its files in dir, creating them if there
-// are none. The binlog and GTIDs are on, and nothing is synced to disk. Later
-// options override earlier ones; a --port option keeps a restarted server's address.
+// are none. The binlog, in ROW format, and GTIDs are on, and nothing is synced to disk.
+// Later options override earlier ones; a --port option keeps a restarted server's address.
 func Start(ctx context.Context, mysqld, dir string, options ...string) (*Server, error) {
 	data, errorLog := filepath.Join(dir, "data"), filepath.Join(dir, "mysqld.log")
 	base := []string{"--no-defaults", "--datadir=" + data, "--innodb-flush-method=nosync", "--innodb-doublewrite=0"}
@@ -36,8 +36,8 @@ func Start(ctx context.Context, mysqld, dir string, options ...string) (*Server,
 		base = append(base, "--user=root")
 	}
 	if _, err := os.Stat(data); errors.Is(err, os.ErrNotExist) {
-		if out, err := exec.CommandContext(ctx, mysqld, append(base, "--initialize-insecure")...).CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("initialising MySQL: %w: %s", err, out)
+		if err := initialize(ctx, mysqld, base); err != nil {
+			return nil, errors.Join(fmt.Errorf("initialising MySQL: %w", err), os.RemoveAll(data))
 		}
 	}
 	port, err := choosePort(ctx, options)
@@ -45,7 +45,7 @@ func Start(ctx context.Context, mysqld, dir string, options ...string) (*Server,
 		return nil, err
 	}
 	base = append(base, "--port="+port, "--bind-address=127.0.0.1", "--socket=sock", "--loose-mysqlx=OFF",
-		"--server-id=1", "--log-bin=binlog", "--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON",
+		"--server-id=1", "--log-bin=binlog", "--binlog-format=ROW", "--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON",
 		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4", "--log-error="+errorLog)
 	command := exec.CommandContext(context.WithoutCancel(ctx), mysqld, append(base, options...)...)
 	if err := command.Start(); err != nil {

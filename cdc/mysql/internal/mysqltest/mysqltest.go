@@ -2,8 +2,10 @@
 package mysqltest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -50,4 +52,16 @@ func Exec(t testing.TB, conn *client.Conn, statements ...string) {
 			t.Fatalf("%.200s: %v", statement, err)
 		}
 	}
+}
+
+// Version returns the server's version, as 80402 for 8.4.2, and whether it is MariaDB.
+func Version(t testing.TB, conn *client.Conn) (version int, mariaDB bool) {
+	t.Helper()
+	// MariaDB greets with this prefix, for the sake of old replicas.
+	text := strings.TrimPrefix(conn.GetServerVersion(), "5.5.5-")
+	var major, minor, patch int
+	if _, err := fmt.Sscanf(text, "%d.%d.%d", &major, &minor, &patch); err != nil {
+		t.Fatalf("version %q: %v", text, err)
+	}
+	return major*10000 + minor*100 + patch, strings.Contains(text, "MariaDB")
 }
