@@ -31,6 +31,7 @@ type Charset struct {
 	// keepsASCII says that bytes below 0x80 stand for themselves.
 	keepsASCII bool
 	next       decodeFunc
+	encode     encodeFunc
 }
 
 // A decodeFunc reads the first character of text, which is not empty. A blurred

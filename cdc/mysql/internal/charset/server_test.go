@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"go/format"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc/mysql/internal/mysqltest"
@@ -159,6 +161,33 @@ func writeTable(t *testing.T, conn *client.Conn, name string, maxBytes int) {
 	require.NoError(t, err)
 	require.NoError(t, deflate.Close())
 	require.NoError(t, os.WriteFile("tables/"+name+".bin", file.Bytes(), 0o644))
+}
+
+// A collation has tables of its own, which ought to equal those of its character set.
+func TestEveryCollationConvertsAlike(t *testing.T) {
+	conn := mysqltest.Connect(t, mysqltest.Start(t))
+	charsets := map[string]string{}
+	eachRow(t, conn, `SELECT collation_name, character_set_name FROM information_schema.collations
+		JOIN information_schema.character_sets USING (character_set_name) WHERE maxlen = 1 AND character_set_name <> 'binary'`,
+		func(row []mysql.FieldValue) { charsets[string(row[0].AsString())] = string(row[1].AsString()) })
+	require.NotEmpty(t, charsets)
+	all := make([]byte, 256)
+	for i := range all {
+		all[i] = byte(i)
+	}
+	for collation, name := range charsets {
+		stored := all
+		if name == "ascii" {
+			stored = all[:utf8.RuneSelf]
+		} else if collation == "latin2_czech_cs" {
+			// The server shows "?" for the upper control characters, which this package keeps.
+			stored = slices.Concat(all[:0x80], all[0xA0:])
+		}
+		got, err := ToUTF8(name, stored)
+		require.NoError(t, err)
+		eachRow(t, conn, fmt.Sprintf("SELECT CAST(CONVERT(_%s X'%X' COLLATE %s USING utf8mb4) AS BINARY)", name, stored, collation),
+			func(row []mysql.FieldValue) { assert.Equal(t, string(row[0].AsString()), got, collation) })
+	}
 }
 
 func TestCollations(t *testing.T) {

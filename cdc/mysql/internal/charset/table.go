@@ -63,7 +63,7 @@ func loadTable(name string) (*Charset, error) {
 		return nil, err
 	}
 	t := &table{short: make([]entry, firstPair)}
-	c := &Charset{MaxBytes: 1, Space: " ", OneToOne: true, keepsASCII: true, next: t.next}
+	c := &Charset{MaxBytes: 1, Space: " ", OneToOne: true, keepsASCII: true, next: t.next, encode: encodeByRuns(runs)}
 	switch last := runs[len(runs)-1].code; {
 	case last >= firstQuad:
 		c.MaxBytes = 4

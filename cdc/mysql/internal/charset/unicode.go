@@ -10,20 +10,20 @@ import (
 func unicodeCharset(name string) *Charset {
 	switch name {
 	case Binary:
-		return &Charset{MaxBytes: 1, Space: " ", OneToOne: true}
+		return &Charset{MaxBytes: 1, Space: " ", OneToOne: true, encode: encodeUTF8(utf8.MaxRune)}
 	case "utf8", "utf8mb3":
-		return &Charset{MaxBytes: 3, Space: " ", OneToOne: true}
+		return &Charset{MaxBytes: 3, Space: " ", OneToOne: true, encode: encodeUTF8(lastOfBasicPlane)}
 	case "utf8mb4":
-		return &Charset{MaxBytes: 4, Space: " ", OneToOne: true}
+		return &Charset{MaxBytes: 4, Space: " ", OneToOne: true, encode: encodeUTF8(utf8.MaxRune)}
 	case "utf16":
-		return &Charset{MaxBytes: 4, Space: "\x00 ", OneToOne: true, next: nextUTF16(binary.BigEndian)}
+		return &Charset{MaxBytes: 4, Space: "\x00 ", OneToOne: true, next: nextUTF16(binary.BigEndian), encode: encodeUTF16(binary.BigEndian, utf8.MaxRune)}
 	case "utf16le":
-		return &Charset{MaxBytes: 4, Space: " \x00", OneToOne: true, next: nextUTF16(binary.LittleEndian)}
+		return &Charset{MaxBytes: 4, Space: " \x00", OneToOne: true, next: nextUTF16(binary.LittleEndian), encode: encodeUTF16(binary.LittleEndian, utf8.MaxRune)}
 	// The server lets these two hold lone surrogates.
 	case "ucs2":
-		return &Charset{MaxBytes: 2, Space: "\x00 ", next: nextUCS2}
+		return &Charset{MaxBytes: 2, Space: "\x00 ", next: nextUCS2, encode: encodeUTF16(binary.BigEndian, lastOfBasicPlane)}
 	case "utf32":
-		return &Charset{MaxBytes: 4, Space: "\x00\x00\x00 ", next: nextUTF32}
+		return &Charset{MaxBytes: 4, Space: "\x00\x00\x00 ", next: nextUTF32, encode: encodeUTF32}
 	}
 	return nil
 }

@@ -255,7 +255,7 @@ func (p *parser) createIndex(replace bool, c Catalog) Statement {
 	p.expect("INDEX")
 	index.ifNotExists = p.accept("IF NOT EXISTS")
 	index.Name = p.name()
-	p.indexOptions()
+	p.indexOptions(&index)
 	p.expect("ON")
 	a := alteration{table: p.tableName()}
 	if p.err != nil {
@@ -264,6 +264,8 @@ func (p *parser) createIndex(replace bool, c Catalog) Statement {
 	if index.Parts = p.indexParts(); p.err != nil {
 		return schema(opaque(a.table, p.err))
 	}
+	p.skipWait()
+	p.indexOptions(&index)
 	a.indexes = []indexSpec{index}
 	if replace {
 		a.dropIndexes = []reference{{name: index.Name, ifExists: true}}

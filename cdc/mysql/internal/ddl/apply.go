@@ -51,11 +51,14 @@ func (a *alteration) apply(s Session, c Catalog) (Effect, error) {
 	for _, slot := range slots {
 		var column tabledef.Column
 		if slot.change == nil {
-			column = convertColumn(old.Columns[slot.origin], conversion)
-			column.Name = slot.name
-		} else if column, err = slot.change.settle(s, table, conversion); err != nil {
+			column, err = convertColumn(old.Columns[slot.origin], conversion)
+		} else {
+			column, err = slot.change.settle(s, table, conversion)
+		}
+		if err != nil {
 			return Effect{}, err
 		}
+		column.Name = slot.name
 		table.Columns, effect.Origin = append(table.Columns, column), append(effect.Origin, slot.origin)
 	}
 	if err := a.applyKeys(effect, old, c); err != nil {

@@ -97,9 +97,9 @@ func (p *parser) index(name string, unique bool) indexSpec {
 	if !p.at("(", "USING") {
 		index.Name = p.name()
 	}
-	p.indexOptions()
+	p.indexOptions(&index)
 	index.Parts = p.indexParts()
-	p.indexOptions()
+	p.indexOptions(&index)
 	return index
 }
 
@@ -124,9 +124,11 @@ func (p *parser) indexParts() []tabledef.IndexPart {
 	return parts
 }
 
-func (p *parser) indexOptions() {
+func (p *parser) indexOptions(index *indexSpec) {
 	for {
 		switch {
+		case p.accept("USING HASH", "TYPE HASH"):
+			index.Hashed = index.Unique && p.session.MariaDB
 		case p.accept("USING", "TYPE", "KEY_BLOCK_SIZE", "COMMENT", "WITH PARSER", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 			p.accept("=")
 			p.skip()

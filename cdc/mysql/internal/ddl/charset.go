@@ -5,14 +5,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	textencoding "golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/japanese"
-	"golang.org/x/text/encoding/korean"
-	"golang.org/x/text/encoding/simplifiedchinese"
+	charsets "github.com/weir/weir/cdc/mysql/internal/charset"
 )
 
-const binaryCharset = "binary"
+const binaryCharset = charsets.Binary
 
 // An encoding is a character set and a collation as written: either may be
 // missing, or be the word "default".
@@ -123,65 +119,55 @@ func holdsBasicPlane(charset string) bool {
 	return holdsAllUnicode(charset) || charset == "utf8mb3" || charset == "ucs2"
 }
 
-// holds reports whether a character set is known to have a character.
-func holds(charset string, r rune) bool {
+// sameBytes reports whether two character sets are known to store text alike.
+func sameBytes(text, a, b string) bool {
+	fewestA, _ := bytesPerChar(a)
+	fewestB, _ := bytesPerChar(b)
+	return a == b || a == "utf8mb3" && b == "utf8mb4" || isASCII(text) && fewestA == 1 && fewestB == 1 && a != "swe7" && b != "swe7"
+}
+
+// A repertoire says which characters a character set is known to have.
+type repertoire struct {
+	charset string
+	// legacy is filled when first needed, from the codes of one and two bytes.
+	legacy map[rune]bool
+}
+
+func (r *repertoire) has(c rune) bool {
 	switch {
-	case r == utf8.RuneError:
+	case c == utf8.RuneError: // It stands for an invalid byte.
 		return false
-	case r < utf8.RuneSelf, holdsAllUnicode(charset):
+	case holdsBasicPlane(r.charset):
+		return c <= 0xFFFF || holdsAllUnicode(r.charset)
+	case c < utf8.RuneSelf && r.charset != "swe7":
 		return true
-	case holdsBasicPlane(charset):
-		return r <= 0xFFFF
+	case r.legacy == nil:
+		r.legacy = legacyCharacters(r.charset)
 	}
-	codec := legacyCodec(charset)
-	if codec == nil {
-		return false
+	return r.legacy[c]
+}
+
+func legacyCharacters(name string) map[rune]bool {
+	found := map[rune]bool{}
+	charset, err := charsets.Lookup(name)
+	if err != nil {
+		return found
 	}
-	_, err := codec.NewEncoder().String(string(r))
-	return err == nil
+	var text []byte
+	for code := range 1 << (8 * min(charset.MaxBytes, 2)) {
+		text, _ = charset.Append(text[:0], []byte{byte(code), byte(code >> 8)})
+		c, _ := utf8.DecodeRune(text)
+		found[c] = true
+	}
+	return found
 }
 
 // decode returns bytes of a character set in UTF-8, where that is sure.
-func decode(charset, raw string) (string, bool) {
-	fewest, most := bytesPerChar(charset)
-	switch codec := legacyCodec(charset); {
-	case fewest > 1 || charset == "swe7":
+func decode(name, raw string) (string, bool) {
+	charset, err := charsets.Lookup(name)
+	if fewest, _ := bytesPerChar(name); err != nil || len(raw)%fewest != 0 {
 		return "", false
-	case isASCII(raw), strings.HasPrefix(charset, "utf8"), charset == binaryCharset:
-		return raw, utf8.ValidString(raw)
-	case codec != nil && most == 1:
-		text, err := codec.NewDecoder().String(raw)
-		return text, err == nil && !strings.ContainsRune(text, utf8.RuneError)
 	}
-	return "", false
-}
-
-func legacyCodec(charset string) textencoding.Encoding {
-	switch charset {
-	case "latin1":
-		return charmap.Windows1252
-	case "latin2":
-		return charmap.ISO8859_2
-	case "latin5":
-		return charmap.ISO8859_9
-	case "latin7":
-		return charmap.ISO8859_13
-	case "cp1250":
-		return charmap.Windows1250
-	case "cp1251":
-		return charmap.Windows1251
-	case "cp1257":
-		return charmap.Windows1257
-	case "cp850":
-		return charmap.CodePage850
-	case "koi8r":
-		return charmap.KOI8R
-	case "cp932":
-		return japanese.ShiftJIS
-	case "euckr":
-		return korean.EUCKR
-	case "gbk":
-		return simplifiedchinese.GBK
-	}
-	return nil
+	text, blurred := charset.Append(nil, []byte(raw))
+	return string(text), !blurred
 }

@@ -96,7 +96,7 @@ func (p *parser) valueAttribute(c *columnSpec) bool {
 func (p *parser) keyAttribute(c *columnSpec, b *body) bool {
 	switch {
 	case p.accept("PRIMARY KEY", "KEY"):
-		c.primary = true
+		c.primary, c.NotNull = true, true
 	case p.accept("UNIQUE KEY", "UNIQUE"):
 		c.unique = true
 	case p.at("CONSTRAINT", "CHECK", "REFERENCES"):
@@ -185,15 +185,20 @@ func (c columnSpec) settle(s Session, table *tabledef.Table, conversion encoding
 }
 
 // convertColumn applies CONVERT TO CHARACTER SET to a column that is not redefined.
-func convertColumn(column tabledef.Column, to encoding) tabledef.Column {
+func convertColumn(column tabledef.Column, to encoding) (tabledef.Column, error) {
 	if to.charset == "" || column.Charset == "" || column.Charset == binaryCharset {
-		return column
+		return column, nil
+	}
+	// The server does not convert labels: it reads their bytes in the new character set.
+	for _, label := range column.Labels {
+		if !sameBytes(label, column.Charset, to.charset) {
+			return column, fmt.Errorf("the labels of column %s were read in another character set", column.Name)
+		}
 	}
 	_, most := bytesPerChar(column.Charset)
 	column.Charset, column.Collation = to.charset, to.collation
 	fitStringType(&column, largeCapacity(column.Type)/most)
-	fitLabels(&column)
-	return column
+	return column, nil
 }
 
 // fitStringType makes the server's own changes of type: binary text is a binary
@@ -218,9 +223,10 @@ func fitStringType(c *tabledef.Column, wantedChars int) {
 // fitLabels marks as lost the characters that the column may be unable to hold.
 func fitLabels(c *tabledef.Column) {
 	var fitted []string
+	characters := repertoire{charset: c.Charset}
 	for _, label := range c.Labels {
 		fitted = append(fitted, strings.Map(func(r rune) rune {
-			if holds(c.Charset, r) {
+			if characters.has(r) {
 				return r
 			}
 			c.LabelsLossy = true

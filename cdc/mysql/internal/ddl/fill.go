@@ -16,7 +16,7 @@ import (
 
 var (
 	plainNumber     = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?$`)
-	canonicalNumber = regexp.MustCompile(`^(0|-?[1-9]\d{0,17})(\.\d{1,18})?$|^0\.\d{1,18}$`)
+	canonicalNumber = regexp.MustCompile(`^(0|-?[1-9]\d{0,17})(\.\d{1,18})?$`)
 	plainDateTime   = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?)?$`)
 	plainTime       = regexp.MustCompile(`^(-?)(\d{1,3}):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?$`)
 )
@@ -197,7 +197,8 @@ func storedString(c tabledef.Column, value literal) (string, bool) {
 	if c.Type == "char" {
 		text = strings.TrimRight(text, " ")
 	}
-	held := !strings.ContainsFunc(text, func(r rune) bool { return !holds(c.Charset, r) })
+	characters := repertoire{charset: c.Charset}
+	held := !strings.ContainsFunc(text, func(r rune) bool { return !characters.has(r) })
 	return text, sure && held && utf8.RuneCountInString(text) <= max(c.Length, largeCapacity(c.Type))
 }
 

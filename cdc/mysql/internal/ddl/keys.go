@@ -15,8 +15,7 @@ import (
 const foreignKeyInfix = "_ibfk_"
 
 // settleIndexes does what the server does with a table's list of indexes: it
-// spells their columns, drops needless implicit ones, names the nameless, and
-// makes the primary key's columns NOT NULL.
+// spells their columns, drops needless implicit ones and names the nameless.
 func settleIndexes(t *tabledef.Table) error {
 	var kept []tabledef.Index
 	for _, index := range t.Indexes {
@@ -29,12 +28,11 @@ func settleIndexes(t *tabledef.Table) error {
 			if place < 0 {
 				return fmt.Errorf("an index is on column %s, which is not known", part.Column)
 			}
-			column := &t.Columns[place]
-			if !isString(*column) || column.Length > 0 && part.Prefix >= column.Length {
+			column := t.Columns[place]
+			if !isString(column) || column.Length > 0 && part.Prefix >= column.Length {
 				part.Prefix = 0
 			}
 			index.Parts[i] = tabledef.IndexPart{Column: column.Name, Prefix: part.Prefix}
-			column.NotNull = column.NotNull || index.Name == tabledef.PrimaryIndex
 		}
 		kept = addIndex(kept, index)
 	}
@@ -42,7 +40,10 @@ func settleIndexes(t *tabledef.Table) error {
 	for i := range kept {
 		index := &kept[i]
 		if index.Name == "" {
-			base := cmp.Or(index.Parts[0].Column, "functional_index")
+			base := index.Parts[0].Column
+			if slices.Contains(index.Parts, tabledef.IndexPart{}) {
+				base = "functional_index"
+			}
 			index.Name = base
 			for n := 2; taken[strings.ToLower(index.Name)]; n++ {
 				index.Name = base + "_" + strconv.Itoa(n)
@@ -71,28 +72,40 @@ func replaces(index, other tabledef.Index) bool {
 }
 
 // sortIndexes puts unique indexes in the server's order, which decides the key
-// of a table that has no primary one.
+// of a table that has no primary one. It makes the primary key's columns NOT NULL
+// on the way, so that, as on the server, only later indexes rank by that.
 func sortIndexes(t *tabledef.Table) {
-	rank := func(index tabledef.Index) int {
-		const whole, prefixed, nullable, notUnique = 1, 1, 2, 5
-		if index.Name == tabledef.PrimaryIndex {
-			return 0
+	ranks := make(map[string]int, len(t.Indexes))
+	for _, index := range t.Indexes {
+		if index.Name != tabledef.PrimaryIndex {
+			ranks[index.Name] = rank(index, t)
+			continue
 		}
-		if !index.Unique {
-			return notUnique
+		for _, part := range index.Parts {
+			if part.Column != "" {
+				t.Columns[t.ColumnIndex(part.Column)].NotNull = true
+			}
 		}
-		rank := whole
-		if slices.ContainsFunc(index.Parts, func(part tabledef.IndexPart) bool { return part.Prefix > 0 }) {
-			rank += prefixed
-		}
-		if slices.ContainsFunc(index.Parts, func(part tabledef.IndexPart) bool {
-			return part.Column == "" || !t.Columns[t.ColumnIndex(part.Column)].NotNull
-		}) {
-			rank += nullable
-		}
-		return rank
 	}
-	slices.SortStableFunc(t.Indexes, func(a, b tabledef.Index) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(t.Indexes, func(a, b tabledef.Index) int { return ranks[a.Name] - ranks[b.Name] })
+}
+
+// rank places an index after the primary key, which has rank 0.
+func rank(index tabledef.Index, t *tabledef.Table) int {
+	const prefixed, nullable, notUnique = 1 << 0, 1 << 1, 1 << 2
+	if !index.Unique {
+		return 1 + notUnique
+	}
+	flaws := 0
+	for _, part := range index.Parts {
+		if part.Prefix > 0 {
+			flaws |= prefixed
+		}
+		if part.Column == "" || !t.Columns[t.ColumnIndex(part.Column)].NotNull {
+			flaws |= nullable
+		}
+	}
+	return 1 + flaws
 }
 
 // addForeignKeys names the new keys, counting on from the earlier ones, and
@@ -129,8 +142,12 @@ func addForeignKeys(t *tabledef.Table, name cdc.TableName, added []foreignKeySpe
 		key.Columns, key.ParentColumns = spellColumns(key.Columns, t), spellColumns(key.ParentColumns, parent)
 		t.ForeignKeys = append(t.ForeignKeys, key)
 	}
-	slices.SortFunc(t.ForeignKeys, func(a, b tabledef.ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
+	sortForeignKeys(t.ForeignKeys)
 	return nil
+}
+
+func sortForeignKeys(keys []tabledef.ForeignKey) {
+	slices.SortFunc(keys, func(a, b tabledef.ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // spellColumns gives names the case that they have in a table, which may be nil.

@@ -36,7 +36,8 @@ type lexer struct {
 	rest    string
 	// inCode is set inside a versioned comment that the server ran.
 	inCode bool
-	// qualified is set between the parts of a dotted name, which may start with a digit.
+	// qualified is set between the parts of a dotted name, which may look like
+	// numbers or keywords.
 	qualified bool
 }
 
@@ -80,6 +81,9 @@ func (l *lexer) scan(qualified bool) token {
 		if n := numberLength(l.rest); n > 0 && n >= word {
 			return token{tokenNumber, l.take(n)}
 		}
+	}
+	if word > 0 && qualified {
+		return token{tokenName, l.take(word)}
 	}
 	if word > 0 {
 		return token{tokenWord, l.take(word)}

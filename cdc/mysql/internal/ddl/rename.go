@@ -11,25 +11,35 @@ import (
 func (p *parser) renameTables(c Catalog) Statement {
 	// A missing table would leave the one under the new name as it was.
 	conditional := p.accept("IF EXISTS")
-	moved := map[cdc.TableName]*tabledef.Table{}
+	type arrival struct {
+		table *tabledef.Table
+		// step counts the effects that the definition has seen.
+		step int
+	}
+	moved := map[cdc.TableName]arrival{}
 	var effects []Effect
 	for more := true; more; more = p.accept(",") {
 		from := p.tableName()
 		p.skipWait()
 		p.expect("TO")
 		to := p.tableName()
-		table, ok := moved[from]
-		if !ok {
-			table = c.Table(from)
+		table, since := c.Table(from), 0
+		if last, ok := moved[from]; ok {
+			table, since = last.table, last.step
+		}
+		if table != nil && len(table.ForeignKeys) > 0 {
+			for _, earlier := range effects[since:] {
+				table = FollowParent(table, nil, earlier)
+			}
 		}
 		if conditional && table == nil {
 			effects = append(effects, opaque(from, errNoDefinition), opaque(to, errNoDefinition))
-			moved[to] = nil
+			moved[to] = arrival{}
 			continue
 		}
 		effect := renamed(table, from, to)
-		moved[from], moved[to] = nil, effect.Definition
 		effects = append(effects, effect)
+		moved[from], moved[to] = arrival{}, arrival{effect.Definition, len(effects)}
 	}
 	p.expectEnd()
 	return schema(effects...)
@@ -49,6 +59,7 @@ func renamed(table *tabledef.Table, from, to cdc.TableName) Effect {
 			key.Name = to.Name + foreignKeyInfix + suffix
 		}
 	}
+	sortForeignKeys(moved.ForeignKeys)
 	effect.Definition = FollowParent(&moved, nil, effect)
 	return effect
 }

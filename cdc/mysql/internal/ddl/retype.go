@@ -17,7 +17,7 @@ const (
 
 // A retyping judges whether a column's new definition kept every value. In strict
 // mode a value that does not fit fails the statement, so a logged one lost none
-// that way. Rounding and the trimming of spaces are never errors.
+// that way. Rounding, and mostly the trimming of spaces, are not errors.
 type retyping struct {
 	session Session
 	strict  bool
@@ -106,10 +106,22 @@ func (r retyping) text(old, c tabledef.Column) string {
 		return "became CHAR, which drops trailing spaces"
 	case old.Type == "char" && c.Type != "char" && r.session.has(modePadChar):
 		return "was padded with spaces"
-	case textFits(old, c), r.strict && (old.Type == "char" || familyOf(old.Type) == familyLabels):
+	case textFits(old, c), r.strict && r.cutFails(old, c):
 		return ""
 	}
 	return whyNarrowed
+}
+
+// cutFails reports whether every cut of a text is an error in strict mode. A cut
+// of trailing spaces is one only between VARCHARs that are stored alike.
+func (r retyping) cutFails(old, c tabledef.Column) bool {
+	if old.Type == "char" || familyOf(old.Type) == familyLabels {
+		return true
+	}
+	const shortBytes = 255 // Up to here a length takes one byte.
+	_, most := bytesPerChar(c.Charset)
+	return !r.session.MariaDB && old.Type == "varchar" && c.Type == "varchar" && old.Charset == c.Charset &&
+		old.Collation == c.Collation && (old.Length*most > shortBytes) == (c.Length*most > shortBytes)
 }
 
 func (r retyping) keepsCharacters(from, to string) bool {
@@ -139,7 +151,7 @@ func textFits(old, c tabledef.Column) bool {
 	if largeCapacity(c.Type) == 0 {
 		return chars <= c.Length
 	}
-	if old.Charset != c.Charset && (old.Charset != "utf8mb3" || c.Charset != "utf8mb4") {
+	if old.Charset != c.Charset && (!strings.HasPrefix(old.Charset, "utf8") || !strings.HasPrefix(c.Charset, "utf8")) {
 		bytes = chars * most
 	}
 	// No packet can carry a value that would outgrow a LONGTEXT.
@@ -161,6 +173,8 @@ func (r retyping) binary(old, c tabledef.Column) string {
 	switch {
 	case c.Type == "binary":
 		return "was padded to a new length"
+	case r.strict && r.session.mysqlSince(80000): // 5.7 cuts a BLOB silently.
+		return ""
 	case max(c.Length, largeCapacity(c.Type)) < max(old.Length, largeCapacity(old.Type)):
 		return whyNarrowed
 	}

@@ -160,10 +160,16 @@ func (p *parser) dataType(c *columnSpec) {
 	case "vector":
 		c.Length = cmp.Or(sizes[0], 2048)
 	case "text", "blob":
-		c.wantedChars = sizes[0]
+		if c.wantedChars = sizes[0]; given > 0 && p.session.mysqlSince(80000) {
+			c.wantedChars = max(sizes[0], 1) // Older servers ignore a zero.
+		}
 	case "time", "datetime", "timestamp":
 		c.Scale = sizes[0]
-	case "year", "json", "uuid", "inet4", "inet6":
+	case "year":
+		if sizes[0] == 2 && p.session.MariaDB {
+			c.Length = 2
+		}
+	case "json", "uuid", "inet4", "inet6":
 	default:
 		if familyOf(c.Type) == familyOther {
 			p.fail(errors.New("the type of column " + c.Name + " is not known"))

@@ -124,8 +124,9 @@ func (c *container) member(i int) (m member, err error) {
 
 // Style is how a server prints JSON. The zero value is that of MySQL 8 and later.
 type Style struct {
-	// BareDoubles shows a whole double without ".0", as MySQL 5.7 does.
-	BareDoubles bool
+	// MySQL57 shows a whole double without ".0", and leaves the line breaks in
+	// base64 unescaped.
+	MySQL57 bool
 }
 
 // AppendText appends the text of a document to dst.

@@ -43,7 +43,7 @@ func (s Style) appendScalar(dst []byte, v value) ([]byte, error) {
 		}
 	case v.kind == typeOpaque && len(data) >= 1:
 		if content, ok := counted(data[1:]); ok {
-			return appendOpaque(dst, data[0], content)
+			return s.appendOpaque(dst, data[0], content)
 		}
 	}
 	return dst, ErrCorrupt
@@ -87,7 +87,7 @@ func (s Style) appendDouble(dst []byte, f float64) ([]byte, error) {
 	}
 	size, whole := math.Abs(f), f == math.Trunc(f)
 	switch {
-	case whole && size < 1e15 && !s.BareDoubles:
+	case whole && size < 1e15 && !s.MySQL57:
 		return strconv.AppendFloat(dst, f, 'f', 1, 64), nil
 	case whole && size < 1e15, !whole && size >= 1e-15:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64), nil
@@ -100,7 +100,7 @@ func (s Style) appendDouble(dst []byte, f float64) ([]byte, error) {
 	return dst, nil
 }
 
-func appendOpaque(dst []byte, sqlType byte, content []byte) ([]byte, error) {
+func (s Style) appendOpaque(dst []byte, sqlType byte, content []byte) ([]byte, error) {
 	switch sqlType {
 	case sqlDecimal:
 		if len(content) < 2 {
@@ -115,9 +115,13 @@ func appendOpaque(dst []byte, sqlType byte, content []byte) ([]byte, error) {
 	}
 	// The server breaks base64 into lines.
 	const bytesPerLine = 57
+	lineBreak := `\n`
+	if s.MySQL57 {
+		lineBreak = "\n"
+	}
 	dst = fmt.Appendf(dst, `"base64:type%d:`, sqlType)
 	for ; len(content) > bytesPerLine; content = content[bytesPerLine:] {
-		dst = append(base64.StdEncoding.AppendEncode(dst, content[:bytesPerLine]), `\n`...)
+		dst = append(base64.StdEncoding.AppendEncode(dst, content[:bytesPerLine]), lineBreak...)
 	}
 	return append(base64.StdEncoding.AppendEncode(dst, content), '"'), nil
 }

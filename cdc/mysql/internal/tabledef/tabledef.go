@@ -29,7 +29,7 @@ type Column struct {
 	Unsigned bool   `json:"unsigned,omitempty"`
 	// Length is the characters of a char or varchar, the bytes of a binary or
 	// varbinary, the bits of a bit, the dimensions of a vector, or the
-	// precision of a decimal, float(m,d) or double(m,d).
+	// precision of a decimal, float(m,d) or double(m,d). It is 2 for year(2).
 	Length int `json:"length,omitempty"`
 	// Scale is the digits after the point of a number or a time.
 	Scale int `json:"scale,omitempty"`
@@ -58,6 +58,9 @@ type Index struct {
 	// Implicit marks an index known to be made for a foreign key. The server
 	// drops it when another index can serve.
 	Implicit bool `json:"implicit,omitempty"`
+	// Hashed marks a unique index that was declared USING HASH in MariaDB, which
+	// may keep it in a hidden column. So it does with any that is too long.
+	Hashed bool `json:"hashed,omitempty"`
 }
 
 // IndexPart is a column, a prefix of one, or an expression.
