@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/cdc/mysql/internal/charset"
 	"github.com/weir/weir/cdc/mysql/internal/jsonb"
 )
 
@@ -36,7 +35,7 @@ func (l *Layout) Bind(m *TableMap) (*Binding, error) {
 	if !l.fitsWidth(m) {
 		return nil, fmt.Errorf("%w: it has %d columns, not %d", ErrMismatch, m.visibleColumns(), len(l.columns))
 	}
-	b := &Binding{layout: l, cells: make([]cell, len(m.columns)), json: jsonb.Style{BareDoubles: m.MySQL57}}
+	b := &Binding{layout: l, cells: make([]cell, len(m.columns)), json: jsonb.Style{MySQL57: m.MySQL57}}
 	for i := range m.columns {
 		mapped, cell := &m.columns[i], &b.cells[i]
 		cell.encoding, cell.document = mapped.encoding, b.documents
@@ -47,10 +46,13 @@ func (l *Layout) Bind(m *TableMap) (*Binding, error) {
 			continue
 		}
 		c := &l.columns[i]
-		if what := c.difference(mapped, m.named); what != "" {
+		if what := c.difference(mapped, m); what != "" {
 			return nil, fmt.Errorf("%w: column %q differs in its %s", ErrMismatch, c.def.Name, what)
 		}
 		cell.column, cell.labels, cell.lossy = c, c.def.Labels, c.def.LabelsLossy
+		if mapped.wire != c.wire && c.def.Scale > 0 {
+			cell.encoding = tickedEncoding(mapped.wire, c.def.Scale)
+		}
 		if mapped.labels != nil {
 			cell.labels, cell.lossy = mapped.labelsIn(c.charset), false
 		}
@@ -66,6 +68,11 @@ func (l *Layout) fitsWidth(m *TableMap) bool {
 	if extra == 0 || m.visibleColumns() == len(l.columns) {
 		return true
 	}
+	if m.MariaDB {
+		return extra > 0 && extra <= l.hashes && !slices.ContainsFunc(m.columns[len(l.columns):], func(c mappedColumn) bool {
+			return c.wire != wireLongLong || m.named && !c.namedAsHash()
+		})
+	}
 	// Without names a hidden column looks like any other. Early servers name it by a digest.
 	const digestLength = 32
 	return extra == l.expressions && !slices.ContainsFunc(m.columns[len(l.columns):], func(c mappedColumn) bool {
@@ -80,16 +87,16 @@ func (l *Layout) fitsSigns(unsigned []bool) bool {
 }
 
 // difference names a respect in which the map contradicts the column, if there is one.
-func (c *column) difference(m *mappedColumn, named bool) string {
-	loggedCharset, known := charset.OfCollation(m.collation)
+func (c *column) difference(m *mappedColumn, table *TableMap) string {
+	loggedCharset, known := table.charsetOf(m)
 	switch {
-	case named && m.name != c.def.Name:
+	case table.named && m.name != c.def.Name:
 		return "name"
 	case m.wire.modern() != c.wire, m.shape != "" && m.shape != c.name:
 		return "type"
 	case known && loggedCharset != c.charsetName():
 		return "character set"
-	case !c.fitsSize(m):
+	case !c.fitsSize(m, table.MariaDB):
 		return "size"
 	case m.labels != nil && !slices.EqualFunc(c.def.Labels, m.labelsIn(c.charset), c.fitsLabel):
 		return "labels"
@@ -97,15 +104,18 @@ func (c *column) difference(m *mappedColumn, named bool) string {
 	return ""
 }
 
-func (c *column) fitsSize(m *mappedColumn) bool {
+func (c *column) fitsSize(m *mappedColumn, mariaDB bool) bool {
 	switch c.wire {
 	case wireBit:
 		return m.length == c.def.Length
 	case wireDecimal:
 		return m.length == c.def.Length && m.scale == c.def.Scale
 	case wireTime, wireDateTime, wireTimestamp:
-		return m.scale == c.def.Scale
+		return m.scale == c.def.Scale || mariaDB && m.wire != c.wire
 	case wireChar, wireVarchar:
+		if c.class == classAddress {
+			return m.length == c.bytes
+		}
 		if c.class == classText {
 			return m.length == c.def.Length*c.charset.MaxBytes
 		}

@@ -55,6 +55,11 @@ func (r *imageReader) read(image []byte) (rest []byte, err error) {
 		if data, image, ok = c.cut(image); !ok {
 			return nil, errCutShort
 		}
+		if c.compressed {
+			if data, ok = out.inflater.inflate(data, c.capacity()); !ok {
+				return nil, c.column.impossibleValue()
+			}
+		}
 		v := &out.vectors[i]
 		switch c.column.class {
 		case classInteger:
@@ -68,17 +73,19 @@ func (r *imageReader) read(image []byte) (rest []byte, err error) {
 		case classDecimal:
 			ok = out.putBinaryDecimal(c.column, data)
 		case classDate, classDateTime:
-			ok = out.putMoment(c.column, binaryMoment(c.wire, data))
+			ok = out.putMoment(c.column, binaryMoment(&c.encoding, data))
 		case classTimestamp:
 			ok = out.putBinaryTimestamp(c, data)
 		case classTime:
-			ok = v.putBinaryTime(c.wire, data)
+			ok = v.putBinaryTime(&c.encoding, data)
 		case classText:
 			ok = c.length == 0 || len(data) <= c.length
 			out.putText(c.column, data)
 		case classBytes:
 			ok = c.length == 0 || len(data) <= c.length
 			out.putBytes(c.column, data)
+		case classAddress:
+			ok = out.putBinaryAddress(c.column, data)
 		case classSpatial:
 			out.putSpatial(c.column, data)
 		case classEnum, classSet:

@@ -39,14 +39,18 @@ func (b *Builder) Take() *cdc.Batch {
 // AppendEvent adds all rows of an event, or none if it returns an error. The
 // binding must be of the builder's layout.
 func (b *Builder) AppendEvent(bind *Binding, e Event, position string, unixMicros int64) error {
-	if bind.layout != b.layout {
-		return errors.New("the binding is of another layout than the builder")
-	}
-	if err := bind.checkWidth(&e); err != nil {
+	if err := b.check(bind, &e); err != nil {
 		return err
 	}
 	after, before := b.after.tally, b.before.tally
 	return b.settle(b.readEvent(bind, &e), after, before, position, unixMicros)
+}
+
+func (b *Builder) check(bind *Binding, e *Event) error {
+	if bind.layout != b.layout {
+		return errors.New("the binding is of another layout than the builder")
+	}
+	return bind.checkWidth(e)
 }
 
 // AppendText adds a row of [Layout.SelectList] as the text protocol sends it, or

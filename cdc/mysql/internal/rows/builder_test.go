@@ -122,8 +122,9 @@ func TestTypeMapping(t *testing.T) {
 
 func TestColumnsThatCannotBeCopied(t *testing.T) {
 	for _, c := range []tabledef.Column{
-		{Name: "_Weir_x", Type: "int"}, {Name: "a", Type: "inet6"}, {Name: "b", Type: "text", Charset: "ebcdic"},
+		{Name: "_Weir_x", Type: "int"}, {Name: "a", Type: "xmltype"}, {Name: "b", Type: "text", Charset: "ebcdic"},
 		{Name: "c", Type: "decimal", Length: 2, Scale: 3}, {Name: "d", Type: "bit", Length: 65},
+		{Name: "e", Type: "year", Length: 2}, {Name: "f", Type: "time", Scale: 7},
 	} {
 		_, err := NewLayout(&tabledef.Table{Columns: []tabledef.Column{c}})
 		var problem *cdc.Problem

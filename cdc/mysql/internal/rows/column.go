@@ -3,6 +3,7 @@ package rows
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/charset"
@@ -30,6 +31,8 @@ const (
 	classSet
 	classJSON
 	classSpatial
+	// classAddress is MariaDB's UUID, INET4 and INET6: bytes that are shown as text.
+	classAddress
 )
 
 // A sqlType is what a type's name says about a column.
@@ -37,7 +40,7 @@ type sqlType struct {
 	name  string
 	class class
 	wire  wireType
-	// bytes is the size of an integer, or of the length before a blob.
+	// bytes is the size of an integer or an address, or of the length before a blob.
 	bytes int
 }
 
@@ -70,6 +73,9 @@ var sqlTypes = [...]sqlType{
 	{"mediumblob", classBytes, wireBlob, 3},
 	{"longblob", classBytes, wireBlob, 4},
 	{"vector", classBytes, wireVector, 0},
+	{"uuid", classAddress, wireChar, 16},
+	{"inet4", classAddress, wireChar, 4},
+	{"inet6", classAddress, wireChar, 16},
 	{"enum", classEnum, wireEnum, 0},
 	{"set", classSet, wireSet, 0},
 	{"json", classJSON, wireJSON, 0},
@@ -108,6 +114,8 @@ type column struct {
 	field, companion int
 	charset          *charset.Charset
 	groups           []jsonb.DecimalGroup
+	// unordered says that the key's index does not hold this column's whole values in order.
+	unordered bool
 }
 
 func newColumn(def *tabledef.Column, place int) (column, error) {
@@ -116,7 +124,7 @@ func newColumn(def *tabledef.Column, place int) (column, error) {
 		c.sqlType = sqlTypes[i]
 		c.lake = c.lakeType()
 	}
-	if c.lake.Kind == "" {
+	if c.lake.Kind == "" || c.isTemporal() && (def.Scale < 0 || def.Scale > maxFractionDigits) {
 		return c, unsupported(def, fmt.Sprintf("the type %s with length %d and scale %d", def.Type, def.Length, def.Scale))
 	}
 	c.storage = storageOf(c.lake.Kind)
@@ -131,6 +139,10 @@ func newColumn(def *tabledef.Column, place int) (column, error) {
 	}
 	return c, nil
 }
+
+func (c *column) isTemporal() bool { return c.class >= classDate && c.class <= classTime }
+
+func (c *column) quoted() string { return "`" + strings.ReplaceAll(c.def.Name, "`", "``") + "`" }
 
 func unsupported(def *tabledef.Column, what string) error {
 	return &cdc.Problem{
@@ -179,7 +191,9 @@ func (c *column) lakeType() cdc.Type {
 		}
 		kind = cdc.String
 	case classYear:
-		kind = cdc.Int
+		if length != 2 { // SELECT does not show the century of a YEAR(2).
+			kind = cdc.Int
+		}
 	case classFloat:
 		kind = cdc.Float
 	case classDouble:
@@ -192,7 +206,7 @@ func (c *column) lakeType() cdc.Type {
 		kind = cdc.TimestampTZ
 	case classTime:
 		kind = cdc.Long
-	case classText, classEnum, classSet, classJSON:
+	case classText, classEnum, classSet, classJSON, classAddress:
 		kind = cdc.String
 	case classBytes, classSpatial:
 		kind = cdc.Binary

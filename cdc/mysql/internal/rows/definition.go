@@ -14,6 +14,18 @@ func (c *mappedColumn) hidden() bool {
 	return c.wire == wireArray || strings.HasPrefix(c.name, "!hidden!")
 }
 
+// namedAsHash reports whether MariaDB may have made the column for a long unique index.
+func (c *mappedColumn) namedAsHash() bool { return strings.HasPrefix(c.name, "DB_ROW_HASH_") }
+
+// vagueInMariaDB reports whether that server logs columns of different definitions
+// alike: addresses as BINARY, old times without their scale, and its own columns
+// for hashes and system versioning as any others.
+func (c *mappedColumn) vagueInMariaDB() bool {
+	name, _ := charset.OfCollation(c.mariaCollation)
+	return c.wire == wireChar && name == charset.Binary && (c.length == 4 || c.length == 16) ||
+		c.wire != c.wire.modern() || c.namedAsHash() || c.name == "row_end"
+}
+
 func (m *TableMap) visibleColumns() int {
 	n := len(m.columns)
 	for n > 0 && m.columns[n-1].hidden() {
@@ -24,6 +36,7 @@ func (m *TableMap) visibleColumns() int {
 
 // Definition returns what FULL metadata says of the table: the columns, without
 // collations, expressions or the digits of a FLOAT(m,d), and the primary key.
+// It is not ok where the metadata leaves a column's type in doubt.
 func (m *TableMap) Definition() (*tabledef.Table, bool) {
 	unsigned := m.unsigned(true)
 	if unsigned == nil {
@@ -34,8 +47,10 @@ func (m *TableMap) Definition() (*tabledef.Table, bool) {
 	}
 	def := &tabledef.Table{Columns: make([]tabledef.Column, m.visibleColumns())}
 	for i := range def.Columns {
+		c := &m.columns[i]
+		name, _ := m.charsetOf(c)
 		var ok bool
-		if def.Columns[i], ok = m.columns[i].definition(unsigned[i]); !ok {
+		if def.Columns[i], ok = c.definition(unsigned[i], name); !ok || m.MariaDB && c.vagueInMariaDB() {
 			return nil, false
 		}
 	}
@@ -52,7 +67,7 @@ func (m *TableMap) Definition() (*tabledef.Table, bool) {
 	return def, true
 }
 
-func (c *mappedColumn) definition(unsigned bool) (def tabledef.Column, ok bool) {
+func (c *mappedColumn) definition(unsigned bool, name string) (def tabledef.Column, ok bool) {
 	def = tabledef.Column{
 		Name:     c.name,
 		Unsigned: unsigned && c.wire != wireYear,
@@ -60,7 +75,6 @@ func (c *mappedColumn) definition(unsigned bool) (def tabledef.Column, ok bool) 
 		Scale:    c.scale,
 		NotNull:  !c.nullable,
 	}
-	name, _ := charset.OfCollation(c.collation)
 	t, ok := c.sqlType(name == charset.Binary)
 	def.Type = cmp.Or(c.shape, t.name)
 	if t.class != classText && t.class != classEnum && t.class != classSet {

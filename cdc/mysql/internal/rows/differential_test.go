@@ -22,7 +22,10 @@ func TestEveryTypeReadsAsTheServerShowsIt(t *testing.T) {
 	t.Run("numbers", func(t *testing.T) { s.compare(t, d, d.numbers(), 200) })
 	t.Run("decimals", func(t *testing.T) { s.compare(t, d, d.decimals(), 100) })
 	t.Run("times", func(t *testing.T) { s.compare(t, d, d.times(), 500) })
-	t.Run("documents", func(t *testing.T) { s.compare(t, d, d.documents(), 200) })
+	t.Run("documents", func(t *testing.T) {
+		s.need(t, 5)
+		s.compare(t, d, d.documents(), 200)
+	})
 	t.Run("others", func(t *testing.T) { s.compare(t, d, append(d.others(), d.texts("cp1251")...), 100) })
 	t.Run("vectors", func(t *testing.T) {
 		s.need(t, 9)
@@ -65,12 +68,8 @@ func (s *server) compare(t *testing.T, d dice, samples []sample, rows int) {
 	}
 	s.exec(t, "DROP TABLE IF EXISTS t", "CREATE TABLE t ("+strings.Join(declarations, ", ")+")")
 	l := layoutOf(t, def)
-	for _, metadata := range []string{"MINIMAL", "FULL"} {
-		if s.major >= 8 {
-			s.exec(t, "SET GLOBAL binlog_row_metadata = "+metadata)
-		} else if metadata == "FULL" {
-			break
-		}
+	for _, metadata := range s.metadataLevels() {
+		s.setMetadata(t, metadata)
 		events := s.log(t, "INSERT INTO t VALUES "+strings.Join(tuples, ","))
 		want := s.query(t, "SELECT "+strings.Join(append(oracles, srids...), ", ")+" FROM t ORDER BY id")
 		var nulledDates int64
@@ -95,7 +94,8 @@ func (s *server) compare(t *testing.T, d dice, samples []sample, rows int) {
 
 		m, _ := events[0].parse(t)
 		derived, ok := m.Definition()
-		require.Equal(t, metadata == "FULL", ok)
+		vague := s.mariaDB && slices.ContainsFunc(m.columns, func(c mappedColumn) bool { return c.vagueInMariaDB() })
+		require.Equal(t, metadata == "FULL" && !vague, ok)
 		if ok {
 			require.Equal(t, def, derived)
 		}

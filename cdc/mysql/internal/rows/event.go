@@ -1,10 +1,8 @@
 package rows
 
 import (
-	"bytes"
 	"fmt"
 	"math/bits"
-	"slices"
 )
 
 // EventKind is what a rows event does to its rows.
@@ -112,73 +110,4 @@ func (b *Binding) cutDiffBits(images []byte) (diffs, rest []byte, ok bool) {
 
 func (c *cell) isDiff(diffs []byte) bool {
 	return c.wire == wireJSON && diffs != nil && bitSet(diffs, c.document)
-}
-
-// A pick is one column's cell in an image.
-type pick struct {
-	data          []byte
-	present, null bool
-}
-
-// pickCells finds the cells of some columns without decoding any, and returns
-// what follows the image.
-func (b *Binding) pickCells(image, present []byte, columns []int, picks []pick) (rest []byte, ok bool) {
-	size := bitmapBytes(countBits(present, len(b.cells)))
-	if size > len(image) {
-		return nil, false
-	}
-	nulls, image := image[:size], image[size:]
-	clear(picks)
-	n := 0
-	for i := range b.cells {
-		if !bitSet(present, i) {
-			continue
-		}
-		p := pick{present: true, null: bitSet(nulls, n)}
-		if n++; !p.null {
-			if p.data, image, ok = b.cells[i].cut(image); !ok {
-				return nil, false
-			}
-		}
-		for j, column := range columns {
-			if column == i {
-				picks[j] = p
-			}
-		}
-	}
-	return image, true
-}
-
-// Changes reports whether an update changes one of these columns in any row. It
-// is true where the event does not tell, and for other kinds of event.
-func (b *Binding) Changes(e Event, columns []int) (bool, error) {
-	unknown := func(i int) bool { return i < 0 || i >= len(b.layout.columns) }
-	if err := b.checkWidth(&e); err != nil || e.Kind != Update || slices.ContainsFunc(columns, unknown) {
-		return true, err
-	}
-	const usualColumns = 4
-	picks := slices.Grow(make([]pick, 0, 2*usualColumns), 2*len(columns))[:2*len(columns)]
-	before, after := picks[:len(columns)], picks[len(columns):]
-	for images := e.images; len(images) > 0; {
-		var diffs []byte
-		rest, ok := b.pickCells(images, e.before, columns, before)
-		if ok && e.partial {
-			diffs, rest, ok = b.cutDiffBits(rest)
-		}
-		if ok {
-			rest, ok = b.pickCells(rest, e.after, columns, after)
-		}
-		if !ok || len(rest) == len(images) {
-			return true, errCutShort
-		}
-		for j, now := range after {
-			// An after image leaves out only what the statement did not set.
-			was := before[j]
-			if now.present && (!was.present || was.null != now.null || b.cells[columns[j]].isDiff(diffs) || !bytes.Equal(was.data, now.data)) {
-				return true, nil
-			}
-		}
-		images = rest
-	}
-	return false, nil
 }

@@ -21,6 +21,7 @@ type images struct {
 	// open says that the vectors have been reserved for this batch.
 	open     bool
 	lastRows int
+	inflater inflater
 }
 
 // A tally is enough to return to an earlier state.

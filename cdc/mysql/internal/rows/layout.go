@@ -2,6 +2,7 @@ package rows
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
@@ -37,6 +38,8 @@ type Layout struct {
 	numbered []int
 	// expressions counts the index parts that the server keeps in hidden columns.
 	expressions int
+	// hashes counts the unique indexes that MariaDB may keep in hidden columns.
+	hashes int
 	// rowBytes is what a row takes in a builder, apart from its strings.
 	rowBytes int
 }
@@ -45,6 +48,13 @@ type Layout struct {
 func NewLayout(def *tabledef.Table) (*Layout, error) {
 	if len(def.Columns) == 0 {
 		return nil, &cdc.Problem{Cause: "the table shows no columns", Remedy: "grant SELECT on the whole table"}
+	}
+	if def.SystemVersioned {
+		return nil, &cdc.Problem{
+			Cause:     "the table has system versioning, so the binlog shows its history as if it were rows",
+			Remedy:    "leave the table out of source.tables, or run ALTER TABLE … DROP SYSTEM VERSIONING",
+			Permanent: true,
+		}
 	}
 	l := &Layout{columns: make([]column, len(def.Columns))}
 	for i := range def.Columns {
@@ -70,13 +80,7 @@ func NewLayout(def *tabledef.Table) (*Layout, error) {
 	if err := l.addKey(def.Key()); err != nil {
 		return nil, err
 	}
-	for _, index := range def.Indexes {
-		for _, part := range index.Parts {
-			if part.Column == "" {
-				l.expressions++
-			}
-		}
-	}
+	l.noteIndexes(def)
 	for _, field := range l.fields {
 		l.rowBytes += storageOf(field.Type.Kind).bytes()
 	}
@@ -106,6 +110,11 @@ func (l *Layout) addCompanion(source int, role string, kind cdc.Kind) {
 	l.fields = append(l.fields, Field{cdc.ReservedPrefix + role + "_" + c.def.Name, cdc.Type{Kind: kind}, source, role})
 }
 
+// has reports whether all are places in the definition.
+func (l *Layout) has(columns ...int) bool {
+	return !slices.ContainsFunc(columns, func(i int) bool { return i < 0 || i >= len(l.columns) })
+}
+
 // Fields returns the source's columns in order, then their companions. The
 // caller must not change it.
 func (l *Layout) Fields() []Field { return l.fields }
@@ -118,10 +127,9 @@ func (l *Layout) Key() []int { return l.key }
 // session must have character_set_results = NULL, time_zone = '+00:00' and
 // sql_mode = 'ALLOW_INVALID_DATES'.
 func (l *Layout) SelectList() string {
-	quoted := func(i int) string { return "`" + strings.ReplaceAll(l.columns[i].def.Name, "`", "``") + "`" }
 	var list []string
 	for i := range l.columns {
-		expression := quoted(i)
+		expression := l.columns[i].quoted()
 		if class := l.columns[i].class; class == classFloat || class == classDouble {
 			// The column itself is shown rounded, and a sum would lose the sign of -0.
 			expression += "*1e0"
@@ -129,7 +137,7 @@ func (l *Layout) SelectList() string {
 		list = append(list, expression)
 	}
 	for _, i := range l.numbered {
-		list = append(list, "CAST("+quoted(i)+" AS UNSIGNED)")
+		list = append(list, "CAST("+l.columns[i].quoted()+" AS UNSIGNED)")
 	}
 	return strings.Join(list, ", ")
 }

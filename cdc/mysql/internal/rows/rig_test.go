@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/ddl"
 	"github.com/weir/weir/cdc/mysql/internal/mysqltest"
 	"github.com/weir/weir/cdc/mysql/internal/tabledef"
 )
@@ -29,12 +30,14 @@ const null = "<null>"
 type server struct {
 	writer, reader *client.Conn
 	major          int
+	mariaDB        bool
 }
 
 func startServer(t testing.TB) *server {
-	process := mysqltest.Start(t, "--binlog-format=ROW", "--max-allowed-packet=256M")
+	process := mysqltest.Start(t, "--max-allowed-packet=256M")
 	s := &server{writer: mysqltest.Connect(t, process), reader: mysqltest.Connect(t, process)}
-	s.major = int(s.writer.GetServerVersion()[0] - '0')
+	s.major, s.mariaDB = mysqltest.Version(t, s.writer)
+	s.major /= 10000
 	s.exec(t, "CREATE DATABASE d", "USE d", "SET NAMES utf8mb4", "SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:45'")
 	mysqltest.Exec(t, s.reader, "USE d", "SET NAMES utf8mb4",
 		"SET character_set_results = NULL, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'")
@@ -47,16 +50,49 @@ func (s *server) exec(t testing.TB, statements ...string) {
 }
 
 func (s *server) need(t testing.TB, major int) {
-	if s.major < major {
+	if s.major < major || s.mariaDB {
 		t.Skipf("needs MySQL %d", major)
 	}
+}
+
+// metadataLevels returns the values of binlog_row_metadata, or "" if there is no such setting.
+func (s *server) metadataLevels() []string {
+	switch {
+	case s.mariaDB:
+		return []string{"NO_LOG", "MINIMAL", "FULL"}
+	case s.major >= 8:
+		return []string{"MINIMAL", "FULL"}
+	}
+	return []string{""}
+}
+
+func (s *server) setMetadata(t testing.TB, level string) {
+	if s.major >= 8 {
+		s.exec(t, "SET GLOBAL binlog_row_metadata = "+level)
+	}
+}
+
+// show returns a table's definition as the source gets it.
+func (s *server) show(t testing.TB, table string) *tabledef.Table {
+	t.Helper()
+	version, _ := mysqltest.Version(t, s.reader)
+	def, err := ddl.ParseCreateTable(s.query(t, "SHOW CREATE TABLE "+table)[0][1], ddl.Session{Database: "d", ServerVersion: version, MariaDB: s.mariaDB})
+	require.NoError(t, err)
+	return def
+}
+
+// create replaces the table t.
+func (s *server) create(t testing.TB, body string) *Layout {
+	t.Helper()
+	s.exec(t, "DROP TABLE IF EXISTS t", "CREATE TABLE t ("+body+")")
+	return layoutOf(t, s.show(t, "t"))
 }
 
 // packets returns the rows of a query as they are sent.
 func (s *server) packets(t testing.TB, query string) (packets [][]byte) {
 	t.Helper()
 	result, err := s.reader.Execute(query)
-	require.NoError(t, err)
+	require.NoError(t, err, "%.300s", query)
 	for _, row := range result.RowDatas {
 		packets = append(packets, row)
 	}
@@ -87,6 +123,7 @@ type logged struct {
 	eventType byte
 	body      []byte
 	mysql57   bool
+	mariaDB   bool
 }
 
 // log runs statements and returns their rows events.
@@ -104,7 +141,7 @@ func (s *server) log(t testing.TB, statements ...string) (events []logged) {
 		if body := data[headerBytes : size-checksumBytes]; data[4] == tableMapEvent {
 			tableMap = body
 		} else if IsRowsEvent(data[4]) {
-			events = append(events, logged{tableMap, data[4], body, s.major == 5})
+			events = append(events, logged{tableMap, data[4], body, s.major == 5, s.mariaDB})
 		}
 		data = data[size:]
 	}
@@ -116,7 +153,7 @@ func (e logged) parse(t testing.TB) (*TableMap, Event) {
 	t.Helper()
 	m, err := ParseTableMap(e.tableMap)
 	require.NoError(t, err)
-	m.MySQL57 = e.mysql57
+	m.MySQL57, m.MariaDB = e.mysql57, e.mariaDB
 	event, err := ParseEvent(e.eventType, e.body)
 	require.NoError(t, err)
 	require.Equal(t, m.ID, event.TableID)

@@ -12,9 +12,13 @@ import (
 
 func TestEventsOfARealServer(t *testing.T) {
 	s := startServer(t)
-	s.need(t, 8)
 	for name, test := range map[string]func(*testing.T){
 		"blurred keys":      s.testBlurredKeys,
+		"bounds":            s.testBounds,
+		"constants":         s.testConstants,
+		"keys":              s.testKeys,
+		"literals":          s.testLiterals,
+		"unsure literals":   s.testUnsureLiterals,
 		"changes":           s.testChanges,
 		"generated columns": s.testGeneratedColumns,
 		"huge row":          s.testHugeRow,
@@ -23,7 +27,8 @@ func TestEventsOfARealServer(t *testing.T) {
 		"mismatches":        s.testMismatches,
 		"opaque JSON":       s.testOpaqueJSON,
 	} {
-		s.exec(t, "DROP TABLE IF EXISTS t", "SET GLOBAL binlog_row_metadata = FULL", "SET binlog_row_image = FULL, foreign_key_checks = 1")
+		s.exec(t, "DROP TABLE IF EXISTS t", "SET binlog_row_image = FULL, foreign_key_checks = 1")
+		s.setMetadata(t, "FULL")
 		t.Run(name, test)
 	}
 }
@@ -31,7 +36,7 @@ func TestEventsOfARealServer(t *testing.T) {
 // bothWays returns the rows that a statement inserts, once SELECT is seen to agree.
 func (s *server) bothWays(t *testing.T, insert, order string) (*Layout, [][]string) {
 	events := s.log(t, insert)
-	l := layoutOf(t, events[0].definition(t))
+	l := layoutOf(t, s.show(t, "t"))
 	inserted := spell(t, decodeEvents(t, l, events).After)
 	requireRows(t, l, spell(t, s.snapshot(t, l, "t ORDER BY "+order).After), inserted, "binlog")
 	return l, inserted
@@ -52,6 +57,7 @@ func (s *server) testBlurredKeys(t *testing.T) {
 }
 
 func (s *server) testGeneratedColumns(t *testing.T) {
+	s.need(t, 8)
 	s.exec(t, `CREATE TABLE t (id INT PRIMARY KEY, j JSON, twice INT AS (id * 2) VIRTUAL, b BIT(9) AS (id) VIRTUAL, secret INT INVISIBLE DEFAULT 7,
 		KEY ((id + 1)), KEY ((CAST(j AS UNSIGNED ARRAY))))`)
 	l, rows := s.bothWays(t, "INSERT INTO t (id, j) VALUES (3, '[1]')", "id")
@@ -66,6 +72,7 @@ func (s *server) testHugeRow(t *testing.T) {
 }
 
 func (s *server) testOpaqueJSON(t *testing.T) {
+	s.need(t, 5)
 	s.exec(t, "CREATE TABLE t (j JSON NOT NULL, id INT)",
 		"CREATE TABLE kinds (a BIT(9), b BLOB, c VARBINARY(5), d BINARY(2), e TIMESTAMP(3), f YEAR, g FLOAT, h ENUM('x'), i DECIMAL(4,4))",
 		"INSERT INTO kinds VALUES (300, 'b', 'c', 'd', '2020-01-02 03:04:05.678', 2020, 0.1, 'x', -0.01)")
@@ -85,6 +92,9 @@ func (s *server) testIncompleteImages(t *testing.T) {
 }
 
 func (s *server) testLossyLabels(t *testing.T) {
+	if s.major < 8 {
+		t.Skip("needs optional metadata")
+	}
 	s.exec(t, "CREATE TABLE t (e ENUM('a', '🙂'))")
 	l := layoutOf(t, &tabledef.Table{Columns: []tabledef.Column{
 		{Name: "e", Type: "enum", Charset: "utf8mb4", Labels: []string{"a", "?"}, LabelsLossy: true},
@@ -120,6 +130,9 @@ func (s *server) testChanges(t *testing.T) {
 }
 
 func (s *server) testMismatches(t *testing.T) {
+	if s.major < 8 {
+		t.Skip("needs optional metadata")
+	}
 	for _, test := range []struct {
 		defined, logged string
 		needsFull       bool

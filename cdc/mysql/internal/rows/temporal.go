@@ -81,12 +81,15 @@ func fractionUnit(bytes int) uint64 { return [...]uint64{0, 10_000, 100, 1}[byte
 
 func binaryFraction(data []byte) uint64 { return bigEndian(data) * fractionUnit(len(data)) }
 
-func binaryMoment(wire wireType, data []byte) moment {
-	switch wire {
+func binaryMoment(e *encoding, data []byte) moment {
+	switch e.wire {
 	case wireDate:
 		n := uint32(littleEndian(data))
 		return moment{year: n >> 9, month: n >> 5 & 15, day: n & 31}
 	case wireOldDateTime:
+		if e.scale > 0 {
+			return tickedMoment(bigEndian(data), e.scale)
+		}
 		n := binary.LittleEndian.Uint64(data)
 		date, clock := uint32(min(n/1e6, 1e8)), uint32(n%1e6)
 		return moment{date / 1e4, date / 100 % 100, date % 100, clock / 1e4, clock / 100 % 100, clock % 100, 0}
@@ -98,7 +101,9 @@ func binaryMoment(wire wireType, data []byte) moment {
 
 func (im *images) putBinaryTimestamp(c *cell, data []byte) bool {
 	seconds, micros := binary.BigEndian.Uint32(data), binaryFraction(data[4:])
-	if c.wire == wireOldTimestamp {
+	if c.wire == wireOldTimestamp && c.scale > 0 {
+		micros = bigEndian(data[4:]) * microsPerTick(c.scale)
+	} else if c.wire == wireOldTimestamp {
 		seconds = binary.LittleEndian.Uint32(data)
 	}
 	if seconds == 0 {
@@ -111,8 +116,11 @@ func (im *images) putBinaryTimestamp(c *cell, data []byte) bool {
 }
 
 // putBinaryTime reads the clock and its fraction as one signed number.
-func (v *vector) putBinaryTime(wire wireType, data []byte) bool {
-	if wire == wireOldTime {
+func (v *vector) putBinaryTime(e *encoding, data []byte) bool {
+	if e.wire == wireOldTime && e.scale > 0 {
+		return v.putTickedTime(bigEndian(data), e.scale)
+	}
+	if e.wire == wireOldTime {
 		n := binaryInteger(data, false)
 		clock := uint64(max(n, -n))
 		return v.putDuration(n < 0, clock/1e4, clock/100%100, clock%100, 0)

@@ -88,6 +88,9 @@ func (im *images) putTextCell(c *column, text []byte) bool {
 	case classEnum, classSet:
 		data, _ := c.charset.Append(v.data, text)
 		im.endString(v, data)
+	case classAddress:
+		im.endString(v, append(v.data, text...))
+		return addressPattern.Match(text)
 	case classBytes:
 		im.putBytes(c, text)
 	case classSpatial:

@@ -6,34 +6,36 @@ import "github.com/weir/weir/cdc/mysql/internal/jsonb"
 type wireType byte
 
 const (
-	wireTiny         wireType = 1
-	wireShort        wireType = 2
-	wireLong         wireType = 3
-	wireFloat        wireType = 4
-	wireDouble       wireType = 5
-	wireOldTimestamp wireType = 7
-	wireLongLong     wireType = 8
-	wireInt24        wireType = 9
-	wireDate         wireType = 10
-	wireOldTime      wireType = 11
-	wireOldDateTime  wireType = 12
-	wireYear         wireType = 13
-	wireNewDate      wireType = 14
-	wireVarchar      wireType = 15
-	wireBit          wireType = 16
-	wireTimestamp    wireType = 17
-	wireDateTime     wireType = 18
-	wireTime         wireType = 19
-	wireArray        wireType = 20
-	wireVector       wireType = 242
-	wireEarlyArray   wireType = 244
-	wireJSON         wireType = 245
-	wireDecimal      wireType = 246
-	wireEnum         wireType = 247
-	wireSet          wireType = 248
-	wireBlob         wireType = 252
-	wireChar         wireType = 254
-	wireSpatial      wireType = 255
+	wireTiny          wireType = 1
+	wireShort         wireType = 2
+	wireLong          wireType = 3
+	wireFloat         wireType = 4
+	wireDouble        wireType = 5
+	wireOldTimestamp  wireType = 7
+	wireLongLong      wireType = 8
+	wireInt24         wireType = 9
+	wireDate          wireType = 10
+	wireOldTime       wireType = 11
+	wireOldDateTime   wireType = 12
+	wireYear          wireType = 13
+	wireNewDate       wireType = 14
+	wireVarchar       wireType = 15
+	wireBit           wireType = 16
+	wireTimestamp     wireType = 17
+	wireDateTime      wireType = 18
+	wireTime          wireType = 19
+	wireArray         wireType = 20
+	wirePackedBlob    wireType = 140
+	wirePackedVarchar wireType = 141
+	wireVector        wireType = 242
+	wireEarlyArray    wireType = 244
+	wireJSON          wireType = 245
+	wireDecimal       wireType = 246
+	wireEnum          wireType = 247
+	wireSet           wireType = 248
+	wireBlob          wireType = 252
+	wireChar          wireType = 254
+	wireSpatial       wireType = 255
 )
 
 // modern returns the type that replaced a format of before MySQL 5.6.
@@ -59,6 +61,8 @@ type encoding struct {
 	// precision of a decimal.
 	length int
 	scale  int
+	// compressed marks a MariaDB column whose cells start with a header.
+	compressed bool
 }
 
 // readEncoding consumes a column's metadata. It reports whether the type is known and sound.
@@ -98,6 +102,13 @@ func readEncoding(wire wireType, meta *reader) (e encoding, ok bool) {
 		ok = e.size >= 1 && e.size <= 4
 	case wireVarchar:
 		e = stringEncoding(wire, int(meta.fixed(2)))
+	case wirePackedBlob:
+		e, ok = readEncoding(wireBlob, meta)
+		e.compressed = true
+	case wirePackedVarchar:
+		e, ok = readEncoding(wireVarchar, meta)
+		e.compressed, e.length = true, e.length-1 // Less the header.
+		ok = ok && e.length >= 0
 	case wireChar, wireEnum, wireSet:
 		return readCharEncoding(meta)
 	case wireArray, wireEarlyArray:
