@@ -81,6 +81,17 @@ func (c Concealment) Expected() (patterns []pattern.Column) {
 	return patterns
 }
 
+// Secret returns the columns that a table is known to have and to conceal, since
+// rules name both without a wildcard.
+func (c Concealment) Secret() (columns []string) {
+	for _, expected := range c.Expected() {
+		if pattern.Literal(expected.Text) && c.Named(expected.Text) != Plain {
+			columns = append(columns, expected.Text)
+		}
+	}
+	return columns
+}
+
 // Subject returns the column that a companion describes, or else the column itself.
 func Subject(column string) string {
 	for _, role := range []string{"key_", "srid_"} {
