@@ -94,7 +94,8 @@ func (m *Machine) answer(t *target, request cdc.Request) {
 	m.touch(t)
 	switch {
 	case t.block.Review == request.Review && request.Kind == cdc.Reject:
-		m.emit(t, cdc.Decision{Kind: cdc.ReviewRejected, Review: request.Review, Cause: request.Cause})
+		m.emit(t, cdc.Decision{Kind: cdc.ReviewRejected, Review: request.Review, Cause: request.Cause, Remedy: "add the new columns to exclude_columns or mask"})
+		t.Doubted = ""
 	case t.block.Review == request.Review:
 		m.emit(t, cdc.Decision{Kind: cdc.ReviewApproved, Review: request.Review, Cause: request.Cause})
 		for _, f := range t.where(func(f *feed) bool { return f.fault.Review == request.Review }) {

@@ -147,6 +147,14 @@ func (m *Machine) followSecrets(f *feed, next *cdc.Schema, kind cdc.DecisionKind
 			m.inherit(f, base)
 		}
 	}
+	if f.route.Merged && kind != cdc.TableAltered {
+		// A new or rebuilt shard has the names that the others' columns were given.
+		for _, shard := range f.target.Feeds {
+			for column, names := range shard.Secrets.Former {
+				s.remember(column, names...)
+			}
+		}
+	}
 	renamed := map[string]string{}
 	if f.Schema != nil && kind != cdc.TableCreated {
 		renamed = m.followRenames(f, next, kind == cdc.TableAltered)
