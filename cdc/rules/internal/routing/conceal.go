@@ -31,13 +31,15 @@ func (m *Machine) reshapeFeed(f *feed, next *cdc.Schema, kind cdc.DecisionKind) 
 	m.conceal(f)
 }
 
-func (f *feed) rebind(bound []int) {
-	for _, id := range f.Bound {
-		if id != 0 && !slices.Contains(bound, id) {
-			f.Vacated = union(f.Vacated, id)
+// rebind returns the lake's columns that the feed has ceased to fill.
+func (f *feed) rebind(bound []int) (left []int) {
+	for place, id := range f.Bound {
+		if id != 0 && (place >= len(bound) || bound[place] != id) && !slices.Contains(bound, id) {
+			left = append(left, id)
 		}
 	}
-	f.Bound = bound
+	f.Bound, f.Vacated = bound, union(f.Vacated, left...)
+	return left
 }
 
 // conceal applies the rules to a feed's columns, and reports whether a form has changed.

@@ -109,6 +109,8 @@ type target struct {
 	// Followed says that the sink has a schema for it, and Logged that it exists as a history.
 	Followed bool `json:"followed,omitempty"`
 	Logged   bool `json:"logged,omitempty"`
+	// Strays says that it may hold rows of feeds that it no longer has.
+	Strays bool `json:"strays,omitempty"`
 	// Reset says that all its rows have to go before any feed's are taken.
 	Reset bool `json:"reset,omitempty"`
 	// Settled says that it has been live, so that there is a shape for a policy to defend.
@@ -151,6 +153,7 @@ func (m *Machine) join(f *feed) {
 
 func (m *Machine) part(f *feed) {
 	f.target.Feeds = slices.DeleteFunc(f.target.Feeds, func(other *feed) bool { return other == f })
+	f.target.Strays = f.target.Strays || f.Written
 	m.touch(f.target)
 }
 

@@ -89,12 +89,12 @@ func (m *Machine) resetHistory(f *feed, d cdc.Decision) {
 		op = reshape.OpReread
 	}
 	if !t.Logged {
-		t.Logged, t.sent = true, t.schema()
+		t.Logged, t.Strays, t.sent = true, false, t.schema()
 		m.replace(t, cdc.Decision{Kind: cdc.TableCreated, Cause: d.Cause, Schema: t.sent})
 		for _, other := range t.Feeds {
 			other.Written = false
 		}
-	} else if f.Written || !t.Merged {
+	} else if f.Written || t.Strays || !t.Merged {
 		m.mark(f, op)
 	}
 	if t.Followed, t.Reset = true, false; d.Kind == cdc.ReadBegan {

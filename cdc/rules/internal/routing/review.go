@@ -65,19 +65,22 @@ func (m *Machine) approve(t *target, cause string) {
 	m.settle(t, "")
 }
 
+// revert returns to the shape before the review.
+func (t *target) revert() {
+	before, held := t.Review.Before, t.shown.byID()
+	before.Columns = slices.Clone(before.Columns)
+	for i, c := range before.Columns {
+		// A history keeps the rows that it was given, and they need the wider types.
+		if wide, ok := held[c.ID]; ok && t.Logged {
+			before.Columns[i].Type = wide.Type
+		}
+	}
+	t.shown = before
+}
+
 func (m *Machine) reject(t *target, cause string) {
 	if t.Review.Reshaped {
-		before := t.Review.Before
-		if t.Logged {
-			// A history keeps the rows that it was given, and they need the wider types.
-			before.Columns = slices.Clone(before.Columns)
-			for id, c := range t.shown.byID() {
-				if i := slices.Index(before.ids(), id); i >= 0 {
-					before.Columns[i].Type = c.Type
-				}
-			}
-		}
-		t.shown = before
+		t.revert()
 		t.restart("a change of its schema was rejected")
 	}
 	for _, f := range t.where(func(f *feed) bool { return f.Lingers }) {

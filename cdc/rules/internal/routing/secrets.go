@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
 
@@ -106,9 +107,13 @@ func (m *Machine) inherit(f *feed, name cdc.TableName) {
 	from, s := m.feeds[name], &f.Secrets
 	if from == nil {
 		from = &feed{Name: name}
-		for _, expected := range m.rules.Concealment(name).Secret() {
-			s.Expected = union(s.Expected, strings.ToLower(expected))
-		}
+	}
+	// A name that has matched nothing there is a typo, or else the table is yet to be seen.
+	unmatched := slices.DeleteFunc(m.rules.Concealment(name).Secret(), func(text string) bool {
+		return slices.Contains(from.Secrets.Matched, text) || from.Schema == nil && !pattern.Literal(text)
+	})
+	for _, text := range unmatched {
+		s.Expected = union(s.Expected, strings.ToLower(text))
 	}
 	own := append(m.bases(f.Name), f.Name)
 	for _, table := range slices.Concat([]cdc.TableName{name}, m.bases(name), from.Secrets.Tables) {
@@ -122,7 +127,7 @@ func (m *Machine) inherit(f *feed, name cdc.TableName) {
 	}
 	s.Vanished, s.Appeared = union(s.Vanished, from.Secrets.Vanished...), union(s.Appeared, from.Secrets.Appeared...)
 	s.Expected, s.Seen = union(s.Expected, from.Secrets.Expected...), union(s.Seen, from.Secrets.Seen...)
-	if concealed, all := from.columnNames(); len(concealed) > 0 {
+	if concealed, all := from.columnNames(); len(concealed) > 0 && len(unmatched) == 0 {
 		s.Expected, s.Seen = union(s.Expected, concealed...), union(s.Seen, all...)
 	}
 }

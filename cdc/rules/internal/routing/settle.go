@@ -77,13 +77,12 @@ func (f *feed) refill(bound []int, was, is map[int]column) {
 			f.makeVoid(fmt.Sprintf("the lake lacks its values of column %s", c.Name))
 		}
 	}
-	for _, id := range f.Bound {
+	for _, id := range f.rebind(bound) {
 		// Its values moved to another column, and the old one must not repeat them.
-		if _, isShown := is[id]; isShown && id != 0 && !slices.Contains(bound, id) {
-			f.makeVoid(fmt.Sprintf("it no longer fills column %s", is[id].Name))
+		if c, isShown := is[id]; isShown {
+			f.makeVoid(fmt.Sprintf("it no longer fills column %s", c.Name))
 		}
 	}
-	f.rebind(bound)
 	f.Vacated = slices.DeleteFunc(f.Vacated, func(id int) bool { _, shown := is[id]; return !shown })
 	if t := f.target; len(f.Vacated) > 0 && t.plainMirror() && len(t.shown.Key) == 0 {
 		f.makeVoid("its rows are known by all their values, and a column has become null")
@@ -169,7 +168,10 @@ func (m *Machine) announce(t *target, repeat bool) {
 }
 
 func (m *Machine) unfollow(t *target, cause string) {
-	m.closeReview(t, cdc.ReviewRejected, "the table is no longer followed")
+	if t.Review != nil {
+		t.revert()
+		m.closeReview(t, cdc.ReviewRejected, "the table is no longer followed")
+	}
 	m.emit(t, cdc.Decision{Kind: cdc.TableUnfollowed, Cause: cause})
-	t.Followed, t.sent, t.Told, t.Reset, t.Settled = false, nil, halt{}, true, false
+	t.Followed, t.sent, t.Told, t.Reset = false, nil, halt{}, true
 }

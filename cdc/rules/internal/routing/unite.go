@@ -54,7 +54,7 @@ func (u *uniter) unite(byID bool) (union shape, bound [][]int, fault halt) {
 		}
 	}
 	for i := range u.members {
-		if fault := u.bindByName(i, known); fault.stops() {
+		if fault := u.bindByName(i, shown, known); fault.stops() {
 			return shape{}, nil, fault
 		}
 	}
@@ -79,80 +79,6 @@ func (u *uniter) unite(byID bool) (union shape, bound [][]int, fault halt) {
 	}
 	union.Key, fault = u.key(bound)
 	return union, bound, fault
-}
-
-func (u *uniter) keepBindings(member int, shown, known map[int]column) {
-	f := u.members[member]
-	for place, id := range f.Bound {
-		c := f.column(place)
-		had, ok := shown[id]
-		if !ok {
-			// A column that was left out takes the place of one that was dropped, when it gets its name.
-			if vacant, ok := u.t.shown.named(c.Name); ok && vacant.canHold(c) && !slices.Contains(f.Bound, vacant.ID) {
-				continue
-			}
-			had, ok = known[id]
-		}
-		if ok && had.canHold(c) {
-			u.add(member, place, u.group(id, f, c))
-		}
-	}
-}
-
-func (u *uniter) bindByName(member int, known map[int]column) halt {
-	f := u.members[member]
-	free := func(g *group) bool { return g == nil || !slices.Contains(u.groups[member], g) }
-	for place := range f.Bound {
-		c := f.column(place)
-		if u.groups[member][place] != nil || c.Form == excluded {
-			continue
-		}
-		namesakes, id := u.byName[strings.ToLower(c.Name)], 0
-		if i := slices.IndexFunc(namesakes, free); i >= 0 {
-			if !namesakes[i].canHold(c) {
-				return conflict(namesakes[i], f, c)
-			}
-			u.add(member, place, namesakes[i])
-			continue
-		}
-		// A mirror of one table takes the source's word that this is another column. Where
-		// rows or columns outlive the source's, a rebuilt table goes on filling them.
-		if old, ok := u.t.shown.named(c.Name); ok && old.canHold(c) && free(u.byID[old.ID]) && (!u.t.plainMirror() || f.route.Policy != ruleset.Evolve) {
-			if _, current := known[old.ID]; !current || !f.added[c.ID] {
-				id = old.ID
-			}
-		}
-		u.add(member, place, u.group(id, f, c))
-	}
-	return halt{}
-}
-
-func conflict(g *group, f *feed, c column) halt {
-	if g.Form != c.Form {
-		return blocked(fmt.Sprintf("column %s is not masked alike in %s and %s", c.Name, g.first.Name, f.Name), "give all shards the same masks")
-	}
-	return blocked(fmt.Sprintf("column %s is %s in %s and %s in %s", c.Name, g.Type, g.first.Name, c.Type, f.Name), remedyAgree)
-}
-
-// group returns the group of an id of the lake, or a new one for 0.
-func (u *uniter) group(id int, f *feed, c column) *group {
-	g := u.byID[id]
-	if g == nil {
-		g = &group{column: c, first: f, sourceID: c.ID}
-		if g.ID, u.all = id, append(u.all, g); id != 0 {
-			u.byID[id] = g
-		}
-	}
-	return g
-}
-
-func (u *uniter) add(member, place int, g *group) {
-	c := u.members[member].column(place)
-	u.groups[member][place], g.Type = g, wider(g.Type, c.Type)
-	if !slices.Contains(g.names, c.Name) {
-		name := strings.ToLower(c.Name)
-		g.names, u.byName[name] = append(g.names, c.Name), union(u.byName[name], g)
-	}
 }
 
 // number gives new columns the source's ids where the table never had them, so

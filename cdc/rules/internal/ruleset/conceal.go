@@ -81,11 +81,10 @@ func (c Concealment) Expected() (patterns []pattern.Column) {
 	return patterns
 }
 
-// Secret returns the columns that a table is known to have and to conceal, since
-// rules name both without a wildcard.
+// Secret returns those of the expected patterns that conceal what they match.
 func (c Concealment) Secret() (columns []string) {
 	for _, expected := range c.Expected() {
-		if pattern.Literal(expected.Text) && c.Named(expected.Text) != Plain {
+		if c.Named(expected.Text) != Plain {
 			columns = append(columns, expected.Text)
 		}
 	}
