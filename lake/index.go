@@ -45,43 +45,40 @@ func stampOf(snapshotID int64, schema *cdc.Schema) keyindex.Stamp {
 	return keyindex.Stamp{Snapshot: snapshotID, Keys: keys.Signature(schema)}
 }
 
-// currentEntries returns the entries of the rows that first builds on.
-func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Table, first Change) (*keyindex.Table, error) {
+// currentEntries returns the entries of the rows that a step builds on.
+func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Table, s *step) (*keyindex.Table, error) {
 	entries, err := index.keys.Table(t.Name)
 	if err != nil {
 		return nil, err
 	}
-	if first.Reset {
+	if s.reset() {
 		return entries, entries.Clear()
 	}
-	if entries.Stamp() == stampOf(t.Metadata.CurrentSnapshot().SnapshotID, first.Schema) {
+	if entries.Stamp() == stampOf(currentID(t), s.last().Schema) {
 		return entries, nil
 	}
-	return entries, l.rebuildIndex(ctx, entries, index.keys.Scratch(), t, first.Schema)
+	return entries, l.rebuildIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema)
 }
 
 // resolve finds the rows that a step supersedes, in one sorted pass over the index.
-func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, step []Change) (*keyindex.Update, error) {
-	schema := step[0].Schema
-	update, err := entries.NewUpdate(len(schema.Key) > 0)
+func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, s *step) (*keyindex.Update, error) {
+	update, err := entries.NewUpdate(len(s.last().Schema.Key) > 0)
 	if err != nil {
 		return nil, err
 	}
-	var runs []keys.Run
-	for _, segment := range inOrder(step) {
-		run := keys.Run{Open: func() (io.ReadCloser, error) {
-			location := l.store.Location(segment.Keys.Path)
-			file, err := l.store.Open(location)
-			return file, store.Damaged(location, err)
-		}}
-		if segment.After != (File{}) {
-			run.Base = update.AddFile(dataLocation(t, segment.After))
-		}
-		runs = append(runs, run)
+	for _, shard := range s.shards {
+		update.RemovePrefix(keys.TextPrefix(shard))
 	}
+	runs := make([]keys.Run, len(s.segments))
+	for i, segment := range s.segments {
+		if runs[i] = l.runOf(segment); segment.After != (File{}) {
+			runs[i].Base = update.AddFile(dataLocation(t, segment.After))
+		}
+	}
+	partial := slices.ContainsFunc(s.changes, func(c Change) bool { return c.Schema.Partial })
 	if err = update.Resolve(runs); errors.Is(err, keys.ErrCorrupt) {
 		err = diverged(fmt.Sprintf("a file of keys that was staged for %s is damaged", t.Name))
-	} else if err == nil && update.Unmatched() > 0 && !schema.Partial {
+	} else if err == nil && update.Unmatched() > 0 && !partial {
 		err = diverged(fmt.Sprintf("the source changed %d rows that the lake's %s does not hold", update.Unmatched(), t.Name))
 	}
 	if err != nil {
@@ -91,26 +88,43 @@ func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, step []Change)
 	return update, nil
 }
 
+func (l *Lake) runOf(segment Segment) keys.Run {
+	return keys.Run{Open: func() (io.ReadCloser, error) {
+		location, err := l.locate(segment.Keys)
+		if err != nil {
+			return nil, err
+		}
+		file, err := l.store.Open(location)
+		return file, store.Damaged(location, err)
+	}}
+}
+
 // redoIndex spares a rebuild when the table is one snapshot ahead of the index:
 // after a crash or a lost reply between the two commits.
 func (l *Lake) redoIndex(index *Index, t *catalog.Table, log string, published []Change) error {
 	current, last := t.Metadata.CurrentSnapshot(), published[len(published)-1]
-	if !madeAt(current, log, last.Checkpoint) || current.ParentSnapshotID == nil {
+	if last.Schema.AppendOnly || !madeAt(current, log, last.Checkpoint) || current.ParentSnapshotID == nil {
 		return nil
 	}
 	entries, err := index.keys.Table(t.Name)
 	if err != nil || entries.Stamp() != stampOf(*current.ParentSnapshotID, last.Schema) {
 		return err
 	}
-	// The changes at hand must be exactly those of the snapshot.
+	// The changes at hand must be exactly those of the snapshot, and name all its files.
 	first := slices.IndexFunc(published, func(c Change) bool {
 		return strconv.FormatUint(c.Checkpoint, 10) == current.Summary.Properties[summaryFirst]
 	})
-	if first < 0 || published[first].Reset {
+	if first < 0 {
 		return nil
 	}
-	update, err := l.resolve(entries, t, published[first:])
-	if err != nil {
+	s, _ := nextStep(published[first:])
+	if s.reset() || s.carries() {
+		return nil
+	}
+	update, err := l.resolve(entries, t, s)
+	if isLasting(err) {
+		return nil // The table is whole without the journal, and can rebuild the index.
+	} else if err != nil {
 		return err
 	}
 	defer update.Close()

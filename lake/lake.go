@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -81,8 +82,17 @@ func (l *Lake) load(ctx context.Context, name cdc.TableName) (*table.Table, erro
 	if err != nil {
 		return nil, err
 	}
+	return l.scannable(loaded), nil
+}
+
+func (l *Lake) scannable(t *catalog.Table) *table.Table {
 	files := func(context.Context) (icebergio.IO, error) { return l.store, nil }
-	return table.New(table.Identifier{name.Namespace, name.Name}, loaded.Metadata, loaded.Location, files, nil), nil
+	return table.New(table.Identifier{t.Name.Namespace, t.Name.Name}, t.Metadata, t.Location, files, nil)
+}
+
+// housekeeping returns the properties that bound a table's metadata files and compress its rewrites.
+func housekeeping() iceberg.Properties {
+	return iceberg.Properties{table.MetadataDeleteAfterCommitEnabledKey: "true", table.MetadataPreviousVersionsMaxKey: "50", table.ParquetCompressionKey: "zstd"}
 }
 
 // loadOrDraft returns a table, or else a version of it that its first commit will create.
@@ -91,9 +101,7 @@ func (l *Lake) loadOrDraft(ctx context.Context, name cdc.TableName, properties i
 	if !errors.Is(err, ErrNoTable) {
 		return loaded, err
 	}
-	properties[table.MetadataDeleteAfterCommitEnabledKey] = "true"
-	properties[table.MetadataPreviousVersionsMaxKey] = "50"
-	properties[table.ParquetCompressionKey] = "zstd"
+	maps.Copy(properties, housekeeping())
 	properties[table.PropertyFormatVersion] = "2"
 	// The columns come with the first commit, since a new table's ids are assigned afresh.
 	location := l.store.Location(filepath.Join(folderName(name.Namespace), folderName(name.Name)))

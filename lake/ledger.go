@@ -88,7 +88,7 @@ func (g *Ledger) Append(ctx context.Context, entry Entry) (*Ledger, error) {
 	base, files := g.table.Metadata, g.lake.store
 	schema, updates := adoptSchema(base, ledgerColumns())
 	location := fmt.Sprintf("%s/data/%d-%d-%s.parquet", base.Location(), entry.Epoch, entry.Number, uuid.New())
-	file, err := g.writeEntry(schema, location, entry)
+	file, err := g.writeEntry(location, entry)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (g *Ledger) Append(ctx context.Context, entry Entry) (*Ledger, error) {
 	return &Ledger{g.lake, next}, nil
 }
 
-func (g *Ledger) writeEntry(schema *iceberg.Schema, location string, entry Entry) (iceberg.DataFile, error) {
+func (g *Ledger) writeEntry(location string, entry Entry) (iceberg.DataFile, error) {
 	values := []arrow.Array{
 		parquetfile.Longs(int64(entry.Number)), parquetfile.Longs(int64(entry.Epoch)), parquetfile.Longs(entry.Time.UnixMicro()),
 		parquetfile.Strings(entry.Hash), parquetfile.Strings(entry.Body),
@@ -128,7 +128,7 @@ func (g *Ledger) writeEntry(schema *iceberg.Schema, location string, entry Entry
 	if err := g.lake.store.WriteFile(location, content.Bytes()); err != nil {
 		return nil, err
 	}
-	return describeDataFile(schema, location, content.Bytes())
+	return describeDataFile(ledgerColumns(), location, content.Bytes())
 }
 
 // Read returns the entries that exist from first to last, in order.

@@ -23,6 +23,12 @@ import (
 type liveFile struct {
 	location string
 	deleted  *roaring.Bitmap
+	// The bounds of the shard column, or nil where they are unknown.
+	lowShard, highShard []byte
+}
+
+func (f liveFile) mayHoldShard(shard string) bool {
+	return string(f.lowShard) <= shard && (f.highShard == nil || shard <= string(f.highShard))
 }
 
 func (l *Lake) liveFiles(ctx context.Context, name cdc.TableName, of *table.Snapshot) ([]liveFile, error) {
@@ -40,7 +46,8 @@ func (l *Lake) liveFiles(ctx context.Context, name cdc.TableName, of *table.Snap
 		case file.FileFormat() != iceberg.ParquetFile || file.ContentType() == iceberg.EntryContentEqDeletes:
 			return diverged(fmt.Sprintf("another writer added equality deletes, or files other than Parquet, to %s", name))
 		case file.ContentType() == iceberg.EntryContentData:
-			files = append(files, liveFile{file.FilePath(), positionsOf(file.FilePath())})
+			low, high := file.LowerBoundValues()[cdc.ShardColumn], file.UpperBoundValues()[cdc.ShardColumn]
+			files = append(files, liveFile{file.FilePath(), positionsOf(file.FilePath()), low, high})
 			return nil
 		}
 		return l.readColumns(ctx, file.FilePath(), []int{idDeletePath, idDeletePosition}, func(rows int, columns []arrow.Array) error {

@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/snapshot"
 )
+
+func ownerProperties(pipeline string) iceberg.Properties {
+	return iceberg.Properties{propertyPipeline: pipeline, propertyFormat: tableFormat}
+}
 
 // checkOwner refuses a table that this pipeline did not create, or cannot write as it now is.
 func checkOwner(t *catalog.Table, pipeline string) error {
@@ -20,7 +25,7 @@ func checkOwner(t *catalog.Table, pipeline string) error {
 	properties := t.Metadata.Properties()
 	switch owner := properties[propertyPipeline]; {
 	case owner == "":
-		return refuse("was not created by Weir, which never overwrites one", "rename or drop it, or leave it out of `tables`")
+		return refuse("was not created by Weir, which never overwrites one", "take it over with `weir table adopt`, rename or drop it, or leave it out of `tables`")
 	case owner != pipeline:
 		return refuse("belongs to the pipeline "+owner, "leave it out of `tables`, or drop it if that pipeline is gone")
 	case properties[propertyFormat] != tableFormat:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/keyindex"
+	"github.com/weir/weir/lake/internal/keys"
 	"github.com/weir/weir/lake/internal/snapshot"
 )
 
@@ -22,6 +24,7 @@ const (
 	propertyPipeline = "weir.pipeline"
 	propertyFormat   = "weir.format"
 	propertyMark     = "weir.mark.%s.main"
+	propertyKey      = "weir.key"
 	summaryLog       = "weir.log"
 	summaryMark      = "weir.checkpoint"
 	summaryFirst     = "weir.first-checkpoint"
@@ -46,9 +49,14 @@ var (
 type Change struct {
 	Checkpoint uint64
 	Position   cdc.Position
-	Schema     *cdc.Schema
+	// Schema is the table's from here on. A chunk or segment may have been staged
+	// under an earlier one with the same key.
+	Schema *cdc.Schema
 	// Reset removes all earlier rows. The chunks of the changes from here on are
 	// applied first, and then their segments.
+	//
+	// With a cdc.DeletedColumn it sets that in them instead, unless they have no
+	// distinct key under this schema.
 	Reset bool
 	// ResetShards does the same to the rows of some shards alone.
 	ResetShards []string
@@ -63,12 +71,13 @@ type Publication struct {
 	// Log identifies the log whose checkpoints these are.
 	Log string
 	// Changes are in order, and leave out none that the table lacks. The table is
-	// at a source transaction boundary after the last of each run with one schema.
+	// at a source transaction boundary after the last of each run with one key.
 	Changes []Change
 }
 
-// Publish applies the changes above the table's mark, in one snapshot for each
-// schema, and creates the table if need be. After any error it can be called again.
+// Publish applies the changes above the table's mark, and creates the table if need
+// be. It makes one snapshot, and another for each change of the key, which in a table
+// without one is its set of columns. After any error it can be called again.
 func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
 	for failures := 0; ; {
 		done, err := l.publishNext(ctx, index, p)
@@ -88,7 +97,7 @@ func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
 // publishNext commits one snapshot. The mark comes from the very version that
 // the commit is conditional on.
 func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (done bool, err error) {
-	base, err := l.loadOrDraft(ctx, p.Table, iceberg.Properties{propertyPipeline: p.Pipeline, propertyFormat: tableFormat})
+	base, err := l.loadOrDraft(ctx, p.Table, ownerProperties(p.Pipeline))
 	if errors.Is(err, ErrDamaged) {
 		return false, refusal(err)
 	} else if err != nil {
@@ -97,7 +106,7 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	if err := checkOwner(base, p.Pipeline); err != nil {
 		return false, err
 	}
-	mark, _ := strconv.ParseUint(base.Metadata.Properties()[fmt.Sprintf(propertyMark, p.Log)], 10, 64)
+	mark := markOf(base, p.Log)
 	published, pending := splitAt(p.Changes, mark)
 	if len(published) > 0 {
 		if err := l.redoIndex(index, base, p.Log, published); err != nil {
@@ -107,75 +116,79 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	if len(pending) == 0 {
 		return true, nil
 	}
-	step, more := nextStep(pending)
-	if !step[0].Reset {
+	s, more := nextStep(pending)
+	if !s.reset() {
 		if err := checkHistory(base, p.Log, mark); err != nil {
 			return false, err
 		}
 	}
-	return !more, l.commitStep(ctx, index, base, p.Log, step)
+	return !more, l.commitStep(ctx, index, base, p.Log, s)
 }
 
-func splitAt(changes []Change, mark uint64) (upTo, above []Change) {
-	i := slices.IndexFunc(changes, func(c Change) bool { return c.Checkpoint > mark })
-	if i < 0 {
-		return changes, nil
+func markOf(t *catalog.Table, log string) uint64 {
+	mark, _ := strconv.ParseUint(t.Metadata.Properties()[fmt.Sprintf(propertyMark, log)], 10, 64)
+	return mark
+}
+
+func (l *Lake) commitStep(ctx context.Context, index *Index, base *catalog.Table, log string, s *step) error {
+	schema := s.last().Schema
+	if len(s.shards) > 0 && (len(schema.Key) == 0 || schema.Key[0] != cdc.ShardColumn) {
+		return fmt.Errorf("%w: a shard of %s is reset, but its key has none", ErrRefused, base.Name)
 	}
-	return changes[:i], changes[i:]
-}
-
-// nextStep picks the changes of one snapshot. What precedes a reset is passed
-// over: it may be half a re-read, and the reset would remove it anyway.
-func nextStep(changes []Change) (step []Change, more bool) {
-	for i, change := range slices.Backward(changes) {
-		if change.Reset {
-			changes = changes[i:]
-			break
+	carried := l.newRewrite(base, schema)
+	defer carried.close()
+	if s.carries() {
+		if err := (carrier{carried, s}).carry(ctx, log, index.keys.Scratch()); err != nil {
+			return err
+		}
+		s.segments = slices.Concat(carried.segments, s.segments)
+	}
+	data, err := l.addDataFiles(base, schema, s.segments)
+	if err != nil {
+		return err
+	}
+	var resolved *keyindex.Update
+	var deletes []iceberg.DataFile
+	if !schema.AppendOnly {
+		entries, err := l.currentEntries(ctx, index, base, s)
+		if err != nil {
+			return err
+		}
+		if resolved, err = l.resolve(entries, base, s); err != nil {
+			return err
+		}
+		defer resolved.Close()
+		if deletes, err = l.addDeleteFiles(base, resolved, s.last().Checkpoint); err != nil {
+			return err
 		}
 	}
-	if end := slices.IndexFunc(changes, func(c Change) bool { return !c.Schema.Equal(changes[0].Schema) }); end >= 0 {
-		return changes[:end], true
+	id, updates, err := l.writeSnapshot(base, log, s, data, deletes)
+	if err != nil {
+		return err
 	}
-	return changes, false
+	_, err = l.catalog.Commit(ctx, base, updates)
+	if carried.settle(err); err != nil || resolved == nil {
+		return err
+	}
+	return resolved.Commit(stampOf(id, schema))
 }
 
-func (l *Lake) commitStep(ctx context.Context, index *Index, base *catalog.Table, log string, step []Change) error {
-	last := step[len(step)-1]
-	entries, err := l.currentEntries(ctx, index, base, step[0])
-	if err != nil {
-		return err
-	}
-	schema, updates := adoptSchema(base.Metadata, tableColumns(last.Schema))
-	data, err := l.addDataFiles(base, schema, step)
-	if err != nil {
-		return err
-	}
-	resolved, err := l.resolve(entries, base, step)
-	if err != nil {
-		return err
-	}
-	defer resolved.Close()
-	deletes, err := l.addDeleteFiles(base, resolved, last.Checkpoint)
-	if err != nil {
-		return err
-	}
+// writeSnapshot returns the updates that make a step's files, schema and mark the table's.
+func (l *Lake) writeSnapshot(base *catalog.Table, log string, s *step, data, deletes []iceberg.DataFile) (id int64, updates []table.Update, err error) {
+	last := s.last()
 	mark := strconv.FormatUint(last.Checkpoint, 10)
-	summary := iceberg.Properties{
-		summaryLog: log, summaryFirst: strconv.FormatUint(step[0].Checkpoint, 10), summaryMark: mark,
-		summaryPosition: last.Position.String(),
-	}
+	// The properties repeat the summary, which goes when its snapshot expires.
+	summary := iceberg.Properties{summaryLog: log, summaryMark: mark, summaryPosition: last.Position.String()}
+	properties := maps.Clone(summary)
+	properties[fmt.Sprintf(propertyMark, log)], properties[propertyKey] = mark, keys.Signature(last.Schema)
+	summary[summaryFirst] = strconv.FormatUint(s.changes[0].Checkpoint, 10)
 	if !last.Position.Time.IsZero() {
 		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
 	}
-	id, added, err := snapshot.Write(l.store, base.Metadata, snapshot.Change{Schema: schema, Replace: step[0].Reset, Data: data, Deletes: deletes, Summary: summary})
+	schema, updates := adoptSchema(base.Metadata, tableColumns(last.Schema))
+	id, added, err := snapshot.Write(l.store, base.Metadata, snapshot.Change{Schema: schema, Replace: s.reset(), Data: data, Deletes: deletes, Summary: summary})
 	if errors.Is(err, ErrDamaged) {
-		return refusal(err)
-	} else if err != nil {
-		return err
+		err = refusal(err)
 	}
-	updates = append(append(updates, added...), table.NewSetPropertiesUpdate(iceberg.Properties{fmt.Sprintf(propertyMark, log): mark, summaryLog: log, summaryMark: mark, summaryPosition: last.Position.String()}))
-	if _, err := l.catalog.Commit(ctx, base, updates); err != nil {
-		return err
-	}
-	return resolved.Commit(stampOf(id, last.Schema))
+	return id, append(append(updates, added...), table.NewSetPropertiesUpdate(properties)), err
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -51,6 +52,9 @@ type Staging struct {
 
 // Stage durably stores a batch. After an error it has left nothing, where it could delete.
 func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
+	if batch.Schema.AppendOnly && batch.Before.Len() > 0 {
+		return Segment{}, fmt.Errorf("a batch removes rows from %s, which is append-only", batch.Table)
+	}
 	segment := Segment{Shard: batch.Shard, NulledDates: batch.NulledDates}
 	for _, retraction := range batch.Retractions {
 		if retraction.Update {
@@ -79,12 +83,18 @@ func (l *Lake) stageFiles(segment *Segment, batch *cdc.Batch, at Staging) (err e
 			return err
 		}
 	}
+	if !batch.Schema.AppendOnly {
+		segment.Keys, err = l.writeKeys(at.Path, batch)
+	}
+	return err
+}
+
+func (l *Lake) writeKeys(path string, batch *cdc.Batch) (File, error) {
 	var sorter keys.Sorter
 	if err := sorter.AddBatch(batch); err != nil {
-		return err
+		return File{}, err
 	}
-	segment.Keys, err = l.write(at.Path+".keys", sorter.WriteRun)
-	return err
+	return l.write(path+".keys", sorter.WriteRun)
 }
 
 func (l *Lake) writeParquet(path string, columns []parquetfile.Column) (File, error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
@@ -29,15 +28,6 @@ const (
 // deleteWriters overlaps the fsyncs of small files.
 const deleteWriters = 4
 
-// inOrder returns a step's segments in the order that they apply.
-func inOrder(step []Change) []Segment {
-	var chunks, segments []Segment
-	for _, change := range step {
-		chunks, segments = append(chunks, change.Chunks...), append(segments, change.Segments...)
-	}
-	return append(chunks, segments...)
-}
-
 // dataLocation is the same for every writer, so that they agree on the index.
 func dataLocation(t *catalog.Table, staged File) string {
 	return t.Metadata.Location() + "/data/" + path.Base(staged.Path)
@@ -45,9 +35,10 @@ func dataLocation(t *catalog.Table, staged File) string {
 
 // addDataFiles gives the table its own copy of each file of after images, so
 // that the journal's retention and the table's are independent.
-func (l *Lake) addDataFiles(t *catalog.Table, schema *iceberg.Schema, step []Change) ([]iceberg.DataFile, error) {
+func (l *Lake) addDataFiles(t *catalog.Table, schema *cdc.Schema, segments []Segment) ([]iceberg.DataFile, error) {
 	var files []iceberg.DataFile
-	for _, segment := range inOrder(step) {
+	columns := tableColumns(schema)
+	for _, segment := range segments {
 		if segment.After == (File{}) {
 			continue
 		}
@@ -56,7 +47,7 @@ func (l *Lake) addDataFiles(t *catalog.Table, schema *iceberg.Schema, step []Cha
 			return nil, err
 		}
 		staged, location := l.store.Location(segment.After.Path), dataLocation(t, segment.After)
-		file, err := describeDataFile(schema, location, content)
+		file, err := describeDataFile(columns, location, content)
 		if err != nil {
 			return nil, store.Unreadable(staged, err)
 		}
@@ -68,15 +59,18 @@ func (l *Lake) addDataFiles(t *catalog.Table, schema *iceberg.Schema, step []Cha
 	return files, nil
 }
 
-func describeDataFile(schema *iceberg.Schema, location string, content []byte) (iceberg.DataFile, error) {
-	footer, err := parquetfile.Footer(bytes.NewReader(content))
+func describeDataFile(columns []cdc.Column, location string, content []byte) (iceberg.DataFile, error) {
+	known, err := parquetfile.Describe(content, columns)
 	if err != nil {
 		return nil, err
 	}
-	return table.DataFileFromMetadata(table.DataFileArgs{
-		Schema: schema, Spec: *iceberg.UnpartitionedSpec, Format: iceberg.ParquetFile, Content: iceberg.EntryContentData,
-		Metadata: footer, FilePath: location, FileSize: int64(len(content)),
-	})
+	file, err := iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, location, iceberg.ParquetFile,
+		nil, nil, nil, known.Rows, int64(len(content)))
+	if err != nil {
+		return nil, err
+	}
+	return file.ColumnSizes(known.Sizes).ValueCounts(known.Values).NullValueCounts(known.Nulls).
+		LowerBoundValues(known.Lower).UpperBoundValues(known.Upper).Build(), nil
 }
 
 // addDeleteFiles writes one delete file for each data file that loses rows,

@@ -140,6 +140,9 @@ func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Updat
 		return nil, err
 	}
 	err = c.do("catalog-commit", base.Name.String(), func() error { return c.swap(ctx, base.Name, base.Location, location) })
+	if errors.Is(err, ErrConflict) {
+		_ = c.store.Remove(location) // A file left behind only takes room.
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -76,23 +76,23 @@ func convert[From int32 | float32, To int64 | float64](nulls arrow.Array, values
 
 // Filter returns the rows to keep, and their number. A nil column stays nil.
 func Filter(ctx context.Context, rows int, columns []arrow.Array, keep func(row int) bool) (kept int, filtered []arrow.Array, err error) {
-	mask := Booleans(rows, func(row int) bool {
-		if !keep(row) {
-			return false
+	builder := array.NewInt32Builder(memory.NewGoAllocator())
+	builder.Reserve(rows)
+	for row := range rows {
+		if keep(row) {
+			builder.UnsafeAppend(int32(row))
 		}
-		kept++
-		return true
-	})
-	if kept == rows {
+	}
+	if kept = builder.Len(); kept == rows {
 		return rows, columns, nil
 	}
-	filtered = make([]arrow.Array, len(columns))
+	places, filtered := builder.NewArray(), make([]arrow.Array, len(columns))
 	for i, column := range columns {
 		if column == nil || kept == 0 {
 			continue
 		}
-		// The library's kernels answer a cancelled context with no value and no error.
-		if filtered[i], err = compute.FilterArray(context.WithoutCancel(ctx), column, mask, *compute.DefaultFilterOptions()); err != nil {
+		// Arrow's own filter scrambles booleans with nulls, and a cancelled kernel may give neither value nor error.
+		if filtered[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
 			return 0, nil, err
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/gofrs/flock"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/store"
@@ -41,23 +42,36 @@ type Index struct {
 	db      *pebble.DB
 	options *pebble.Options
 	dir     string
+	lock    *flock.Flock
 }
 
-// Open opens or creates the index in dir, which no other process may be using.
+// Open opens or creates the index in dir, and refuses one that is in use.
 // One that is damaged is started afresh.
 func Open(dir string) (*Index, error) {
-	index := &Index{dir: dir}
-	err := index.open()
-	if err != nil {
+	x := &Index{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, x.explain(err)
+	}
+	// Pebble's own lock would pass for damage, and have the folder deleted under its user.
+	if free, err := x.lock.TryLock(); err != nil {
+		return nil, x.explain(err)
+	} else if !free {
+		return nil, &cdc.Problem{Cause: "the key index in " + dir + " is in use", Remedy: "give each node its own data_dir", Permanent: true}
+	}
+	if _, err := os.Stat(x.damageNote()); err == nil || x.open() != nil {
 		if err = os.RemoveAll(filepath.Join(dir, layout)); err == nil {
-			err = index.open()
+			err = x.open()
+		}
+		if err != nil {
+			return nil, errors.Join(x.explain(err), x.lock.Close())
 		}
 	}
-	if err != nil {
-		return nil, index.explain(err)
-	}
-	return index, nil
+	return x, nil
 }
+
+// damageNote exists once damage was seen. Clearing a table gets past a damaged
+// file, but Pebble may never be able to compact it away.
+func (x *Index) damageNote() string { return filepath.Join(x.dir, layout, "DAMAGED") }
 
 func (x *Index) open() (err error) {
 	if err := errors.Join(os.RemoveAll(x.Scratch()), os.MkdirAll(x.Scratch(), 0o700)); err != nil {
@@ -71,7 +85,9 @@ func (x *Index) open() (err error) {
 		FormatMajorVersion:    pebble.FormatWALSyncChunks,
 		Logger:                quiet{},
 		// The default is to end the process; a table's next update meets the error instead.
-		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {
+			_ = os.WriteFile(x.damageNote(), nil, 0o600) // The next reader of the damage tries again.
+		}},
 	}
 	x.options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	x.options.EnsureDefaults()
@@ -80,7 +96,7 @@ func (x *Index) open() (err error) {
 }
 
 // Close releases the index.
-func (x *Index) Close() error { return x.explain(x.db.Close()) }
+func (x *Index) Close() error { return errors.Join(x.explain(x.db.Close()), x.lock.Close()) }
 
 // Scratch is a folder for temporary files.
 func (x *Index) Scratch() string { return filepath.Join(x.dir, "scratch") }
@@ -125,7 +141,10 @@ func (x *Index) Table(name cdc.TableName) (*Table, error) {
 		return nil, x.explain(err)
 	}
 	defer closer.Close()
-	return t, json.Unmarshal(value, &t.record)
+	if json.Unmarshal(value, &t.record) != nil {
+		t.record = record{}
+	}
+	return t, nil
 }
 
 // Stamp returns what the entries describe.

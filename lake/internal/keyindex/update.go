@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -32,6 +33,9 @@ type Update struct {
 	// removals counts, for a table without a key, the copies to take from the index.
 	removals int
 
+	// doomed holds, in order, the prefixes whose entries have yet to be removed.
+	doomed [][]byte
+
 	dead      map[uint32]*roaring.Bitmap
 	unmatched int
 	value     []byte
@@ -56,11 +60,21 @@ func (u *Update) AddFile(location string) uint64 {
 	return (uint64(u.table.record.NextFile) + uint64(len(u.files)) - 1) << 32
 }
 
+// RemovePrefix has Resolve first remove every key that starts so, from a table with a key.
+// No prefix starts with another.
+func (u *Update) RemovePrefix(start []byte) {
+	u.doomed = append(u.doomed, slices.Concat(u.key[:u.prefixLen], start))
+	slices.SortFunc(u.doomed, bytes.Compare)
+}
+
 // Resolve applies runs, in order, whose bases came from AddFile. It is called once.
 func (u *Update) Resolve(runs []keys.Run) error {
 	err := keys.Merge(runs, u.table.index.Scratch(), u.apply)
 	if err == nil && len(u.key) > u.prefixLen {
 		err = u.finishKey()
+	}
+	if err == nil {
+		err = u.sweep(nil)
 	}
 	if err == nil {
 		err = u.out.finish()
@@ -97,24 +111,52 @@ func (u *Update) finishKey() error {
 	return u.adjustCopies()
 }
 
-// seek moves forward to the first entry at or after the key. When keys are
+// seek moves forward to the first entry at or after a key. When keys are
 // appended, or are all new, it is already there.
-func (u *Update) seek() error {
-	if !u.sought || u.entries.Valid() && bytes.Compare(u.entries.Key(), u.key) < 0 {
-		u.entries.SeekGE(u.key)
+func (u *Update) seek(key []byte) error {
+	if !u.sought || u.entries.Valid() && bytes.Compare(u.entries.Key(), key) < 0 {
+		u.entries.SeekGE(key)
 		u.sought = true
 	}
 	return u.entries.Error()
 }
 
+// sweep removes the doomed entries below a key, or all if that is nil. Going in
+// step with the changes keeps the writes in key order.
+func (u *Update) sweep(below []byte) error {
+	reached := func(key []byte) bool { return below != nil && bytes.Compare(key, below) >= 0 }
+	for ; len(u.doomed) > 0 && !reached(u.doomed[0]); u.doomed = u.doomed[1:] {
+		if err := u.seek(u.doomed[0]); err != nil {
+			return err
+		}
+		for ; u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.doomed[0]); u.entries.Next() {
+			if reached(u.entries.Key()) {
+				return nil
+			}
+			if err := errors.Join(u.killCurrent(), u.out.delete(u.entries.Key())); err != nil {
+				return err
+			}
+		}
+	}
+	return u.entries.Error()
+}
+
 func (u *Update) replaceRow() error {
-	if err := u.seek(); err != nil {
+	if len(u.doomed) > 0 {
+		if err := u.sweep(u.key); err != nil {
+			return err
+		}
+	}
+	if err := u.seek(u.key); err != nil {
 		return err
 	}
 	found := u.entries.Valid() && bytes.Equal(u.entries.Key(), u.key)
 	if found {
 		if err := u.killCurrent(); err != nil {
 			return err
+		}
+		if len(u.doomed) > 0 {
+			u.entries.Next() // Or the sweep would remove it again.
 		}
 	}
 	switch {
@@ -129,7 +171,7 @@ func (u *Update) replaceRow() error {
 // adjustCopies writes in key order, since new files have the highest ids.
 func (u *Update) adjustCopies() error {
 	if u.removals > 0 {
-		if err := u.seek(); err != nil {
+		if err := u.seek(u.key); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,7 @@
 // runs of those bytes in files.
 //
 // A key's bytes depend on its values alone, not on their width, so they survive
-// the widening of a column. Integers sort by value, which keeps the index of a
+// the widening of a column. Exact numbers and times sort by value, which keeps the index of a
 // growing table append-only. A row without a key is known by a hash of all its
 // values. Both encodings are stored, and change only with the run format.
 package keys
@@ -26,7 +26,9 @@ const (
 	tagValue = 0x01
 	// An integer's tag is tagZero plus its length in bytes, or one less minus it when negative.
 	tagZero = 0x80
-	tagWide = 0xff
+	// A decimal beyond 64 bits follows one of these in full.
+	tagFarBelow = 0x02
+	tagFarAbove = 0xff
 
 	hashSize = 16
 )
@@ -45,7 +47,18 @@ func Columns(schema *cdc.Schema) []int {
 }
 
 // Signature is equal for two schemas whose rows have the same keys.
-func Signature(schema *cdc.Schema) string { return fmt.Sprint(len(schema.Key) > 0, Columns(schema)) }
+func Signature(schema *cdc.Schema) string {
+	switch {
+	case schema.AppendOnly:
+		return "none"
+	case len(schema.Key) == 0:
+		return fmt.Sprint("row ", Columns(schema))
+	}
+	return fmt.Sprint("key ", schema.Key)
+}
+
+// TextPrefix starts exactly the keys whose first column holds this text.
+func TextPrefix(text string) []byte { return appendBytes(nil, text) }
 
 // Encoder gives the keys of the rows of one set of arrays.
 type Encoder struct {
@@ -122,7 +135,11 @@ func cellEncoder(column arrow.Array) (func(key []byte, row int) []byte, error) {
 			if low := int64(value.LowBits()); low>>63 == value.HighBits() {
 				return appendInt(key, low)
 			}
-			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(key, tagWide), uint64(value.HighBits())), value.LowBits())
+			tag := byte(tagFarAbove)
+			if value.HighBits() < 0 {
+				tag = tagFarBelow
+			}
+			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(key, tag), uint64(value.HighBits())), value.LowBits())
 		}, nil
 	case *array.String:
 		return func(key []byte, row int) []byte { return appendBytes(key, c.Value(row)) }, nil

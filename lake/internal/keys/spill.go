@@ -6,6 +6,9 @@ import (
 	"os"
 )
 
+// maxRunBytes ends a run of long keys early.
+const maxRunBytes = 16 << 20
+
 // Spiller sorts any number of entries into runs on disk, in bounded memory.
 type Spiller struct {
 	scratch string
@@ -23,7 +26,7 @@ func NewSpiller(scratch string, runRows int) *Spiller {
 // Add adds the key of the encoder's row, as an entry for the row place.
 func (s *Spiller) Add(encoder *Encoder, row int, place uint64) error {
 	s.sorter.add(encoder, row, place, false)
-	if len(s.sorter.items) < s.runRows {
+	if len(s.sorter.items) < s.runRows && len(s.sorter.arena) < maxRunBytes {
 		return nil
 	}
 	_, err := s.Runs()

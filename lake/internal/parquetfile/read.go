@@ -24,9 +24,7 @@ const (
 	readBytes     = 4 << 20
 )
 
-// Footer returns a file's metadata.
-func Footer(from parquet.ReaderAtSeeker) (footer *metadata.FileMetaData, err error) {
-	defer recoverInto(&err)
+func readFooter(from parquet.ReaderAtSeeker) (*metadata.FileMetaData, error) {
 	reader, err := file.NewParquetReader(from)
 	if err != nil {
 		return nil, err

@@ -36,7 +36,8 @@ func Write(to io.Writer, columns []Column) (err error) {
 		if fields[i], err = node(column); err != nil {
 			return err
 		}
-		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)))
+		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)),
+			parquet.WithStatsPath(parquet.ColumnPath{column.Name}, fitsStatistics(column)))
 	}
 	root, err := schema.NewGroupNode("table", parquet.Repetitions.Required, fields, -1)
 	if err != nil {
@@ -61,6 +62,22 @@ func Write(to io.Writer, columns []Column) (err error) {
 		return err
 	}
 	return writer.Close()
+}
+
+// fitsStatistics is false if a value is too long to be a bound. The library would
+// keep the other bound, and its readers take the missing one for an empty string.
+func fitsStatistics(column Column) bool {
+	values, ok := column.Values.(interface{ ValueOffsets() []int32 })
+	if !ok || column.Values.Len() == 0 {
+		return true
+	}
+	offsets := values.ValueOffsets()
+	for i, end := range offsets[1:] {
+		if int64(end-offsets[i]) > parquet.DefaultMaxStatsSize {
+			return false
+		}
+	}
+	return true
 }
 
 // pageCheckRows is how often the library looks whether a page is full. A reader

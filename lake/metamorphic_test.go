@@ -1,0 +1,98 @@
+package lake_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/lake"
+)
+
+var seeds = flag.Uint64("seeds", 1, "the number of histories for each kind of table")
+
+func modes() map[string]mode {
+	return map[string]mode{
+		"keyed": {}, "keyless": {keyless: true}, "history": {keyless: true, appendOnly: true},
+		"sharded": {sharded: true}, "soft": {soft: true}, "soft-sharded": {soft: true, sharded: true},
+	}
+}
+
+// schedule is how a history is cut up and what goes wrong. It may not show in the rows.
+type schedule struct {
+	batchEvents int
+	// One in publishEvery checkpoints is published, and one in mishapEvery publications meets each mishap.
+	publishEvery, mishapEvery int
+}
+
+func TestAnyScheduleGivesTheModelsRows(t *testing.T) {
+	for name, m := range modes() {
+		for seed := range *seeds {
+			for _, s := range []schedule{{100, 1, 1 << 30}, {2, 4, 3}, {100, 1 << 30, 1}} {
+				t.Run(fmt.Sprint(name, seed, s), func(t *testing.T) {
+					t.Parallel()
+					newRig(t).play(history(m, seed, 24), s, rand.New(rand.NewPCG(seed, 1)))
+				})
+			}
+		}
+	}
+}
+
+func (r *rig) play(all []happening, s schedule, draw *rand.Rand) {
+	var changes []lake.Change
+	published := 0
+	for i, h := range all {
+		change := r.change(uint64(i+1), h.schema)
+		change.Reset, change.ResetShards = h.reset, h.shards
+		change.Chunks, change.Segments = r.stageAll(change.Checkpoint, h.chunks, s.batchEvents), r.stageAll(change.Checkpoint, h.segments, s.batchEvents)
+		if changes = append(changes, change); !h.whole || i < len(all)-1 && draw.IntN(s.publishEvery) > 0 {
+			continue
+		}
+		if draw.IntN(s.mishapEvery) == 0 {
+			require.NoError(r.t, r.index.Forget(r.name))
+		}
+		if draw.IntN(s.mishapEvery) == 0 {
+			r.publishWithFault(draw.Int64N(40), draw.IntN(2) == 0, changes[published:]...)
+		}
+		if draw.IntN(s.mishapEvery) == 0 {
+			published = draw.IntN(published + 1)
+		}
+		r.publish(changes[published:]...)
+		published = len(changes)
+		require.Equal(r.t, change.Checkpoint, r.current().Checkpoint)
+		r.expect(h.schema, linesOf(imagesFrom(r.t, h.schema, h.rows).Columns)...)
+	}
+}
+
+func (r *rig) stageAll(checkpoint uint64, deliveries []delivery, batchEvents int) (segments []lake.Segment) {
+	for _, d := range deliveries {
+		for events := range slices.Chunk(d.events, batchEvents) {
+			segments = append(segments, r.stage(checkpoint, r.batch(d.schema, events...)))
+		}
+	}
+	return segments
+}
+
+// publishWithFault fails one operation, before or after it takes effect, and reports whether there were so many.
+func (r *rig) publishWithFault(operation int64, tookEffect bool, changes ...lake.Change) bool {
+	var count atomic.Int64
+	r.intercept(func(_, _ string, do func() error) error {
+		if count.Add(1) != operation+1 {
+			return do()
+		} else if tookEffect {
+			return cmp.Or(do(), errInjected)
+		}
+		return errInjected
+	})
+	defer r.intercept(nil)
+	if err := r.publishWith(r.index, changes...); err != nil {
+		require.ErrorIs(r.t, err, errInjected)
+		require.NotErrorIs(r.t, err, lake.ErrDamaged, "a passing fault would cause a re-read")
+	}
+	return count.Load() > operation
+}

@@ -1,0 +1,98 @@
+package lake
+
+import (
+	"bytes"
+	"errors"
+	"os"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/catalog"
+	"github.com/weir/weir/lake/internal/columnar"
+	"github.com/weir/weir/lake/internal/keys"
+	"github.com/weir/weir/lake/internal/parquetfile"
+	"github.com/weir/weir/lake/internal/store"
+)
+
+const (
+	// rewriteFolder holds files only while a commit is prepared. No namespace has a folder of this name.
+	rewriteFolder = ".rewrites"
+	// rewriteBytes is the size in memory of the rows of one rewritten file.
+	rewriteBytes = 32 << 20
+)
+
+// rewrite stages rows that come from the lake itself, so that they can be published like a source's.
+type rewrite struct {
+	lake     *Lake
+	table    *catalog.Table
+	schema   *cdc.Schema
+	rows     columnar.Batcher
+	segments []Segment
+	// offered says that a commit may have made the files part of the table.
+	offered bool
+}
+
+// newRewrite begins a rewrite, whose rows have the schema's tableColumns. The caller closes it.
+func (l *Lake) newRewrite(t *catalog.Table, schema *cdc.Schema) *rewrite {
+	r := &rewrite{lake: l, table: t, schema: schema}
+	r.rows = columnar.Batcher{MaxBytes: rewriteBytes, Emit: r.stage}
+	return r
+}
+
+func (r *rewrite) stage(values []arrow.Array) error {
+	var columns []parquetfile.Column
+	for i, column := range tableColumns(r.schema) {
+		columns = append(columns, parquetfile.Column{Column: column, Values: values[i]})
+	}
+	path := rewriteFolder + "/" + uuid.NewString()
+	after, err := r.lake.writeParquet(path+".parquet", columns)
+	segment := Segment{After: after}
+	if err == nil && len(r.schema.Key) > 0 {
+		segment.Keys, err = r.lake.writeKeys(path, &cdc.Batch{Schema: r.schema, After: cdc.Images{Columns: values}})
+	}
+	r.segments = append(r.segments, segment)
+	return err
+}
+
+// repeatsKey reports whether two of the rows so far have the same key.
+func (r *rewrite) repeatsKey(scratch string) (bool, error) {
+	if err := r.rows.Flush(); err != nil || len(r.schema.Key) == 0 {
+		return false, err
+	}
+	runs := make([]keys.Run, len(r.segments))
+	for i, segment := range r.segments {
+		runs[i] = r.lake.runOf(segment)
+	}
+	var last []byte
+	repeated := false
+	err := keys.Merge(runs, scratch, func(entry *keys.Entry) error {
+		repeated = repeated || bytes.Equal(last, entry.Key)
+		last = append(last[:0], entry.Key...)
+		return nil
+	})
+	return repeated, store.Explain(err, scratch)
+}
+
+// settle takes the outcome of the commit that names the files.
+func (r *rewrite) settle(commit error) { r.offered = !errors.Is(commit, ErrConflict) }
+
+// close deletes what no table can hold, and leaves the rewrite empty. A file left behind only takes room.
+func (r *rewrite) close() {
+	for _, segment := range r.segments {
+		for _, file := range segment.Files() {
+			_ = r.lake.Remove(file)
+		}
+		if !r.offered {
+			_ = r.lake.store.Remove(dataLocation(r.table, segment.After))
+		}
+	}
+	r.segments = nil
+}
+
+// scratchFolder makes a folder for temporary files, for those who have no index to lend one.
+func (l *Lake) scratchFolder() (path string, remove func(), err error) {
+	path = store.Path(l.store.Location(rewriteFolder + "/" + uuid.NewString()))
+	return path, func() { _ = os.RemoveAll(path) }, store.Explain(store.MakeFolder(path), path)
+}
