@@ -46,6 +46,8 @@ type Checkpoint struct {
 
 	Changes   map[cdc.TableName]Change `json:"changes,omitempty"`
 	Decisions []cdc.Decision           `json:"decisions,omitempty"`
+	// Requests are those of people that the source took on.
+	Requests []Request `json:"requests,omitempty"`
 	// Covered and Filtered count the source events that are in no change, as in [cdc.Cut].
 	Covered  map[cdc.TableName]int64 `json:"covered,omitempty"`
 	Filtered int64                   `json:"filtered,omitempty"`
@@ -71,12 +73,42 @@ type Owner struct {
 type TableState struct {
 	// Cursor is the first checkpoint whose change the table may lack, or 0.
 	Cursor uint64 `json:"cursor,omitempty"`
+	// Barrier is the checkpoint since which the table is stale or held, or 0.
+	// Only the changes before it may be published.
+	Barrier uint64 `json:"barrier,omitempty"`
 	// Stale says why the source is reading the table again, or, with a remedy, why it cannot.
 	Stale Reason `json:"stale,omitzero"`
 	// Reread says why the source has been asked to, until it begins.
 	Reread Reason `json:"reread,omitzero"`
+	// Gone says, beside Reread, that the lake no longer has the table.
+	Gone bool `json:"gone,omitempty"`
 	// Paused says why the table cannot be published.
 	Paused Reason `json:"paused,omitzero"`
+	// Hold is the review that the table's changes wait for.
+	Hold Review `json:"hold,omitzero"`
+	// ReadReview is the review that a read of the table waits for.
+	ReadReview Review `json:"read_review,omitzero"`
+}
+
+// Review is a question to a person. The zero value is none.
+type Review struct {
+	ID string `json:"id"`
+	Reason
+	// Position names the source transaction that led to it, if one did.
+	Position string    `json:"position,omitempty"`
+	OpenedAt time.Time `json:"opened_at"`
+}
+
+// Request says who asked for what.
+type Request struct {
+	ID     string          `json:"id"`
+	Kind   cdc.RequestKind `json:"kind"`
+	Table  cdc.TableName   `json:"table,omitzero"`
+	Review string          `json:"review,omitempty"`
+	Cause  string          `json:"cause,omitempty"`
+	// By is what the asker said of itself, and is not authenticated.
+	By   string    `json:"by"`
+	Time time.Time `json:"time"`
 }
 
 // Reason is a cause, and the remedy if somebody has to act. The zero value is none.
@@ -89,7 +121,9 @@ type Reason struct {
 type Change struct {
 	// Reset says that no earlier row remains.
 	Reset bool `json:"reset,omitempty"`
-	// LastSchema is set when the table was dropped, and so is not in Schemas.
+	// ResetShards lists the shards of which no earlier row remains.
+	ResetShards []string `json:"reset_shards,omitempty"`
+	// LastSchema is set when the table was dropped or unfollowed, and so is not in Schemas.
 	LastSchema *cdc.Schema `json:"last_schema,omitempty"`
 	// Chunks are rows read from the table. They are needed only until published.
 	Chunks []lake.Segment `json:"chunks,omitempty"`

@@ -69,7 +69,7 @@ func (j *Journal) Changes(ctx context.Context, cursors map[cdc.TableName]uint64)
 			}
 			changes[table] = append(changes[table], lake.Change{
 				Checkpoint: checkpoint.Number, Position: checkpoint.Position, Schema: schema,
-				Reset: change.Reset, Chunks: change.Chunks, Segments: change.Segments,
+				Reset: change.Reset, ResetShards: change.ResetShards, Chunks: change.Chunks, Segments: change.Segments,
 			})
 		}
 	}

@@ -67,8 +67,9 @@ func (g *Log) Append(ctx context.Context, next *Checkpoint) error {
 	if err != nil {
 		return err
 	}
-	if err = g.tryAppend(ctx, entry); errors.Is(err, lake.ErrConflict) {
-		// Maintenance moves the table too, so only a checkpoint is a fence.
+	if err = g.tryAppend(ctx, entry); errors.Is(err, lake.ErrConflict) || errors.Is(err, lake.ErrDamaged) {
+		// The table has moved on, perhaps so far that the version at hand has expired.
+		// Maintenance moves it too, so only a checkpoint is a fence.
 		err = g.tryAppend(ctx, entry)
 	}
 	if err != nil {
@@ -146,6 +147,13 @@ func (g *Log) From(ctx context.Context, first uint64) iter.Seq2[*Checkpoint, err
 
 func (g *Log) readPage(ctx context.Context, first, last uint64) ([]*Checkpoint, error) {
 	entries, err := g.ledger.Read(ctx, first, last)
+	if errors.Is(err, lake.ErrDamaged) {
+		// The version at hand may only have expired. Every later one has the same rows.
+		var current *lake.Ledger
+		if current, err = g.lake.Ledger(ctx, g.name); err == nil {
+			entries, err = current.Read(ctx, first, last)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func readTables(s worker.Status, report report) {
 	for _, table := range s.Tables {
 		counts[table.Condition]++
 	}
-	for _, condition := range []string{"live", "stale", "paused"} {
+	for _, condition := range []string{"live", "stale", "held", "paused"} {
 		report(counts[condition], attribute.String("condition", condition))
 	}
 }

@@ -75,6 +75,7 @@ func TestMetrics(t *testing.T) {
 		"gauge weir.pipeline.state pipeline=p,state=stopped":  0,
 		"gauge weir.tables condition=live,pipeline=p":         1,
 		"gauge weir.tables condition=stale,pipeline=p":        2,
+		"gauge weir.tables condition=held,pipeline=p":         0,
 		"gauge weir.tables condition=paused,pipeline=p":       0,
 		"gauge weir.unread_rows pipeline=p":                   20,
 		"gauge weir.checkpoint.timestamp pipeline=p":          99,

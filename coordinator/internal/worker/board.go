@@ -23,7 +23,7 @@ func (b *board) read() Status {
 	status := b.status
 	status.Tables = append([]TableStatus{}, status.Tables...)
 	for i, table := range status.Tables {
-		if progress, reading := b.reads[table.Name]; reading && table.Condition == conditionStale {
+		if progress, reading := b.reads[table.Name]; reading && table.reading {
 			status.Tables[i].Read = &progress
 		}
 	}
@@ -36,6 +36,20 @@ func (b *board) setState(state State, problem error) {
 	b.status.State, b.status.Problem = state, ""
 	if problem != nil {
 		b.status.Problem = problem.Error()
+	}
+}
+
+// remember returns a function that ends an outage which begins after this call.
+func (b *board) remember() (resume func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	state, problem := b.status.State, b.status.Problem
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.status.State == Retrying {
+			b.status.State, b.status.Problem = state, problem
+		}
 	}
 }
 
@@ -78,8 +92,12 @@ func (b *board) committed(head *lineage.Checkpoint) {
 func (b *board) showTables(tables []TableStatus) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for i, before := range b.status.Tables {
-		if i < len(tables) && tables[i].Name == before.Name && before.Condition == conditionStale && tables[i].Condition != conditionStale {
+	reading := map[cdc.TableName]bool{}
+	for _, table := range tables {
+		reading[table.Name] = table.reading
+	}
+	for _, before := range b.status.Tables {
+		if before.reading && !reading[before.Name] {
 			delete(b.reads, before.Name)
 		}
 	}

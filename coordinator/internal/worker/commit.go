@@ -30,6 +30,9 @@ type committer struct {
 	undecided   []cdc.Decision
 	committedAt time.Time
 	pauses      map[cdc.TableName]pause
+	// published holds the last checkpoint that this epoch has published to each table.
+	published map[cdc.TableName]uint64
+	inbox     *inbox
 
 	everConnected bool
 }
@@ -44,7 +47,7 @@ type stretch struct {
 func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
 	head := log.Head()
 	c := &committer{worker: w, owner: owner, log: log, journal: lineage.NewJournal(log), pauses: map[cdc.TableName]pause{}}
-	c.bookmark.Position = head.Position
+	c.published, c.inbox, c.bookmark.Position = map[cdc.TableName]uint64{}, newInbox(w, head), head.Position
 	return c, w.retry(ctx, func() error {
 		schemas, err := c.journal.Schemas(head)
 		if err != nil {
@@ -68,7 +71,7 @@ func (c *committer) load(file lake.File) ([]byte, error) {
 
 // decide takes effect at once, and is logged with the next checkpoint.
 func (c *committer) decide(decision cdc.Decision) {
-	c.tables.apply(decision, nil)
+	c.tables.applyOwn(decision)
 	c.undecided = append(c.undecided, decision)
 }
 
@@ -90,7 +93,10 @@ func (c *committer) keepLease(ctx context.Context) error {
 
 func (c *committer) commit(ctx context.Context, s stretch) error {
 	w := c.worker
-	next := c.draft(s)
+	next, err := c.draft(s)
+	if err != nil {
+		return err
+	}
 	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
 		return err
 	}
@@ -103,31 +109,26 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		logDecision(ctx, w.Logger, decision)
 	}
 	w.board.committed(next)
+	c.inbox.committed(next.Requests)
 	return nil
 }
 
-func (c *committer) draft(s stretch) *lineage.Checkpoint {
-	head := c.log.Head()
+func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	next := &lineage.Checkpoint{
-		Number: head.Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.worker.Version, Position: s.Bookmark.Position,
+		Number: c.log.Head().Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.worker.Version, Position: s.Bookmark.Position,
 		Changes: map[cdc.TableName]lineage.Change{}, Decisions: slices.Concat(c.undecided, s.decisions),
-		Covered: s.Covered, Filtered: s.Filtered,
-	}
-	for _, decision := range s.decisions {
-		c.tables.apply(decision, next.Changes)
+		Requests: c.inbox.describe(s.Served), Covered: s.Covered, Filtered: s.Filtered,
 	}
 	for _, chunk := range s.chunks {
-		change := next.Changes[chunk.table]
-		change.Chunks = append(change.Chunks, chunk.segment)
-		next.Changes[chunk.table] = change
+		edit(next, chunk.table, func(change *lineage.Change) { change.Chunks = append(change.Chunks, chunk.segment) })
 	}
 	for _, events := range s.segments {
-		change := next.Changes[events.table]
-		change.Segments = append(change.Segments, events.segment)
-		next.Changes[events.table] = change
+		edit(next, events.table, func(change *lineage.Change) { change.Segments = append(change.Segments, events.segment) })
 	}
-	c.tables.record(next)
-	return next
+	for _, decision := range s.decisions {
+		c.tables.apply(decision, next)
+	}
+	return next, c.tables.record(next)
 }
 
 // stageState stores what has changed since the head, and refers to the rest.
@@ -167,9 +168,9 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) 
 func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
 	level := slog.LevelInfo
 	switch decision.Kind {
-	case cdc.TablePaused, cdc.ReadBlocked, cdc.RereadRequested, cdc.SourceRepositioned:
+	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.SourceRepositioned:
 		level = slog.LevelWarn
-	case cdc.ReadBegan, cdc.VersionApplied:
+	case cdc.ReadBegan, cdc.RowsReread, cdc.VersionApplied:
 		level = slog.LevelDebug
 	default:
 	}
@@ -177,7 +178,7 @@ func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision
 	if decision.Table != (cdc.TableName{}) {
 		attributes = append(attributes, slog.String("table", decision.Table.String()))
 	}
-	for _, field := range [][2]string{{"cause", decision.Cause}, {"remedy", decision.Remedy}} {
+	for _, field := range [][2]string{{"shard", decision.Shard}, {"review", decision.Review}, {"cause", decision.Cause}, {"remedy", decision.Remedy}} {
 		if field[1] != "" {
 			attributes = append(attributes, slog.String(field[0], field[1]))
 		}

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -19,8 +18,7 @@ const (
 	// publishers overlaps the fsyncs of different tables.
 	publishers = 4
 	// Each retry of a paused table reads its whole backlog from the log.
-	firstPauseDelay = 500 * time.Millisecond
-	maxPauseDelay   = time.Minute
+	maxPauseDelay = time.Minute
 )
 
 // pause paces the retries of a table that could not be published.
@@ -49,26 +47,43 @@ func (c *committer) publish(ctx context.Context) error {
 	outcomes := make([]error, len(names))
 	var group errgroup.Group
 	group.SetLimit(publishers)
+	withheld := map[cdc.TableName]uint64{}
 	for i, table := range names {
+		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Barrier)
+		due := changes[table]
 		group.Go(func() error {
-			outcomes[i] = w.Lake.Publish(finishing, w.Index, lake.Publication{Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: changes[table]})
+			outcomes[i] = w.Lake.Publish(finishing, w.Index, lake.Publication{Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: due})
 			return nil
 		})
 	}
 	err := group.Wait()
+	maps.DeleteFunc(c.pauses, func(table cdc.TableName, _ pause) bool { return c.tables.states[table].Cursor == 0 })
 	for i, table := range names {
-		c.settle(table, outcomes[i])
+		if due := changes[table]; outcomes[i] == nil && len(due) > 0 {
+			c.published[table] = due[len(due)-1].Checkpoint
+		}
+		c.settle(finishing, table, withheld[table], outcomes[i])
 	}
 	w.board.showTables(c.tables.statuses())
 	return err
 }
 
-// settle draws the consequence of one attempt to publish.
-func (c *committer) settle(table cdc.TableName, outcome error) {
+// splitAtBarrier returns the changes that may be published, and the checkpoint of the next or 0.
+func splitAtBarrier(changes []lake.Change, barrier uint64) (due []lake.Change, next uint64) {
+	for i, change := range changes {
+		if barrier != 0 && change.Checkpoint >= barrier {
+			return changes[:i], change.Checkpoint
+		}
+	}
+	return changes, 0
+}
+
+// settle draws the consequence of one attempt to publish the changes before next.
+func (c *committer) settle(ctx context.Context, table cdc.TableName, next uint64, outcome error) {
 	was := c.tables.states[table].Paused
 	if outcome == nil {
 		delete(c.pauses, table)
-		c.tables.update(table, func(state *lineage.TableState) { state.Cursor = 0 })
+		c.tables.update(table, func(state *lineage.TableState) { state.Cursor = next })
 		if was != (lineage.Reason{}) {
 			c.decide(cdc.Decision{Kind: cdc.TableResumed, Table: table, Cause: "it caught up from the journal"})
 		}
@@ -78,13 +93,22 @@ func (c *committer) settle(table cdc.TableName, outcome error) {
 	if problem, ok := errors.AsType[*cdc.Problem](outcome); ok {
 		reason = lineage.Reason{Cause: problem.Cause, Remedy: problem.Remedy}
 	}
-	if errors.Is(outcome, lake.ErrDiverged) || errors.Is(outcome, lake.ErrDamaged) {
+	reread, refused, gone := errors.Is(outcome, lake.ErrDiverged) || errors.Is(outcome, lake.ErrDamaged), errors.Is(outcome, lake.ErrRefused), false
+	if schema := c.tables.schemas[table]; schema != nil && schema.AppendOnly && errors.Is(outcome, lake.ErrDiverged) {
+		// No re-read can replace such a table's rows, so Weir does not either.
+		_, err := c.worker.Lake.Snapshot(ctx, table)
+		if gone = errors.Is(err, lake.ErrNoTable); !gone {
+			reread, refused, reason.Remedy = false, err == nil, "roll it back to Weir's last snapshot, or rename or drop it so that Weir starts it afresh"
+		}
+	}
+	if reread {
 		delete(c.pauses, table)
 		c.requestReread(table, reason.Cause)
+		c.tables.update(table, func(state *lineage.TableState) { state.Gone = gone })
 		return
 	}
-	delay := min(max(2*c.pauses[table].delay, firstPauseDelay), maxPauseDelay)
-	c.pauses[table] = pause{delay, time.Now().Add(delay), errors.Is(outcome, lake.ErrRefused)}
+	delay := min(max(2*c.pauses[table].delay, c.worker.pace.firstPause), maxPauseDelay)
+	c.pauses[table] = pause{delay, time.Now().Add(delay), refused}
 	if reason != was {
 		c.decide(cdc.Decision{Kind: cdc.TablePaused, Table: table, Cause: reason.Cause, Remedy: reason.Remedy})
 	}
@@ -101,15 +125,14 @@ func (c *committer) requestReread(table cdc.TableName, cause string) {
 }
 
 // unfinished describes the tables that are not live, and says whether each waits for a person.
-func (c *committer) unfinished() (descriptions []string, hopeless bool) {
+func (c *committer) unfinished() (problems []error, hopeless bool) {
 	hopeless = true
 	for _, status := range c.tables.statuses() {
-		if status.Condition == conditionLive {
-			continue
+		if status.Condition != conditionLive {
+			state := c.tables.states[status.Name]
+			problems = append(problems, status.problem())
+			hopeless = hopeless && (c.pauses[status.Name].refused || state.Stale.Remedy != "" || state.Hold.ID != "")
 		}
-		problem := cdc.Problem{Cause: fmt.Sprintf("%s is %s: %s", status.Name, status.Condition, status.Cause), Remedy: status.Remedy}
-		descriptions = append(descriptions, problem.Error())
-		hopeless = hopeless && (c.pauses[status.Name].refused || c.tables.states[status.Name].Stale.Remedy != "")
 	}
-	return descriptions, hopeless
+	return problems, hopeless
 }

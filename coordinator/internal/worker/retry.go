@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	firstDelay = 100 * time.Millisecond
-	maxDelay   = 15 * time.Second
+	maxDelay = 15 * time.Second
 	// A run that is meant to end gives up after about six seconds of one outage.
 	maxCatchUpRetries = 6
 )
@@ -40,19 +39,19 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 		b.reported = text
 		w.Logger.WarnContext(ctx, "retrying until it works", "problem", text)
 	}
-	delay := min(firstDelay<<min(b.retries, 16), maxDelay)
+	delay := min(w.pace.firstRetry<<min(b.retries, 16), maxDelay)
 	b.retries++
-	return sleep(ctx, delay+rand.N(delay/4)) //nolint:gosec // Jitter.
+	return sleep(ctx, delay+rand.N(delay/4))
 }
 
 // retry repeats an operation on the lake until it works or cannot.
 func (w *Worker) retry(ctx context.Context, operation func() error) error {
-	backoff := w.newBackoff()
+	backoff, resume := w.newBackoff(), w.board.remember()
 	for {
 		err := operation()
 		if err == nil && backoff.retries > 0 {
 			w.Logger.InfoContext(ctx, "the lake works again")
-			w.board.setState(Running, nil)
+			resume()
 		}
 		if err == nil || permanent(err) {
 			return err

@@ -39,10 +39,14 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 			w.Source.Request(cdc.Request{Kind: cdc.Reread, Table: table, Cause: state.Reread.Cause})
 		}
 	}
-	reading, abort := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer abort(nil)
-	s.sink = newSink(w, c.owner.Epoch, c.log.Head().Number+1, c.bookmark, abort)
-	defer context.AfterFunc(ctx, func() { s.stop(reading, abort) })()
+	clear(c.inbox.offered)
+	if _, err := c.inbox.poll(ctx); err != nil && w.UntilCaughtUp {
+		return err, nil // This run may be the one that a request was left for.
+	}
+	var reading context.Context
+	s.sink, reading = newSink(ctx, c)
+	defer s.sink.abort(nil)
+	defer context.AfterFunc(ctx, func() { s.stop(reading) })()
 
 	finished := make(chan error, 1)
 	go func(from cdc.Bookmark) {
@@ -54,7 +58,7 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 		finished <- err
 	}(c.bookmark)
 	if commitErr = s.commitCuts(ctx); commitErr != nil {
-		abort(commitErr)
+		s.sink.abort(commitErr)
 	}
 	sourceErr = <-finished
 	s.sink.discardUncommitted()
@@ -74,48 +78,71 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 }
 
 // stop asks for a last cut, and gives up on a source that cannot make one soon.
-func (s *session) stop(reading context.Context, abort context.CancelCauseFunc) {
+func (s *session) stop(reading context.Context) {
 	s.sink.stopping.Store(true)
 	s.sink.askForCut()
 	if s.sink.connected.Load() {
 		_ = sleep(reading, stopGrace) // It ends early when the source does.
 	}
-	abort(errSessionOver)
+	s.sink.abort(errSessionOver)
 }
 
 // commitCuts commits and publishes each cut until the source has ended.
-func (s *session) commitCuts(ctx context.Context) error {
+func (s *session) commitCuts(ctx context.Context) (err error) {
 	w, c := s.worker, s.committer
 	ticks := time.NewTicker(min(w.CommitInterval, w.renewAfter()))
 	defer ticks.Stop()
-	for {
+	polls := time.NewTicker(w.pace.mailbox)
+	defer polls.Stop()
+	for more := true; more && err == nil; {
 		select {
 		case <-ticks.C:
 			if time.Since(c.committedAt) >= w.renewAfter() {
 				s.sink.keepNextCut.Store(true)
 			}
 			s.sink.askForCut()
-			if len(c.pauses) == 0 {
-				continue
+			if len(c.pauses) > 0 {
+				err = s.publish(ctx)
+			}
+		case <-polls.C:
+			if offered, _ := c.inbox.poll(ctx); offered { // It reports its own errors.
+				s.sink.askForCut()
 			}
 		case cut, open := <-s.sink.cuts:
-			if !open {
-				return nil
+			if more = open; open {
+				more, err = s.commit(ctx, cut)
 			}
-			if !s.sink.claim(cut) {
-				return nil // The source is being stopped, and no later cut may be committed.
+		case question := <-s.sink.questions:
+			if len(s.sink.cuts) > 0 {
+				more, err = s.commit(ctx, <-s.sink.cuts)
 			}
-			if err := c.commit(ctx, cut); err != nil {
-				return err
+			if more && err == nil {
+				question(c)
 			}
-			s.progressed = true
-		}
-		if err := c.publish(ctx); err != nil {
-			return err
-		}
-		if len(c.undecided) > 0 {
-			s.sink.keepNextCut.Store(true)
-			s.sink.askForCut()
 		}
 	}
+	return err
+}
+
+// commit reports false if the cut could not be staged. The source is then
+// being stopped, and no later cut may be committed.
+func (s *session) commit(ctx context.Context, cut stretch) (committed bool, err error) {
+	if !s.sink.claim(cut) {
+		return false, nil
+	}
+	if err := s.committer.commit(ctx, cut); err != nil {
+		return false, err
+	}
+	s.progressed = true
+	return true, s.publish(ctx)
+}
+
+// publish also has what it decided logged soon.
+func (s *session) publish(ctx context.Context) error {
+	err := s.committer.publish(ctx)
+	if len(s.committer.undecided) > 0 {
+		s.sink.keepNextCut.Store(true)
+		s.sink.askForCut()
+	}
+	return err
 }

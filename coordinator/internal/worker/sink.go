@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -39,8 +40,12 @@ type sink struct {
 	epoch  uint64
 	abort  context.CancelCauseFunc
 	cuts   chan stretch
-	due    chan struct{}
-	room   *semaphore.Weighted
+	// questions run on the committer's goroutine, after every cut so far.
+	questions chan func(*committer)
+	// over is closed when the session is aborted.
+	over <-chan struct{}
+	due  chan struct{}
+	room *semaphore.Weighted
 
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
@@ -48,6 +53,7 @@ type sink struct {
 
 	// These belong to the source's goroutine.
 	kept      cdc.Bookmark
+	keptAt    time.Time
 	decisions []cdc.Decision
 	segments  []*staged
 	openBytes int64
@@ -59,13 +65,16 @@ type sink struct {
 	failed      error
 }
 
-func newSink(w *Worker, epoch, checkpoint uint64, from cdc.Bookmark, abort context.CancelCauseFunc) *sink {
+// newSink returns the sink of a session that starts at the log's head, and the context of its source.
+func newSink(ctx context.Context, c *committer) (*sink, context.Context) {
+	reading, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	s := &sink{
-		worker: w, epoch: epoch, abort: abort, kept: from, cuts: make(chan stretch, 1), due: make(chan struct{}, 1),
+		worker: c.worker, epoch: c.owner.Epoch, abort: abort, over: reading.Done(), kept: c.bookmark, keptAt: c.committedAt,
+		cuts: make(chan stretch, 1), questions: make(chan func(*committer)), due: make(chan struct{}, 1),
 		room: semaphore.NewWeighted(stagingBytes), uncommitted: map[*staged]struct{}{},
 	}
-	s.checkpoint.Store(checkpoint)
-	return s
+	s.checkpoint.Store(c.log.Head().Number + 1)
+	return s, reading
 }
 
 func (s *sink) Due() <-chan struct{} { return s.due }
@@ -152,9 +161,11 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 		case s.cuts <- next:
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-s.over:
+			return errSessionOver
 		}
 		s.checkpoint.Add(1)
-		s.kept, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, nil, nil, 0, 0
+		s.kept, s.keptAt, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, time.Now(), nil, nil, 0, 0
 	}
 	if s.caughtUp = cut.CaughtUp; last {
 		return errSessionOver
@@ -162,13 +173,16 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	return nil
 }
 
-// worthKeeping lets a position that only passed over other tables' events wait
-// for the lease's renewal, unless the source may soon purge the one in the log.
+// worthKeeping lets a position that only passed over other tables' events wait:
+// for the lease's renewal, unless the source may soon purge the one in the log,
+// and for a short while if it has new GTIDs, which somebody may be waiting to see.
 func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
 	now, before := cut.Bookmark, s.kept
+	rested := time.Since(s.keptAt) >= max(s.worker.pace.idleCut, s.worker.CommitInterval)
 	return len(s.segments)+len(cut.Chunks)+len(s.decisions)+len(cut.Served)+len(cut.Covered) > 0 ||
 		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) ||
-		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String()
+		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String() ||
+		rested && now.Position.GTIDs != before.Position.GTIDs
 }
 
 // claim waits until a cut's batches are stored, and reports whether all were.

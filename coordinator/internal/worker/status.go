@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -48,12 +49,32 @@ type Status struct {
 // TableStatus is one table of a pipeline.
 type TableStatus struct {
 	Name cdc.TableName `json:"name"`
-	// Condition is "live", "stale" or "paused".
+	// Condition is "live", "stale", "held" or "paused".
 	Condition string `json:"condition"`
 	Cause     string `json:"cause,omitempty"`
 	Remedy    string `json:"remedy,omitempty"`
 	// Read is set while the table is being read from the source.
 	Read *cdc.ReadProgress `json:"read,omitempty"`
+	// Reviews are the open ones.
+	Reviews []Review `json:"reviews,omitempty"`
+
+	reading bool
+}
+
+func (t TableStatus) problem() error {
+	return &cdc.Problem{Cause: fmt.Sprintf("%s is %s: %s", t.Name, t.Condition, t.Cause), Remedy: t.Remedy}
+}
+
+// Review is an open question to a person about a table.
+type Review struct {
+	ID string `json:"id"`
+	// Subject is what waits: the table's "changes", or a "read" of it.
+	Subject string `json:"subject"`
+	Cause   string `json:"cause"`
+	Remedy  string `json:"remedy"`
+	// Position names the source transaction that led to it, if one did.
+	Position string    `json:"position,omitempty"`
+	OpenedAt time.Time `json:"opened_at"`
 }
 
 // Totals are a worker's running counts.

@@ -2,18 +2,11 @@ package worker
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lineage"
-)
-
-// The conditions that a status shows.
-const (
-	conditionLive   = "live"
-	conditionStale  = "stale"
-	conditionPaused = "paused"
 )
 
 // tables is the state machine of a pipeline's tables: decisions in, the tables'
@@ -40,107 +33,56 @@ func (t *tables) update(table cdc.TableName, change func(*lineage.TableState)) {
 	}
 }
 
-// apply carries out a decision, and adds to changes what it does to the table's rows.
-func (t *tables) apply(decision cdc.Decision, changes map[cdc.TableName]lineage.Change) {
-	table, reason := decision.Table, lineage.Reason{Cause: decision.Cause, Remedy: decision.Remedy}
-	if decision.Schema != nil && !decision.Schema.Equal(t.schemas[table]) {
-		t.schemas[table], t.schemasChanged = decision.Schema, true
-	}
-	t.update(table, func(state *lineage.TableState) {
-		switch decision.Kind {
-		case cdc.TableCreated, cdc.TableTruncated:
-			state.Stale, state.Reread = lineage.Reason{}, lineage.Reason{}
-			changes[table] = lineage.Change{Reset: true}
-		case cdc.ReadBegan:
-			state.Stale.Remedy, state.Reread = "", lineage.Reason{}
-			changes[table] = lineage.Change{Reset: true}
-		case cdc.TableAltered:
-			touch(changes, table)
-		case cdc.ReadEnded:
-			state.Stale = lineage.Reason{}
-			touch(changes, table)
-		case cdc.TableStale, cdc.ReadBlocked:
-			state.Stale = reason
-		case cdc.TableDropped:
-			state.Stale, state.Reread = lineage.Reason{}, lineage.Reason{}
-			if schema := t.forget(table); schema != nil {
-				changes[table] = lineage.Change{Reset: true, LastSchema: schema}
-			}
-		case cdc.TableUnfollowed:
-			*state = lineage.TableState{}
-			t.forget(table)
-			delete(changes, table)
-		case cdc.TablePaused:
-			state.Paused = reason
-		case cdc.TableResumed:
-			state.Paused = lineage.Reason{}
-		case cdc.RereadRequested:
-			state.Reread, state.Paused = reason, lineage.Reason{}
-		default: // Not about a table.
-		}
-	})
-}
-
-func (t *tables) forget(table cdc.TableName) *cdc.Schema {
-	schema := t.schemas[table]
-	delete(t.schemas, table)
-	t.schemasChanged = t.schemasChanged || schema != nil
-	return schema
-}
-
 // record gives each changed table a cursor, and writes the states into the checkpoint.
-func (t *tables) record(checkpoint *lineage.Checkpoint) {
-	for table, change := range checkpoint.Changes {
+func (t *tables) record(next *lineage.Checkpoint) error {
+	for table, change := range next.Changes {
+		schema := cmp.Or(t.schemas[table], change.LastSchema)
+		if t.schemas[table] != nil {
+			change.LastSchema = nil
+			next.Changes[table] = change
+		} else if schema == nil {
+			// In the log, this would stop every later run.
+			return &cdc.Problem{Cause: fmt.Sprintf("the source gave rows of %s before its schema", table), Remedy: "report this fault of Weir's", Permanent: true}
+		}
 		t.update(table, func(state *lineage.TableState) {
-			if state.Cursor == 0 || change.Reset {
-				state.Cursor = checkpoint.Number
+			// A table that keeps deleted rows also needs those that it has not been shown yet.
+			if state.Cursor == 0 || change.Reset && schema.Index(cdc.DeletedColumn) < 0 {
+				state.Cursor = next.Number
 			}
 		})
 	}
-	checkpoint.Tables = maps.Clone(t.states)
-	for _, state := range t.states {
-		if state.Cursor != 0 {
-			checkpoint.Unpublished = min(cmp.Or(checkpoint.Unpublished, state.Cursor), state.Cursor)
-		}
+	for table := range t.states {
+		t.update(table, func(state *lineage.TableState) {
+			// Only a whole cut lifts the barrier: a read that ends in one that also
+			// makes the table stale again leaves no state of the source before it.
+			if state.Barrier = cmp.Or(state.Barrier, next.Number); !withheld(*state) {
+				state.Barrier = 0
+			}
+			if state.Cursor != 0 {
+				next.Unpublished = min(cmp.Or(next.Unpublished, state.Cursor), state.Cursor)
+			}
+		})
 	}
+	next.Tables = maps.Clone(t.states)
+	return nil
 }
 
-// publishable returns the cursors of the tables whose journal ends at a state of the source.
+func withheld(state lineage.TableState) bool { return state.Stale.Cause != "" || state.Hold.ID != "" }
+
+// publishable returns the cursors of the tables that lack a change which may be published.
 func (t *tables) publishable() map[cdc.TableName]uint64 {
 	cursors := map[cdc.TableName]uint64{}
 	for table, state := range t.states {
-		if state.Cursor != 0 && state.Stale == (lineage.Reason{}) && state.Reread == (lineage.Reason{}) {
+		if state.Cursor != 0 && state.Reread.Cause == "" && (state.Barrier == 0 || state.Cursor < state.Barrier) {
 			cursors[table] = state.Cursor
 		}
 	}
 	return cursors
 }
 
-func (t *tables) statuses() []TableStatus {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(t.schemas)), maps.Keys(t.states))
-	slices.SortFunc(names, cdc.TableName.Compare)
-	statuses := []TableStatus{}
-	for _, name := range slices.Compact(names) {
-		state := t.states[name]
-		condition, reason := conditionLive, lineage.Reason{}
-		switch stale := cmp.Or(state.Stale, state.Reread); {
-		case stale.Remedy != "":
-			condition, reason = conditionPaused, stale
-		case stale.Cause != "":
-			condition, reason = conditionStale, stale
-		case state.Paused.Cause != "":
-			condition, reason = conditionPaused, state.Paused
-		case t.schemas[name] == nil:
-			continue // Dropped.
-		}
-		statuses = append(statuses, TableStatus{Name: name, Condition: condition, Cause: reason.Cause, Remedy: reason.Remedy})
-	}
-	return statuses
-}
-
-// touch makes sure that a table gets a snapshot, even if no row changes.
-func touch(changes map[cdc.TableName]lineage.Change, table cdc.TableName) {
-	if _, changed := changes[table]; !changed {
-		changes[table] = lineage.Change{}
-	}
+// edit changes what a checkpoint does to a table. Even an empty change gives the table a snapshot.
+func edit(next *lineage.Checkpoint, table cdc.TableName, how func(*lineage.Change)) {
+	change := next.Changes[table]
+	how(&change)
+	next.Changes[table] = change
 }

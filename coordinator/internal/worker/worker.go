@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -54,11 +53,20 @@ type Config struct {
 type Worker struct {
 	Config
 	board board
+	pace  pace
+}
+
+// pace holds the delays that are not configured.
+type pace struct {
+	firstRetry, firstPause time.Duration
+	mailbox                time.Duration
+	// idleCut is the least time between checkpoints that only move the position.
+	idleCut time.Duration
 }
 
 // New returns a worker that has not started.
 func New(config Config) *Worker {
-	w := &Worker{Config: config}
+	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
 	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
 	return w
 }
@@ -112,7 +120,7 @@ func (w *Worker) run(ctx context.Context) error {
 			return nil
 		}
 		if hopeless || round == maxCatchUpRounds {
-			return errors.New(strings.Join(unfinished, "\n"))
+			return errors.Join(unfinished...)
 		}
 	}
 }
