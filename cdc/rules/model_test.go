@@ -40,6 +40,8 @@ type model struct {
 	owed map[string]bool
 	// lagging has the DDL that some shards are yet to run.
 	lagging []func()
+	// late is a chunk of a read that may be long abandoned.
+	late *cdc.Batch
 }
 
 func TestModel(t *testing.T) {
@@ -73,7 +75,7 @@ func (m *model) reconfigure() {
 	}
 	m.t.Logf("rules: %s %q %s %s %v", m.mask, m.into, m.mode, m.policy, m.hashID)
 	m.configure(rules.Config{MaskKey: m.key, Tables: []rules.Rule{conceal, {Match: "shop.*", Into: m.into, Mode: m.mode, OnSchemaChange: m.policy}}})
-	m.frozen, m.owed = map[string]*cdc.Schema{}, map[string]bool{}
+	m.frozen, m.owed, m.late = map[string]*cdc.Schema{}, map[string]bool{}, nil
 }
 
 func (m *model) lakeName(table string) string {
@@ -92,8 +94,7 @@ func (m *model) step() {
 	case dice < 12:
 		m.cut()
 	case dice < 15:
-		m.restart()
-		m.frozen, m.owed = map[string]*cdc.Schema{}, map[string]bool{}
+		m.reconfigure()
 	case dice < 16:
 		m.changeRules()
 	case dice < 21:
@@ -111,7 +112,13 @@ func (m *model) step() {
 	case !exists:
 		m.discover(table, template, []any{m.next(), 1, "secret"})
 	case t.stale && dice < 70:
-		m.read(table)
+		if m.read(table); m.late != nil {
+			_, err := m.sink.Stage(m.t.Context(), m.late)
+			require.NoError(m.t, err)
+		}
+		if dice%2 == 0 {
+			m.late = m.batch(table, t.rows)
+		}
 	case dice < 84:
 		m.write(table)
 	case dice < 93:

@@ -308,10 +308,8 @@ func (r *rig) change(name string, changes ...change) *cdc.Batch {
 	r.tables[name] = t
 	batch := r.batch(name, afters)
 	batch.Before, batch.Retractions = images(t.schema, befores), retractions
-	if !t.stale || t.reading {
-		r.written[name] = true
-		require.NoError(r.t, r.sink.Append(r.t.Context(), batch))
-	}
+	r.written[name] = true
+	require.NoError(r.t, r.sink.Append(r.t.Context(), batch))
 	return batch
 }
 
