@@ -14,6 +14,8 @@ type Position struct {
 	Server string `json:"server,omitempty"`
 	File   string `json:"file,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
+	// FileCreated, in Unix seconds, tells File from a later one of its name. It may be 0.
+	FileCreated int64 `json:"file_created,omitempty"`
 	// Time is when the source committed the last transaction before this point.
 	Time time.Time `json:"time,omitzero"`
 }

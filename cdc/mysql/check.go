@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 
@@ -54,11 +53,12 @@ func (l *checklist) fail(check string, err error) {
 }
 
 func (l *checklist) checkServer(ctx context.Context, config Config) error {
-	address, err := server.ParseURL(config.URL)
+	servers, _, err := config.addresses()
 	if err != nil {
 		return err
 	}
-	patterns, err := pattern.Compile(config.Tables)
+	address := servers[0]
+	patterns, err := config.selection()
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/internal/pattern"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 
@@ -17,15 +16,15 @@ func Discover(ctx context.Context, config Config) ([]cdc.TableName, error) {
 	if len(config.Tables) == 0 {
 		config.Tables = []string{"*.*"}
 	}
-	patterns, err := pattern.Compile(config.Tables)
+	patterns, err := config.selection()
 	if err != nil {
 		return nil, err
 	}
-	address, err := server.ParseURL(config.URL)
+	servers, _, err := config.addresses()
 	if err != nil {
 		return nil, err
 	}
-	conn, err := server.Dial(ctx, address)
+	conn, err := server.Dial(ctx, servers[0])
 	if err != nil {
 		return nil, err
 	}
@@ -38,12 +37,12 @@ func Discover(ctx context.Context, config Config) ([]cdc.TableName, error) {
 }
 
 // matchTables also returns a problem for each pattern that matches nothing.
-func matchTables(conn *server.Conn, patterns pattern.Set) (matched []cdc.TableName, unmatched []*cdc.Problem, err error) {
+func matchTables(conn *server.Conn, patterns selection) (matched []cdc.TableName, unmatched []*cdc.Problem, err error) {
 	visible, err := conn.Tables()
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, p := range patterns {
+	for _, p := range patterns.included {
 		if !slices.ContainsFunc(visible, p.Match) {
 			unmatched = append(unmatched, &cdc.Problem{
 				Cause:     fmt.Sprintf("%s matches no table that user %s can see", p.Text, conn.Address.User),
@@ -52,5 +51,5 @@ func matchTables(conn *server.Conn, patterns pattern.Set) (matched []cdc.TableNa
 			})
 		}
 	}
-	return slices.DeleteFunc(visible, func(table cdc.TableName) bool { return !patterns.Match(table) }), unmatched, nil
+	return patterns.filter(visible), unmatched, nil
 }

@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 )
@@ -28,7 +30,7 @@ type Address struct {
 	User, Host, Port string
 
 	// password is a function so that no format verb can print it.
-	password func() string
+	password func() (string, error)
 	tls      string
 	tlsCA    string
 }
@@ -49,7 +51,7 @@ func ParseURL(text string) (Address, error) {
 	password, _ := parsed.User.Password()
 	address := Address{
 		User: parsed.User.Username(), Host: parsed.Hostname(), Port: cmp.Or(parsed.Port(), "3306"),
-		password: func() string { return password },
+		password: func() (string, error) { return password, nil },
 	}
 	if port, err := strconv.ParseUint(address.Port, 10, 16); err != nil || port == 0 {
 		return Address{}, badURL("has a port outside 1 to 65535", "correct it; MySQL's usual port is 3306")
@@ -72,6 +74,30 @@ func ParseURL(text string) (Address, error) {
 		return address, nil
 	}
 	return Address{}, badURL("has an unknown value for tls", "choose disabled, preferred, required or verify")
+}
+
+// At returns the address of another server, given as host or host:port, with the same login.
+func (a Address) At(host string) (Address, error) {
+	parsed, err := url.Parse("mysql://" + host)
+	if err == nil {
+		a.Host, a.Port = parsed.Hostname(), cmp.Or(parsed.Port(), "3306")
+	}
+	if port, bad := strconv.ParseUint(a.Port, 10, 16); err != nil || bad != nil || port == 0 || a.Host == "" || parsed.Host != host {
+		return a, errors.New("is not a host:port")
+	}
+	return a, nil
+}
+
+// WithPasswordFile returns an address that reads the file at each login, so that the password can rotate.
+func (a Address) WithPasswordFile(path string) Address {
+	a.password = func() (string, error) {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return "", &cdc.Problem{Cause: "cannot " + err.Error(), Remedy: "point password_file at a readable file that holds the password", Permanent: true, Err: err}
+		}
+		return strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"), nil
+	}
+	return a
 }
 
 func badURL(fault, remedy string) error {

@@ -2,9 +2,12 @@ package server
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,19 +15,27 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/gtid"
 )
 
 const (
+	firstOffset     = 4
 	heartbeatPeriod = time.Second
 	// A server that sends neither events nor heartbeats for this long is stalled, not idle.
 	stallTimeout = time.Minute
 )
 
 // End returns where the binlog ends. Its file and offset are at or past every
-// change that a query has seen; its GTIDs are at or before what a query will see.
+// change that a query has seen; its GTIDs are at or before its file and offset.
 func (c *Conn) End() (cdc.Position, error) {
+	var end cdc.Position
 	statement := "SHOW MASTER STATUS"
-	if version := c.client.GetServerVersion(); VersionNumber(version) >= 80200 && !strings.Contains(version, "MariaDB") {
+	if c.MariaDB() {
+		var err error
+		if end.GTIDs, err = c.Value("SELECT @@GLOBAL.gtid_binlog_pos"); err != nil {
+			return end, err
+		}
+	} else if c.Version() >= 80200 {
 		statement = "SHOW BINARY LOG STATUS"
 	}
 	rows, err := c.Query(statement)
@@ -34,8 +45,7 @@ func (c *Conn) End() (cdc.Position, error) {
 	if len(rows) == 0 || len(rows[0]) < 2 {
 		return cdc.Position{}, &cdc.Problem{Cause: "the server writes no binlog", Remedy: "start it with --log-bin", Permanent: true}
 	}
-	end := cdc.Position{File: rows[0][0]}
-	if len(rows[0]) > 4 {
+	if end.File = rows[0][0]; len(rows[0]) > 4 && !c.MariaDB() {
 		end.GTIDs = strings.ReplaceAll(rows[0][4], "\n", "")
 	}
 	end.Offset, err = strconv.ParseInt(rows[0][1], 10, 64)
@@ -44,11 +54,14 @@ func (c *Conn) End() (cdc.Position, error) {
 
 // PurgedGTIDs returns the transactions that are in no binlog file any more.
 func (c *Conn) PurgedGTIDs() (string, error) {
-	rows, err := c.Query("SELECT @@GLOBAL.gtid_purged")
-	if len(rows) == 0 {
+	if !c.MariaDB() {
+		return c.Value("SELECT @@GLOBAL.gtid_purged")
+	}
+	oldest, err := c.Value("SHOW BINARY LOGS")
+	if err != nil {
 		return "", err
 	}
-	return strings.ReplaceAll(rows[0][0], "\n", ""), err
+	return c.Value(fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, 4)", QuoteText(oldest)))
 }
 
 // BinlogSizes returns the size of each binlog file that the server still has.
@@ -80,16 +93,30 @@ func (c *Conn) Dump(from cdc.Position) (*Dump, error) {
 	// The server ends any other dump with the same id, so each one draws its own.
 	serverID := rand.Uint32() | 1<<31 //nolint:gosec // Not a secret.
 	le := binary.LittleEndian
+	if c.MariaDB() {
+		const understandsGTIDs = 4
+		setup := fmt.Sprintf("SET @mariadb_slave_capability = %d", understandsGTIDs)
+		if from.ByGTID {
+			setup += ", @slave_gtid_strict_mode = 1, @slave_connect_state = " + QuoteText(from.GTIDs)
+			from = cdc.Position{Offset: firstOffset}
+		}
+		if err := c.Exec(setup); err != nil {
+			return nil, err
+		}
+	}
 	if !from.ByGTID {
+		if from.Offset > math.MaxUint32 {
+			from.Offset = firstOffset // The request cannot say more, so the caller skips.
+		}
 		body := le.AppendUint32(le.AppendUint16(le.AppendUint32(nil, uint32(from.Offset)), 0), serverID)
 		return &Dump{c}, c.send(mysql.COM_BINLOG_DUMP, append(body, from.File...))
 	}
-	set, err := mysql.ParseMysqlGTIDSet(from.GTIDs)
+	set, err := gtid.Parse(from.GTIDs)
 	if err != nil {
 		return nil, fmt.Errorf("reading the position %q: %w", from.GTIDs, err)
 	}
 	encoded := set.Encode()
-	const noFileName, firstOffset = 0, 4
+	const noFileName = 0
 	body := le.AppendUint64(le.AppendUint32(le.AppendUint32(le.AppendUint16(nil, 0), serverID), noFileName), firstOffset)
 	return &Dump{c}, c.send(mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(body, uint32(len(encoded))), encoded...))
 }
@@ -104,6 +131,11 @@ func (d *Dump) Next() ([]byte, error) {
 			Remedy:    "run: " + d.conn.Address.Grant("REPLICATION SLAVE", "*.*"),
 			Permanent: true, Err: err,
 		}
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, &cdc.Problem{
+			Cause:  fmt.Sprintf("MySQL at %s has sent neither an event nor a heartbeat for %v, so it is stalled and not idle", d.conn.Address, stallTimeout),
+			Remedy: "check the server and the network", Err: err,
+		}
 	case err != nil:
 		return nil, err
 	case isEOF(packet):
@@ -111,6 +143,9 @@ func (d *Dump) Next() ([]byte, error) {
 	}
 	return packet[1:], nil
 }
+
+// Interrupt ends the connection.
+func (d *Dump) Interrupt() { d.conn.Close() }
 
 // Ready reports whether Next would return without waiting.
 func (d *Dump) Ready() bool { return d.conn.packets.ready() }

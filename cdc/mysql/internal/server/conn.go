@@ -60,7 +60,11 @@ func (c *Conn) logIn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.client, err = client.ConnectWithDialer(ctx, "tcp", c.Address.String(), c.Address.User, c.Address.password(), "",
+	password, err := c.Address.password()
+	if err != nil {
+		return err
+	}
+	c.client, err = client.ConnectWithDialer(ctx, "tcp", c.Address.String(), c.Address.User, password, "",
 		func(context.Context, string, string) (net.Conn, error) { return c.socket, nil },
 		func(conn *client.Conn) error {
 			conn.SetTLSConfig(secure)
@@ -109,6 +113,24 @@ func (c *Conn) Query(query string) ([][]string, error) {
 		return nil
 	})
 	return rows, err
+}
+
+// Value returns the first cell of a result, or "".
+func (c *Conn) Value(query string) (string, error) {
+	rows, err := c.Query(query)
+	if len(rows) == 0 || len(rows[0]) == 0 {
+		return "", err
+	}
+	return rows[0][0], err
+}
+
+// MariaDB reports whether the server is one.
+func (c *Conn) MariaDB() bool { return strings.Contains(c.client.GetServerVersion(), "MariaDB") }
+
+// Version returns the server's version as a number, such as 80403.
+func (c *Conn) Version() int {
+	// MariaDB's greeting starts with a version that old clients accept.
+	return VersionNumber(strings.TrimPrefix(c.client.GetServerVersion(), "5.5.5-"))
 }
 
 // Stream passes each row of a result to visit as a text-protocol packet, which

@@ -30,7 +30,10 @@ func (c *Conn) Settings() (Settings, error) {
 }
 
 // GTIDs reports whether every transaction has a GTID.
-func (s Settings) GTIDs() bool { return s["gtid_mode"] == "ON" }
+func (s Settings) GTIDs() bool { return s["gtid_mode"] == "ON" || s.MariaDB() }
+
+// ReadOnly reports whether the server refuses writes, as a replica does.
+func (s Settings) ReadOnly() bool { return s["read_only"] == "ON" }
 
 // Identity tells this server's binlog files from another's.
 func (s Settings) Identity() string { return cmp.Or(s["server_uuid"], s["server_id"]) }
@@ -63,8 +66,8 @@ func (s Settings) Unsuitable() []*cdc.Problem {
 	add := func(cause, remedy string) {
 		problems = append(problems, &cdc.Problem{Cause: cause, Remedy: remedy, Permanent: true})
 	}
-	if s.MariaDB() || s.Version() < 50700 {
-		add("the server's version is "+s["version"], "use MySQL 5.7 or later")
+	if s.Version() < 50700 || s.MariaDB() && s.Version() < 100500 {
+		add("the server's version is "+s["version"], "use MySQL 5.7 or later, or MariaDB 10.5 or later")
 	}
 	if s["log_bin"] != "ON" {
 		add("the server writes no binlog (log_bin is OFF)", "start it with --log-bin, and without --skip-log-bin")
@@ -76,7 +79,7 @@ func (s Settings) Unsuitable() []*cdc.Problem {
 				fmt.Sprintf("run SET PERSIST %s = '%s' (or set it in my.cnf or the parameter group), and let clients reconnect", name, want))
 		}
 	}
-	if cmp.Or(s["log_replica_updates"], s["log_slave_updates"]) == "OFF" && s["read_only"] == "ON" {
+	if cmp.Or(s["log_replica_updates"], s["log_slave_updates"]) == "OFF" && s.ReadOnly() {
 		add("the server is a read-only replica that leaves replicated changes out of its binlog",
 			"start it with --log-replica-updates, or point Weir at the primary")
 	}

@@ -11,7 +11,7 @@ import (
 // Tables returns the base tables that the user can see outside the server's own databases, sorted.
 func (c *Conn) Tables() ([]cdc.TableName, error) {
 	rows, err := c.Query(`SELECT table_schema, table_name FROM information_schema.tables
-		WHERE table_type = 'BASE TABLE' AND table_schema NOT IN ('mysql', 'sys', 'performance_schema')`)
+		WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_schema NOT IN ('mysql', 'sys', 'performance_schema')`)
 	tables := make([]cdc.TableName, len(rows))
 	for i, row := range rows {
 		tables[i] = cdc.TableName{Namespace: row[0], Name: row[1]}
@@ -20,14 +20,14 @@ func (c *Conn) Tables() ([]cdc.TableName, error) {
 	return tables, err
 }
 
-// DatabaseCharsets returns each database's default character set.
-func (c *Conn) DatabaseCharsets() (map[string]string, error) {
-	rows, err := c.Query("SELECT schema_name, default_character_set_name FROM information_schema.schemata")
-	charsets := map[string]string{}
+// DatabaseCollations returns each database's default collation.
+func (c *Conn) DatabaseCollations() (map[string]string, error) {
+	rows, err := c.Query("SELECT schema_name, default_collation_name FROM information_schema.schemata")
+	collations := map[string]string{}
 	for _, row := range rows {
-		charsets[row[0]] = row[1]
+		collations[row[0]] = row[1]
 	}
-	return charsets, err
+	return collations, err
 }
 
 // ShowCreate returns a table's CREATE TABLE statement. It waits for DDL that is
@@ -43,15 +43,18 @@ func (c *Conn) ShowCreate(table cdc.TableName) (string, error) {
 	return rows[0][1], nil
 }
 
-// EstimateRows returns the server's guess at a table's size.
-func (c *Conn) EstimateRows(table cdc.TableName) (int64, error) {
-	rows, err := c.Query(fmt.Sprintf("SELECT table_rows FROM information_schema.tables WHERE table_schema = %s AND table_name = %s",
-		quoteText(table.Namespace), quoteText(table.Name)))
-	if len(rows) == 0 {
-		return 0, err
+// Size is the server's guess at a table's size. It is zero where there is none.
+type Size struct{ Rows, Bytes int64 }
+
+// EstimateSize returns a table's size from its statistics.
+func (c *Conn) EstimateSize(table cdc.TableName) (size Size, err error) {
+	rows, err := c.Query(fmt.Sprintf("SELECT table_rows, data_length FROM information_schema.tables WHERE table_schema = %s AND table_name = %s",
+		QuoteText(table.Namespace), QuoteText(table.Name)))
+	if len(rows) > 0 {
+		size.Rows, _ = strconv.ParseInt(rows[0][0], 10, 64)
+		size.Bytes, _ = strconv.ParseInt(rows[0][1], 10, 64)
 	}
-	estimate, _ := strconv.ParseInt(rows[0][0], 10, 64) // NULL means that there is no guess.
-	return estimate, err
+	return size, err
 }
 
 // QuoteTable makes a table's name safe in a statement.
@@ -59,4 +62,5 @@ func QuoteTable(table cdc.TableName) string {
 	return QuoteName(table.Namespace) + "." + QuoteName(table.Name)
 }
 
-func quoteText(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }
+// QuoteText makes a string safe in a statement.
+func QuoteText(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }

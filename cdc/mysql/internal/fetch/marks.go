@@ -1,0 +1,105 @@
+package fetch
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	protocol "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/binlog"
+	"github.com/weir/weir/cdc/mysql/internal/server"
+)
+
+// awaitVisible returns once a query sees every change to a table up to low. The
+// binlog sends a transaction a moment before the engine shows it.
+func (p *Pool) awaitVisible(ctx context.Context, conn *server.Conn, table cdc.TableName, low cdc.Position) error {
+	onSource := conn.Address.String() == p.Address.String()
+	switch {
+	case onSource && conn.MariaDB():
+		return awaitSnapshotPosition(ctx, conn, binlog.MarkOf(low.File, low.Offset))
+	case onSource && !low.ByGTID:
+		if err := lock(conn, table); err != nil {
+			return err
+		}
+		return conn.Exec("UNLOCK TABLES")
+	case !low.ByGTID:
+		return &cdc.Problem{Cause: "a replica can be read only where the source has GTIDs", Remedy: "set gtid_mode to ON, or remove `reread.replica`", Permanent: true}
+	}
+	seen, err := conn.AwaitGTIDs(low.GTIDs)
+	if err == nil && !seen {
+		return &cdc.Problem{Cause: fmt.Sprintf("%s has not yet applied what the binlog has sent", conn.Address), Remedy: "let its replication catch up"}
+	}
+	return err
+}
+
+func awaitSnapshotPosition(ctx context.Context, conn *server.Conn, low binlog.Mark) error {
+	for range 1000 {
+		if err := conn.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
+			return err
+		}
+		status, err := conn.Query("SHOW STATUS LIKE 'binlog\\_snapshot\\_%'")
+		if err != nil {
+			return err
+		}
+		if err := conn.Exec("COMMIT"); err != nil {
+			return err
+		}
+		if len(status) == 2 {
+			if offset, _ := strconv.ParseInt(status[1][1], 10, 64); binlog.MarkOf(status[0][1], offset).Compare(low) >= 0 {
+				return nil
+			}
+		}
+		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return &cdc.Problem{Cause: fmt.Sprintf("%s has not yet committed what its binlog has sent", conn.Address), Remedy: "check its semi-synchronous replicas"}
+}
+
+// lock waits for a table's writers, and keeps others out until UNLOCK TABLES.
+func lock(conn *server.Conn, table cdc.TableName) error {
+	name := server.QuoteTable(table)
+	// FLUSH goes ahead of waiting writers, which can starve LOCK TABLES.
+	err := conn.Exec("FLUSH TABLES " + name + " WITH READ LOCK")
+	if server.Denied(err) {
+		err = conn.Exec("LOCK TABLES " + name + " READ")
+	}
+	switch {
+	case server.Denied(err):
+		return &cdc.Problem{
+			Cause:  fmt.Sprintf("user %s may not take the brief lock that is needed without a key or without GTIDs", conn.Address.User),
+			Remedy: "run: " + conn.Address.Grant("LOCK TABLES", server.QuoteName(table.Namespace)+".*"), Permanent: true, Err: err,
+		}
+	case server.Code(err) == protocol.ER_LOCK_WAIT_TIMEOUT:
+		return &cdc.Problem{
+			Cause:  "open transactions keep Weir from the brief lock that is needed without a key or without GTIDs",
+			Remedy: "end long and prepared transactions on the table, or run: " + conn.Address.Grant("RELOAD", "*.*"), Err: err,
+		}
+	}
+	return err
+}
+
+// awaitLag returns once the server is close enough behind its own source.
+func (p *Pool) awaitLag(ctx context.Context, conn *server.Conn) error {
+	for p.MaxLag > 0 {
+		if lag, err := conn.Lag(); err != nil || lag <= p.MaxLag {
+			return err
+		}
+		if err := sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}

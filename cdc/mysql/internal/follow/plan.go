@@ -1,0 +1,132 @@
+package follow
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/rows"
+)
+
+// action is what a statement costs the lake.
+type action int
+
+const (
+	// keep leaves the lake as it is.
+	keep action = iota
+	// alter changes a schema and no file.
+	alter
+	// empty starts a table with no rows.
+	empty
+	// rewrite makes a table from rows that the lake has.
+	rewrite
+	// reread takes a table's rows from MySQL again.
+	reread
+	drop
+)
+
+// step is how one followed table meets its fate.
+type step struct {
+	fate
+	name   cdc.TableName
+	action action
+	cause  string
+	// layout is nil if the definition is not known or cannot be copied.
+	layout *rows.Layout
+	// source and fields are set for alter and rewrite.
+	source *table
+	fields []carried
+	copy   *lakeCopy
+}
+
+// plan changes nothing. Drops come last, so that a table that is renamed is known under its old name first.
+func (c *catalog) plan(all fates, follows func(cdc.TableName) bool) []*step {
+	var steps []*step
+	for _, name := range slices.SortedFunc(maps.Keys(all), cdc.TableName.Compare) {
+		if so := all[name]; c.tables[name] != nil || follows(name) && !so.gone {
+			steps = append(steps, c.planStep(name, so))
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.action/drop, b.action/drop) })
+	for _, s := range steps {
+		for _, heir := range steps {
+			if s.action == drop && heir.from == s.name && heir != s {
+				s.cause = "it was renamed to " + heir.name.String()
+			}
+		}
+	}
+	return steps
+}
+
+func (c *catalog) planStep(name cdc.TableName, so fate) *step {
+	s := &step{fate: so, name: name, source: c.tables[so.from]}
+	var unfit error
+	if so.definition != nil {
+		s.layout, unfit = rows.NewLayout(so.definition)
+	}
+	renamed := so.from != name && so.from != cdc.TableName{}
+	switch {
+	case so.gone:
+		s.action, s.cause = drop, "it was dropped"
+	case so.doubt != "":
+		s.action, s.cause = reread, so.doubt
+	case unfit != nil:
+		s.action, s.cause = reread, unfit.Error()
+	case so.from == (cdc.TableName{}) && s.layout != nil:
+		s.action, s.cause = empty, "it was truncated"
+		if so.created {
+			s.cause = "it was created"
+		}
+	case renamed && (s.layout == nil || s.source == nil || !s.source.Flowing):
+		s.action, s.cause = reread, fmt.Sprintf("%s, whose rows the lake does not hold, was renamed to it", so.from)
+	case s.layout == nil || s.source == nil || !s.source.Flowing:
+		s.action, s.cause = reread, "it changed while its definition was being read"
+	default:
+		s.planCarry(renamed)
+	}
+	return s
+}
+
+func (s *step) planCarry(renamed bool) {
+	if s.fields, s.cause = carry(s.source, s.fate, s.layout); s.cause != "" {
+		s.action = reread
+		return
+	}
+	was := s.source
+	inOrder := slices.IsSortedFunc(s.fields, func(a, b carried) int { return cmp.Compare(a.From, b.From) }) &&
+		!slices.ContainsFunc(s.fields, func(c carried) bool { return c.From < 0 })
+	switch s.cause = rewriteCause(was, s.fields, s.layout); {
+	case renamed:
+		s.action, s.cause = rewrite, s.from.String()+" was renamed to it"
+	case s.cause != "":
+		s.action = rewrite
+	case inOrder && reflect.DeepEqual(was.Definition.Columns, s.definition.Columns) && slices.Equal(was.layout.Key(), s.layout.Key()):
+		s.action = keep
+	default:
+		s.action = alter
+	}
+}
+
+// schema returns the table's schema after an alter or a rewrite.
+func (s *step) schema(t *table) *cdc.Schema {
+	var schema *cdc.Schema
+	if s.source != t {
+		schema = t.schemaByName(s.layout)
+	} else {
+		schema = t.schemaFor(s.layout, func(place int) *cdc.Column {
+			if from := s.fields[place].From; from >= 0 {
+				return &t.Schema.Columns[from]
+			}
+			return nil
+		})
+	}
+	if s.copy != nil {
+		schema.Partial = s.copy.Schema.Partial
+	} else {
+		schema.Partial = s.source.Schema.Partial
+	}
+	return schema
+}

@@ -1,0 +1,85 @@
+// Package mysql is the source that follows a MySQL or MariaDB server, or its archived binlogs.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql/internal/binlog"
+	"github.com/weir/weir/cdc/mysql/internal/fetch"
+	"github.com/weir/weir/cdc/mysql/internal/follow"
+	"github.com/weir/weir/cdc/mysql/internal/gtid"
+	"github.com/weir/weir/cdc/mysql/internal/server"
+)
+
+// Source implements [cdc.Source].
+type Source struct {
+	config  Config
+	follow  follow.Config
+	servers []server.Address
+	replica *server.Address
+}
+
+// New returns a source that has not connected yet.
+func New(config Config, logger *slog.Logger) (*Source, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	tables, err := config.selection()
+	s := &Source{config: config, follow: follow.Config{
+		Follows: tables.matches, FollowsDatabase: tables.included.MatchDatabase, Patterns: fmt.Sprintf("%q %q", config.Tables, config.ExcludeTables),
+		Requests: follow.NewRequests(), Logger: logger,
+		RowsPerSecond: config.Reread.RowsPerSecond, ReviewAboveRows: int64(cmp.Or(config.Reread.ReviewAboveRows, defaultReviewAboveRows)),
+	}}
+	if err == nil && config.URL != "" {
+		s.servers, s.replica, err = config.addresses()
+	}
+	return s, err
+}
+
+// Request implements [cdc.Source].
+func (s *Source) Request(request cdc.Request) { s.follow.Requests.Add(request) }
+
+// Run implements [cdc.Source].
+func (s *Source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
+	if s.config.URL == "" {
+		archive := binlog.NewArchive(s.config.BinlogFiles, from.Position)
+		defer archive.Close()
+		return follow.Run(ctx, s.follow, from, follow.Start{Position: from.Position}, archive, sink)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	chosen, err := s.choose(ctx, from.Position)
+	if err != nil {
+		return err
+	}
+	defer chosen.conn.Close()
+	dump, err := chosen.conn.Dump(chosen.start.Position)
+	if err != nil {
+		return err
+	}
+	config := s.follow
+	config.Pool = fetch.NewPool(ctx, fetch.Config{
+		Address: chosen.conn.Address, Settings: chosen.settings, Replica: s.replica, MaxLag: s.config.Reread.MaxReplicaLag,
+		Readers: cmp.Or(s.config.Readers, defaultReaders), ChunkRows: cmp.Or(s.config.ChunkRows, defaultChunkRows),
+	})
+	if len(s.servers) > 1 {
+		go s.watchForPromotion(ctx, chosen.conn.Address, cancel)
+	}
+	err = follow.Run(ctx, config, from, chosen.start, dump, sink)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// Contains reports whether a position is at or past every transaction of a GTID set.
+func Contains(position cdc.Position, set string) (bool, error) {
+	if _, err := gtid.Parse(set); err != nil {
+		return false, invalid("the GTID set cannot be read: "+err.Error(), "take it from @@gtid_executed, or MariaDB's @@last_gtid")
+	}
+	if !position.ByGTID && position.File != "" {
+		return false, invalid("the pipeline's source has no GTIDs", "set its gtid_mode to ON")
+	}
+	return gtid.Covers(position.GTIDs, set)
+}
