@@ -121,8 +121,8 @@ func checkAdoptable(t *catalog.Table) error {
 	case metadata.LastColumnID() > maxForeignID:
 		return unadoptable(t, fmt.Sprintf("has used field ids up to %d, and Weir needs those above %d", metadata.LastColumnID(), maxForeignID), readAfresh)
 	case metadata.PartitionSpecByID(0) == nil, slices.ContainsFunc(metadata.PartitionSpecs(), func(spec iceberg.PartitionSpec) bool { return spec.NumFields() > 0 }):
-		// Engines bind every spec to the current schema, where its columns would have other ids.
-		return unadoptable(t, "is or was partitioned, so that its history would become unreadable", "copy it into a table without partitions, or "+readAfresh)
+		// Engines check even old specs against the current schema, where their columns would have other ids.
+		return unadoptable(t, "is or was partitioned, and Weir cannot carry a partition spec over", "copy it into a table without partitions, or "+readAfresh)
 	case !strings.HasPrefix(metadata.Location(), "file:") && !strings.HasPrefix(metadata.Location(), "/"):
 		return unadoptable(t, "is not on a local disk", readAfresh)
 	}

@@ -77,7 +77,7 @@ func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, s *step) (*key
 	}
 	partial := slices.ContainsFunc(s.changes, func(c Change) bool { return c.Schema.Partial })
 	if err = update.Resolve(runs); errors.Is(err, keys.ErrCorrupt) {
-		err = diverged(fmt.Sprintf("a file of keys that was staged for %s is damaged", t.Name))
+		err = damagedKeys(t.Name)
 	} else if err == nil && update.Unmatched() > 0 && !partial {
 		err = diverged(fmt.Sprintf("the source changed %d rows that the lake's %s does not hold", update.Unmatched(), t.Name))
 	}
@@ -86,6 +86,10 @@ func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, s *step) (*key
 		return nil, err
 	}
 	return update, nil
+}
+
+func damagedKeys(name cdc.TableName) error {
+	return diverged(fmt.Sprintf("a file of keys that was staged for %s is damaged", name))
 }
 
 func (l *Lake) runOf(segment Segment) keys.Run {

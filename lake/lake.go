@@ -5,6 +5,9 @@
 // [Segment]; once a checkpoint names the segment, [Lake.Publish] shows it.
 // Publishing is idempotent and never rebases, so any number of writers, however
 // stale, leave each change in the table once.
+//
+// [Lake.Rows] and [Lake.Replay] give back what a table and the journal hold, and
+// [Lake.Adopt] takes over a table that another tool made.
 package lake
 
 import (

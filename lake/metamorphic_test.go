@@ -57,7 +57,7 @@ func (r *rig) play(all []happening, s schedule, draw *rand.Rand) {
 			require.NoError(r.t, r.index.Forget(r.name))
 		}
 		if draw.IntN(s.mishapEvery) == 0 {
-			r.publishWithFault(draw.Int64N(40), draw.IntN(2) == 0, changes[published:]...)
+			r.failing(draw.Int64N(40), draw.IntN(2) == 0, func() error { return r.publishWith(r.index, changes[published:]...) })
 		}
 		if draw.IntN(s.mishapEvery) == 0 {
 			published = draw.IntN(published + 1)
@@ -78,8 +78,8 @@ func (r *rig) stageAll(checkpoint uint64, deliveries []delivery, batchEvents int
 	return segments
 }
 
-// publishWithFault fails one operation, before or after it takes effect, and reports whether there were so many.
-func (r *rig) publishWithFault(operation int64, tookEffect bool, changes ...lake.Change) bool {
+// failing fails one operation of a call, before or after it takes effect, and reports whether there were so many.
+func (r *rig) failing(operation int64, tookEffect bool, call func() error) bool {
 	var count atomic.Int64
 	r.intercept(func(_, _ string, do func() error) error {
 		if count.Add(1) != operation+1 {
@@ -90,7 +90,7 @@ func (r *rig) publishWithFault(operation int64, tookEffect bool, changes ...lake
 		return errInjected
 	})
 	defer r.intercept(nil)
-	if err := r.publishWith(r.index, changes...); err != nil {
+	if err := call(); err != nil {
 		require.ErrorIs(r.t, err, errInjected)
 		require.NotErrorIs(r.t, err, lake.ErrDamaged, "a passing fault would cause a re-read")
 	}

@@ -2,9 +2,12 @@ package lake
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
+	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/google/uuid"
 
@@ -56,23 +59,62 @@ func (r *rewrite) stage(values []arrow.Array) error {
 	return err
 }
 
-// repeatsKey reports whether two of the rows so far have the same key.
-func (r *rewrite) repeatsKey(scratch string) (bool, error) {
-	if err := r.rows.Flush(); err != nil || len(r.schema.Key) == 0 {
-		return false, err
+// superseded returns, for each segment so far, the rows whose key comes again in it,
+// in a later one, or in those that follow.
+func (r *rewrite) superseded(following []Segment, scratch string) ([]roaring.Bitmap, error) {
+	if err := r.rows.Flush(); err != nil || len(r.schema.Key) == 0 || len(r.segments) == 0 {
+		return nil, err
 	}
-	runs := make([]keys.Run, len(r.segments))
-	for i, segment := range r.segments {
-		runs[i] = r.lake.runOf(segment)
+	var runs []keys.Run
+	for i, segment := range slices.Concat(r.segments, following) {
+		runs = append(runs, r.lake.runOf(segment))
+		runs[i].Base = uint64(i) << 32
 	}
-	var last []byte
-	repeated := false
+	dead := make([]roaring.Bitmap, len(r.segments))
+	var last keys.Entry
 	err := keys.Merge(runs, scratch, func(entry *keys.Entry) error {
-		repeated = repeated || bytes.Equal(last, entry.Key)
-		last = append(last[:0], entry.Key...)
+		if segment := last.Row >> 32; segment < uint64(len(dead)) && bytes.Equal(last.Key, entry.Key) {
+			dead[segment].Add(uint32(last.Row))
+		}
+		last.Key, last.Row = append(last.Key[:0], entry.Key...), entry.Row
 		return nil
 	})
-	return repeated, store.Explain(err, scratch)
+	if errors.Is(err, keys.ErrCorrupt) {
+		return nil, damagedKeys(r.table.Name)
+	}
+	return dead, store.Explain(err, scratch)
+}
+
+// repeatsKey reports whether two of the rows so far have the same key.
+func (r *rewrite) repeatsKey(scratch string) (bool, error) {
+	dead, err := r.superseded(nil, scratch)
+	return slices.ContainsFunc(dead, func(rows roaring.Bitmap) bool { return !rows.IsEmpty() }), err
+}
+
+// thin drops the rows that other segments will replace. After a re-read that is
+// nearly all of them, which the table would otherwise store and scan beside their deletes.
+func (r *rewrite) thin(ctx context.Context, following []Segment, scratch string) error {
+	dead, err := r.superseded(following, scratch)
+	if err != nil {
+		return err
+	}
+	all, old := r.segments, &rewrite{lake: r.lake, table: r.table}
+	defer old.close()
+	r.segments = nil
+	for i, segment := range all {
+		if dead[i].IsEmpty() {
+			r.segments = append(r.segments, segment)
+			continue
+		}
+		if old.segments = append(old.segments, segment); err == nil {
+			file := liveFile{location: r.lake.store.Location(segment.After.Path), deleted: &dead[i]}
+			err = r.lake.readLive(ctx, file, idsOf(tableColumns(r.schema)), func(_ int, columns []arrow.Array) error { return r.rows.Add(columns) })
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.rows.Flush()
 }
 
 // settle takes the outcome of the commit that names the files.

@@ -2,7 +2,6 @@ package lake_test
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -251,9 +250,12 @@ func (r *rig) expect(schema *cdc.Schema, want ...string) {
 	require.NoError(r.t, err)
 	want = slices.Sorted(slices.Values(want))
 	require.Equal(r.t, want, slices.Sorted(slices.Values(got)), "at checkpoint %d", r.current().Checkpoint)
-	var names []string
+	require.Equal(r.t, want, slices.Sorted(slices.Values(r.scan(lake.ScanOptions{Columns: namesOf(schema)}))), "scanning")
+}
+
+func namesOf(schema *cdc.Schema) (names []string) {
 	for _, c := range schema.Columns {
 		names = append(names, c.Name)
 	}
-	require.Equal(r.t, want, slices.Sorted(slices.Values(r.scan(lake.ScanOptions{Columns: names}))), fmt.Sprint("scanning ", names))
+	return names
 }

@@ -32,15 +32,15 @@ func (c carrier) carry(ctx context.Context, log, scratch string) error {
 	for i := 0; i < len(c.step.voided) && err == nil; i++ {
 		err = c.carrySegment(ctx, c.step.voided[i])
 	}
-	if err != nil && !errors.Is(err, errNoKey) {
-		return err
-	}
-	flushErr := c.rows.Flush()
-	if err != nil {
+	switch {
+	case err == nil:
+		return c.thin(ctx, c.step.segments, scratch)
+	case errors.Is(err, errNoKey):
 		slog.WarnContext(ctx, "deleted rows have no distinct key under the table's new one, and stay only in its history", "table", c.table.Name)
 		c.close()
+		return nil
 	}
-	return flushErr
+	return err
 }
 
 func (c carrier) carryTable(ctx context.Context, log, scratch string) error {

@@ -114,7 +114,7 @@ func (l *Lake) writeDeleteFile(location, target string, rows *roaring.Bitmap) (i
 	if err != nil {
 		return nil, err
 	}
-	// Readers that do not know referenced_data_file go by the whole path in the bounds.
+	// Readers go by the whole path in the bounds, since iceberg-go's v2 manifests have no referenced_data_file.
 	bound := map[int][]byte{idDeletePath: []byte(target)}
-	return file.LowerBoundValues(bound).UpperBoundValues(bound).ReferencedDataFile(target).Build(), nil
+	return file.LowerBoundValues(bound).UpperBoundValues(bound).Build(), nil
 }

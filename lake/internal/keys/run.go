@@ -17,13 +17,15 @@ import (
 //	entry = shared(uvarint) suffixSize(uvarint) suffix row<<1|remove(uvarint)
 //	end   = a block header of zeros
 //
-// Fixed integers are little-endian. size and crc32 cover lastKey and the entries.
+// Fixed integers are little-endian. size covers lastKey and the entries, and crc32
+// covers those and both sizes.
 // An entry shares a prefix with the one before it in its block. lastKey lets a
 // search pass over a block without decoding it.
 const (
 	runMagic        = "WEIRKEY"
 	runVersion      = 1
-	blockHeaderSize = 12
+	sizesSize       = 8
+	blockHeaderSize = sizesSize + 4
 	blockTargetSize = 16 << 10
 	// MySQL's keys end at 3,072 bytes, which transcoding can triple.
 	maxKeySize   = 64 << 10
@@ -72,7 +74,8 @@ func (w *Writer) Add(entry Entry) error {
 func (w *Writer) endBlock() {
 	le := binary.LittleEndian
 	w.out = le.AppendUint32(le.AppendUint32(w.out, uint32(len(w.last)+len(w.entries))), uint32(len(w.last)))
-	w.out = le.AppendUint32(w.out, crc32.Update(crc32.ChecksumIEEE(w.last), crc32.IEEETable, w.entries))
+	sum := crc32.ChecksumIEEE(w.out[len(w.out)-sizesSize:])
+	w.out = le.AppendUint32(w.out, crc32.Update(crc32.Update(sum, crc32.IEEETable, w.last), crc32.IEEETable, w.entries))
 	w.out = append(append(w.out, w.last...), w.entries...)
 	w.entries, w.last = w.entries[:0], w.last[:0]
 }
@@ -88,7 +91,7 @@ func (w *Writer) Close() error {
 	if len(w.entries) > 0 {
 		w.endBlock()
 	}
-	w.endBlock()
+	w.out = append(w.out, make([]byte, blockHeaderSize)...)
 	return w.flush()
 }
 
@@ -141,11 +144,12 @@ func (r *Reader) nextBlock() error {
 	if size > maxBlockSize || keySize >= size {
 		return ErrCorrupt
 	}
+	sizesSum := crc32.ChecksumIEEE(header[:sizesSize])
 	block, err := r.read(int(size))
 	if err != nil {
 		return err
 	}
-	if crc32.ChecksumIEEE(block) != sum {
+	if crc32.Update(sizesSum, crc32.IEEETable, block) != sum {
 		return ErrCorrupt
 	}
 	r.lastKey, r.unread, r.entry.Key = block[:keySize], block[keySize:], r.entry.Key[:0]

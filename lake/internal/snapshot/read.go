@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -9,6 +10,12 @@ import (
 
 	"github.com/weir/weir/lake/internal/store"
 )
+
+// summaryManifests counts a snapshot's manifests, since an Avro file that is cut
+// between two blocks reads as a whole one.
+const summaryManifests = "weir.manifests"
+
+var errCut = errors.New("its end is missing")
 
 // Files visits the live data and delete files of a snapshot, which may be nil.
 func Files(files *store.Store, of *table.Snapshot, visit func(iceberg.ManifestEntry) error) error {
@@ -39,6 +46,9 @@ func liveManifests(files *store.Store, of *table.Snapshot) ([]iceberg.ManifestFi
 		return nil, store.Damaged(of.ManifestList, err)
 	}
 	manifests, err := iceberg.ReadManifestList(bytes.NewReader(content))
+	if err == nil && of.Summary != nil && len(manifests) < of.Summary.Properties.GetInt(summaryManifests, 0) {
+		err = errCut
+	}
 	if err != nil {
 		return nil, store.Unreadable(of.ManifestList, err)
 	}
@@ -51,6 +61,9 @@ func liveEntries(files *store.Store, manifest iceberg.ManifestFile) ([]iceberg.M
 		return nil, store.Damaged(manifest.FilePath(), err)
 	}
 	entries, err := iceberg.ReadManifest(manifest, bytes.NewReader(content), true)
+	if err == nil && int64(len(content)) < manifest.Length() {
+		err = errCut
+	}
 	if err != nil {
 		return nil, store.Unreadable(manifest.FilePath(), err)
 	}

@@ -51,6 +51,7 @@ func Write(files *store.Store, base table.Metadata, change Change) (int64, []tab
 		Summary:      summarize(parent, change),
 		SchemaID:     &change.Schema.ID,
 	}
+	next.Summary.Properties[summaryManifests] = strconv.Itoa(len(manifests))
 	if parent != nil {
 		next.ParentSnapshotID = &parent.SnapshotID
 	}
