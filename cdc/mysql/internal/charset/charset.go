@@ -5,7 +5,8 @@
 // as on the server. So does a lone surrogate, which the server would pass on.
 //
 // The tables come from a real server: `go generate` writes them, and the tests
-// compare every character.
+// compare every character. Write them from MySQL, and add MariaDB's collations by
+// running TestCollations with -update against it.
 package charset
 
 //go:generate go test -run TestEveryCharacter|TestCollations -update
@@ -25,7 +26,8 @@ type Charset struct {
 	MaxBytes int
 	// Space is the character that pads a CHAR column.
 	Space string
-	// OneToOne says that different stored values never convert to the same text.
+	// OneToOne says that different stored values never convert to the same text,
+	// apart from the surrogates that MySQL 5.7 and MariaDB let into UTF-8.
 	OneToOne bool
 
 	// keepsASCII says that bytes below 0x80 stand for themselves.

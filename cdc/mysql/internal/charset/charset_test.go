@@ -1,6 +1,7 @@
 package charset
 
 import (
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -15,6 +16,7 @@ func TestToUTF8(t *testing.T) {
 		{"gbk", "\xb8\xdb\xb8", "港?"},
 		{"gb18030", "\x95\x30\x85\x32", "\U0001F642"},
 		{"ucs2", "\xd8\x3d\x00a", "?a"},
+		{"utf8mb3", "\xed\xa0\xbda", "?a"},
 		{"utf16", "\xd8\x3d\xde\x42", "🙂"},
 		{"utf8mb4", "é\xff\uFFFD", "é?\uFFFD"},
 	} {
@@ -35,6 +37,10 @@ func FuzzToUTF8(f *testing.F) {
 			converted, err := ToUTF8(name, text)
 			require.NoError(t, err)
 			require.True(t, utf8.ValidString(converted))
+			c, _ := Lookup(name)
+			if stored, sure := c.Encode(converted); sure && !strings.Contains(converted, "?") {
+				require.Equal(t, string(text), string(stored))
+			}
 		}
 	})
 }

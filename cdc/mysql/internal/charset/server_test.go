@@ -6,16 +6,12 @@ import (
 	"encoding/binary"
 	"flag"
 	"fmt"
-	"go/format"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc/mysql/internal/mysqltest"
@@ -29,6 +25,13 @@ func eachRow(t *testing.T, conn *client.Conn, query string, visit func(row []mys
 		visit(row)
 		return nil
 	}, nil))
+}
+
+func modernName(name []byte) string {
+	if string(name) == "utf8" {
+		return "utf8mb3"
+	}
+	return string(name)
 }
 
 // candidates returns queries for a column h of byte strings, in order, that
@@ -63,7 +66,7 @@ func candidates(name string, maxBytes int) []string {
 func eachCharacter(t *testing.T, conn *client.Conn, name string, maxBytes int, visit func(stored, converted []byte)) {
 	for _, query := range candidates(name, maxBytes) {
 		eachRow(t, conn, fmt.Sprintf(`SELECT h, CAST(CONVERT(CONVERT(h USING %s) USING utf8mb4) AS BINARY) u FROM (%s) c
-			WHERE LENGTH(CONVERT(h USING %[1]s)) = LENGTH(h) AND CHAR_LENGTH(CONVERT(h USING %[1]s)) = 1 ORDER BY IF(%[3]t, h, 0)`, name, query, *update),
+			WHERE CAST(CONVERT(h USING %[1]s) AS BINARY) = h AND CHAR_LENGTH(CONVERT(h USING %[1]s)) = 1 ORDER BY IF(%[3]t, h, 0)`, name, query, *update),
 			func(row []mysql.FieldValue) {
 				if len(row[1].AsString()) > 0 {
 					visit(row[0].AsString(), row[1].AsString())
@@ -73,16 +76,21 @@ func eachCharacter(t *testing.T, conn *client.Conn, name string, maxBytes int, v
 }
 
 func TestEveryCharacter(t *testing.T) {
-	conn := mysqltest.Connect(t, mysqltest.Start(t))
-	mysqltest.Exec(t, conn, "CREATE DATABASE d", "USE d", "SET sql_mode = '', max_error_count = 0",
-		"CREATE TABLE bytes (n INT PRIMARY KEY, b BINARY(1))",
-		"INSERT INTO bytes WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 255) SELECT n, CHAR(n) FROM s")
+	server := mysqltest.Start(t)
+	conn := mysqltest.Connect(t, server)
+	mysqltest.Exec(t, conn, "CREATE DATABASE d", "USE d",
+		"CREATE TABLE bytes (n INT PRIMARY KEY, b BINARY(1))")
+	for n := range 256 {
+		mysqltest.Exec(t, conn, fmt.Sprintf("INSERT INTO bytes VALUES (%d, CHAR(%[1]d))", n))
+	}
 	widths := map[string]int{}
 	eachRow(t, conn, "SELECT character_set_name, CAST(maxlen AS SIGNED) FROM information_schema.character_sets WHERE character_set_name <> 'binary'",
-		func(row []mysql.FieldValue) { widths[string(row[0].AsString())] = int(row[1].AsInt64()) })
+		func(row []mysql.FieldValue) { widths[modernName(row[0].AsString())] = int(row[1].AsInt64()) })
 	require.Greater(t, len(widths), 30)
 	for name, maxBytes := range widths {
 		t.Run(name, func(t *testing.T) {
+			conn := mysqltest.Connect(t, server) // A failure leaves one in mid-result.
+			mysqltest.Exec(t, conn, "USE d", "SET sql_mode = '', max_error_count = 0")
 			if !*update {
 				checkCharacters(t, conn, name, maxBytes)
 			} else if unicodeCharset(name) == nil {
@@ -97,9 +105,11 @@ func checkCharacters(t *testing.T, conn *client.Conn, name string, maxBytes int)
 	require.NoError(t, err)
 	require.Equal(t, maxBytes, c.MaxBytes)
 	var allStored, allConverted, got []byte
+	tried := 0
 	owners := make([]string, utf8.MaxRune+1)
 	eachCharacter(t, conn, name, maxBytes, func(stored, want []byte) {
-		if !utf8.Valid(want) {
+		surrogate := !utf8.Valid(want)
+		if surrogate {
 			want = []byte("?")
 		}
 		var blurred bool
@@ -108,12 +118,18 @@ func checkCharacters(t *testing.T, conn *client.Conn, name string, maxBytes int)
 		switch {
 		case !bytes.Equal(got, want):
 			t.Fatalf("%X converts to %X, not %X", stored, got, want)
-		case blurred && c.OneToOne:
+		case blurred && c.OneToOne && !surrogate:
 			t.Fatalf("%X is blurred", stored)
 		case !blurred && owners[r] != "" && owners[r] != string(stored):
 			t.Fatalf("%X and %X both convert to %X, and neither is blurred", stored, owners[r], got)
 		case !blurred:
 			owners[r] = string(stored)
+		}
+		// Encoding searches the whole table, so only some characters are tried.
+		if tried++; !surrogate && (tried < 256 || tried%61 == 0) {
+			if encoded, sure := c.Encode(string(got)); sure && !bytes.Equal(encoded, stored) || !sure && c.OneToOne {
+				t.Fatalf("%X encodes back to %X", stored, encoded)
+			}
 		}
 		allStored, allConverted = append(allStored, stored...), append(allConverted, want...)
 	})
@@ -161,55 +177,4 @@ func writeTable(t *testing.T, conn *client.Conn, name string, maxBytes int) {
 	require.NoError(t, err)
 	require.NoError(t, deflate.Close())
 	require.NoError(t, os.WriteFile("tables/"+name+".bin", file.Bytes(), 0o644))
-}
-
-// A collation has tables of its own, which ought to equal those of its character set.
-func TestEveryCollationConvertsAlike(t *testing.T) {
-	conn := mysqltest.Connect(t, mysqltest.Start(t))
-	charsets := map[string]string{}
-	eachRow(t, conn, `SELECT collation_name, character_set_name FROM information_schema.collations
-		JOIN information_schema.character_sets USING (character_set_name) WHERE maxlen = 1 AND character_set_name <> 'binary'`,
-		func(row []mysql.FieldValue) { charsets[string(row[0].AsString())] = string(row[1].AsString()) })
-	require.NotEmpty(t, charsets)
-	all := make([]byte, 256)
-	for i := range all {
-		all[i] = byte(i)
-	}
-	for collation, name := range charsets {
-		stored := all
-		if name == "ascii" {
-			stored = all[:utf8.RuneSelf]
-		} else if collation == "latin2_czech_cs" {
-			// The server shows "?" for the upper control characters, which this package keeps.
-			stored = slices.Concat(all[:0x80], all[0xA0:])
-		}
-		got, err := ToUTF8(name, stored)
-		require.NoError(t, err)
-		eachRow(t, conn, fmt.Sprintf("SELECT CAST(CONVERT(_%s X'%X' COLLATE %s USING utf8mb4) AS BINARY)", name, stored, collation),
-			func(row []mysql.FieldValue) { assert.Equal(t, string(row[0].AsString()), got, collation) })
-	}
-}
-
-func TestCollations(t *testing.T) {
-	conn := mysqltest.Connect(t, mysqltest.Start(t))
-	var cases strings.Builder
-	eachRow(t, conn, `SELECT character_set_name, GROUP_CONCAT(id ORDER BY id SEPARATOR ', ')
-		FROM information_schema.collations GROUP BY 1 ORDER BY 1`, func(row []mysql.FieldValue) {
-		fmt.Fprintf(&cases, "case %s:\nreturn %q, true\n", row[1].AsString(), row[0].AsString())
-	})
-	source, err := format.Source([]byte(`// Code generated by go generate; DO NOT EDIT.
-
-		package charset
-
-		// OfCollation returns the character set of the collation with this id.
-		func OfCollation(id int) (name string, ok bool) {
-		switch id {
-		` + cases.String() + "}\nreturn \"\", false\n}\n"))
-	require.NoError(t, err)
-	if *update {
-		require.NoError(t, os.WriteFile("collations.go", source, 0o644))
-	}
-	committed, err := os.ReadFile("collations.go")
-	require.NoError(t, err)
-	require.Equal(t, string(source), strings.ReplaceAll(string(committed), "\r", ""))
 }

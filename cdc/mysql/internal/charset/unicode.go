@@ -31,6 +31,9 @@ func unicodeCharset(name string) *Charset {
 func nextUTF8(text []byte) (rune, int, bool) {
 	r, size := utf8.DecodeRune(text)
 	if r == utf8.RuneError && size == 1 {
+		if isSurrogate := len(text) >= 3 && text[0] == 0xED && text[1]&0xE0 == 0xA0 && !utf8.RuneStart(text[2]); isSurrogate {
+			return '?', 3, true
+		}
 		return '?', 1, true
 	}
 	return r, size, false

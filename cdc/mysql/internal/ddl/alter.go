@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/weir/weir/cdc"
@@ -25,6 +26,8 @@ type alteration struct {
 	rewrites string
 
 	renameTo, exchangeWith cdc.TableName
+	// splitOff was a partition, and absorbed became one.
+	splitOff, absorbed cdc.TableName
 }
 
 // A reference names a column, index or constraint of the old table.
@@ -84,6 +87,12 @@ func (p *parser) alterTable(ignore bool, c Catalog) Statement {
 	if a.exchangeWith != (cdc.TableName{}) {
 		other := alteration{table: a.exchangeWith, rewrites: a.rewrites}
 		effects = append(effects, other.effect(p.session, c))
+	}
+	if a.splitOff != (cdc.TableName{}) {
+		effects = append(effects, opaque(a.splitOff, errors.New("it was made from a partition")))
+	}
+	if a.absorbed != (cdc.TableName{}) {
+		effects = append(effects, Effect{Kind: Drop, Table: a.absorbed})
 	}
 	return schema(effects...)
 }
@@ -218,35 +227,6 @@ func (p *parser) dropClause(a *alteration) {
 		a.dropColumns = append(a.dropColumns, p.reference())
 		p.accept("RESTRICT", "CASCADE")
 	}
-}
-
-// partitionClause reads a clause on partitions or tablespaces, which ends the statement.
-func (p *parser) partitionClause(a *alteration) bool {
-	switch {
-	case p.accept("PARTITION BY"):
-		p.partitioning(&a.options)
-	case p.accept("DROP PARTITION", "TRUNCATE PARTITION"):
-		a.rewrites = "a partition's rows were removed"
-	case p.accept("DISCARD", "IMPORT"):
-		a.rewrites = "a tablespace was discarded or imported"
-	case p.accept("EXCHANGE PARTITION"):
-		p.name()
-		p.expect("WITH TABLE")
-		a.exchangeWith, a.rewrites = p.tableName(), "a partition was exchanged with a table"
-	case p.accept("REORGANIZE PARTITION"):
-		// Ranges must cover what they replace, but rows left out of new lists are dropped.
-		if p.finds("VALUES IN") {
-			a.rewrites = "list partitions were given new values"
-		}
-	case p.accept("ADD PARTITION", "COALESCE PARTITION", "ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION",
-		"REBUILD PARTITION", "REPAIR PARTITION", "REMOVE PARTITIONING", "UPGRADE PARTITIONING", "SECONDARY_LOAD", "SECONDARY_UNLOAD"):
-	default:
-		return false
-	}
-	for !p.atEnd() {
-		p.skip()
-	}
-	return true
 }
 
 func (p *parser) createIndex(replace bool, c Catalog) Statement {

@@ -61,10 +61,17 @@ func (a *alteration) apply(s Session, c Catalog) (Effect, error) {
 		column.Name = slot.name
 		table.Columns, effect.Origin = append(table.Columns, column), append(effect.Origin, slot.origin)
 	}
-	if err := a.applyKeys(effect, old, c); err != nil {
+	a.settlePeriod(table)
+	if err := a.applyKeys(effect, old, s, c); err != nil {
 		return Effect{}, err
 	}
 	effect.Fills, effect.Rewrites = a.judgeRows(s, old, table, slots)
+	for i, slot := range slots {
+		// MariaDB lets the inputs of a generated column be renamed.
+		if column := &table.Columns[i]; slot.change == nil && column.Generated != "" && s.MariaDB {
+			column.Generated = followInputs(column.Generated, old, effect)
+		}
+	}
 	return effect, nil
 }
 
@@ -76,7 +83,9 @@ func (a *alteration) applyCharset(table, old *tabledef.Table, s Session, c Catal
 		if conversion.charset, conversion.collation = a.conversion.resolve(s, database); conversion.charset == "" {
 			return conversion, errors.New("the database's character set is not known")
 		}
-		current = conversion
+		if current = conversion; !s.MariaDB && !s.reaches(80000) && a.options.encoding.charset != conversion.charset {
+			a.options.encoding = encoding{} // MySQL 5.7 lets the conversion win.
+		}
 	}
 	if a.options.encoding.charset == "default" {
 		current = database

@@ -10,7 +10,7 @@ import (
 )
 
 // applyKeys gives e.Definition, which has its columns, its indexes and foreign keys.
-func (a *alteration) applyKeys(e Effect, old *tabledef.Table, c Catalog) error {
+func (a *alteration) applyKeys(e Effect, old *tabledef.Table, s Session, c Catalog) error {
 	table := e.Definition
 	if err := a.checkKeyNames(old); err != nil {
 		return err
@@ -22,6 +22,14 @@ func (a *alteration) applyKeys(e Effect, old *tabledef.Table, c Catalog) error {
 		if r := find(a.renameIndexes, index.Name); r != nil {
 			index.Name, index.Implicit = r.newName, false
 		}
+		readded := func(part tabledef.IndexPart) bool {
+			return find(a.dropColumns, part.Column) != nil && table.ColumnIndex(part.Column) >= 0
+		}
+		if s.MariaDB && index.Unique && slices.ContainsFunc(index.Parts, readded) {
+			return fmt.Errorf("a column of index %s was dropped and added again", index.Name)
+		}
+		// Only an index that is too long stays hashed.
+		index.Hashed = false
 		if index.Parts = followParts(index.Parts, old, e); len(index.Parts) > 0 {
 			table.Indexes = append(table.Indexes, index)
 		}
@@ -31,10 +39,13 @@ func (a *alteration) applyKeys(e Effect, old *tabledef.Table, c Catalog) error {
 			table.Indexes = append(table.Indexes, spec.Index)
 		}
 	}
-	if err := settleIndexes(table); err != nil {
+	if err := settleIndexes(table, s); err != nil {
 		return err
 	}
-	sortIndexes(table)
+	unsorted := slices.Clone(table.Indexes)
+	if sortIndexes(table); s.MariaDB && len(a.indexes) == 0 && a.keepsKey(old, table) {
+		table.Indexes = unsorted // MariaDB sorts only when it must.
+	}
 
 	for _, key := range old.ForeignKeys {
 		if find(a.dropForeignKeys, key.Name) != nil || find(a.dropConstraints, key.Name) != nil {
@@ -50,6 +61,23 @@ func (a *alteration) applyKeys(e Effect, old *tabledef.Table, c Catalog) error {
 		return spec.ifNotExists && findForeignKey(table.ForeignKeys, spec.Name) >= 0
 	})
 	return addForeignKeys(table, a.table, added, old.ForeignKeys, c)
+}
+
+// keepsKey reports whether the index that identified rows, if any did, was dropped
+// or still does with all its parts.
+func (a *alteration) keepsKey(old, table *tabledef.Table) bool {
+	was := old.KeyIndex()
+	if was == nil {
+		return true
+	}
+	name := was.Name
+	if r := find(a.renameIndexes, name); r != nil {
+		name = r.newName
+	}
+	i := findIndex(table.Indexes, name)
+	return i < 0 || len(table.Indexes[i].Parts) == len(was.Parts) && !slices.ContainsFunc(table.Indexes[i].Parts, func(part tabledef.IndexPart) bool {
+		return part.Column == "" || !table.Columns[table.ColumnIndex(part.Column)].NotNull
+	})
 }
 
 // dropsConstraint reports whether DROP CONSTRAINT means a unique index. Where a

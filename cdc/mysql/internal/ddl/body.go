@@ -17,6 +17,8 @@ type body struct {
 	indexes     []indexSpec
 	foreignKeys []foreignKeySpec
 	options     tableOptions
+	// periodColumns bound a period in MariaDB, which makes them NOT NULL.
+	periodColumns []string
 }
 
 type indexSpec struct {
@@ -44,6 +46,14 @@ func (b *body) addForeignKey(key foreignKeySpec, indexName string) {
 		index.Parts = append(index.Parts, tabledef.IndexPart{Column: column})
 	}
 	b.foreignKeys, b.indexes = append(b.foreignKeys, key), append(b.indexes, index)
+}
+
+func (b *body) settlePeriod(table *tabledef.Table) {
+	for _, name := range b.periodColumns {
+		if i := table.ColumnIndex(name); i >= 0 {
+			table.Columns[i].NotNull = true
+		}
+	}
 }
 
 // element reads a column, an index or a constraint.
@@ -85,7 +95,7 @@ func (p *parser) constraint(b *body) bool {
 		p.accept("ENFORCED", "NOT ENFORCED")
 	case p.accept("PERIOD FOR"):
 		p.name()
-		p.skip()
+		p.list(func() { b.periodColumns = append(b.periodColumns, p.name()) })
 	default:
 		return false
 	}

@@ -21,8 +21,10 @@ type columnSpec struct {
 	shown        bool
 	saysNull     bool
 	defaultValue literal
-	primary      bool
-	unique       bool
+	// enclosedDefault says that the default is in parentheses.
+	enclosedDefault bool
+	primary         bool
+	unique          bool
 }
 
 func (c *columnSpec) makeSerial() { c.NotNull, c.AutoIncrement, c.unique = true, true, true }
@@ -72,6 +74,7 @@ func (p *parser) valueAttribute(c *columnSpec) bool {
 	case p.accept("NULL"):
 		c.NotNull, c.saysNull = false, true
 	case p.accept("DEFAULT"):
+		c.enclosedDefault = p.at("(")
 		c.defaultValue = p.value()
 	case p.accept("ON UPDATE"):
 		p.value()
@@ -156,6 +159,9 @@ func (c columnSpec) settle(s Session, table *tabledef.Table, conversion encoding
 		}
 		if conversion.charset != "" && c.encoding.charset != binaryCharset {
 			column.Charset, column.Collation = conversion.charset, conversion.collation
+			if s.MariaDB && c.binaryCollation && column.Charset != binaryCharset {
+				column.Collation = column.Charset + "_bin"
+			}
 		}
 		if column.Charset == "" {
 			return column, fmt.Errorf("the character set of column %s is not known", c.Name)

@@ -61,6 +61,7 @@ func (p *parser) noteServerText(sql string) {
 	if strings.HasSuffix(sql, " START TRANSACTION") || strings.Contains(sql, " AUTO_INCREMENT /*!80023 INVISIBLE */") {
 		p.session.SQLMode &^= modeNoBackslashEscapes
 	}
+	p.escapesUnsure = p.session.has(modeNoBackslashEscapes) && !p.session.mysqlSince(80021) && strings.Contains(sql, `\`)
 }
 
 func (p *parser) createTable(replace bool, c Catalog) Statement {
@@ -100,6 +101,9 @@ func (p *parser) newTable(name cdc.TableName, c Catalog) (*tabledef.Table, error
 		table := *model
 		table.ForeignKeys = nil
 		return &table, nil
+	}
+	if p.escapesUnsure {
+		return nil, errors.New("its backslashes are escapes if the server wrote it, and not if a client did")
 	}
 	b := body{database: name.Namespace}
 	p.list(func() { p.element(&b) })
@@ -142,12 +146,13 @@ func (b *body) create(name cdc.TableName, s Session, c Catalog, exact bool) (*ta
 		}
 		table.Columns = append(table.Columns, column)
 	}
+	b.settlePeriod(table)
 	for _, spec := range b.indexes {
 		if !exact || !spec.Implicit {
 			table.Indexes = append(table.Indexes, spec.Index)
 		}
 	}
-	if err := settleIndexes(table); err != nil {
+	if err := settleIndexes(table, s); err != nil {
 		return nil, err
 	}
 	if !exact {

@@ -106,7 +106,8 @@ type Effect struct {
 type Fill struct {
 	Column int
 	// Text is the cell as SELECT shows it: text and labels in UTF-8, binary and
-	// BIT as padded big-endian bytes, numbers and times at the column's scale.
+	// BIT as padded big-endian bytes, numbers and times at the column's scale,
+	// a TIMESTAMP in UTC.
 	Text []byte
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,13 +18,13 @@ import (
 var (
 	plainNumber     = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?$`)
 	canonicalNumber = regexp.MustCompile(`^(0|-?[1-9]\d{0,17})(\.\d{1,18})?$`)
-	plainDateTime   = regexp.MustCompile(`^(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?)?$`)
-	plainTime       = regexp.MustCompile(`^(-?)(\d{1,3}):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)?$`)
+	plainUUID       = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 )
 
 // fill returns what old rows hold in an added column, which is nil for NULL, or
 // else why that is not known.
-func fill(c tabledef.Column, value literal, s Session) (cell []byte, why string) {
+func fill(c tabledef.Column, spec columnSpec, s Session) (cell []byte, why string) {
+	value := spec.defaultValue
 	emptyString := value.kind == literalText && value.text == ""
 	switch {
 	case c.Generated != "":
@@ -33,12 +34,14 @@ func fill(c tabledef.Column, value literal, s Session) (cell []byte, why string)
 	case value.kind == literalExpression:
 		return nil, "was added with a default that is an expression"
 	case emptyString && s.MariaDB && s.has(modeEmptyStringIsNull),
-		emptyString && !s.MariaDB && (largeCapacity(c.Type) > 0 || c.Type == "json"): // MySQL ignores this default.
+		emptyString && !s.MariaDB && !spec.enclosedDefault && (largeCapacity(c.Type) > 0 || c.Type == "json"): // MySQL ignores this default.
 		value = literal{}
 	}
 	var text string
 	var sure bool
 	switch {
+	case value.kind == literalNow:
+		text, sure = storedNow(c, value, s)
 	case value.kind != literalAbsent && value.kind != literalNull:
 		text, sure = stored(c, value)
 	case c.NotNull:
@@ -58,6 +61,8 @@ func implicitDefault(c tabledef.Column) (string, bool) {
 		return c.Labels[0], !c.LabelsLossy || !strings.Contains(c.Labels[0], "?")
 	case c.Type == "json":
 		return "null", true
+	case c.Type == "uuid", c.Type == "inet4", c.Type == "inet6":
+		return map[string]string{"uuid": "00000000-0000-0000-0000-000000000000", "inet4": "0.0.0.0", "inet6": "::"}[c.Type], true
 	case c.Type == "set", isString(c):
 		return stored(c, literal{kind: literalText})
 	}
@@ -81,6 +86,15 @@ func stored(c tabledef.Column, value literal) (string, bool) {
 		return storedLabels(c, value)
 	case isString(c):
 		return storedString(c, value)
+	case value.kind != literalText:
+		return "", false
+	case c.Type == "json":
+		return value.text, slices.Contains([]string{"[]", "{}", "null"}, value.text)
+	case c.Type == "uuid":
+		return strings.ToLower(value.text), plainUUID.MatchString(value.text)
+	case c.Type == "inet4", c.Type == "inet6":
+		address, err := netip.ParseAddr(value.text)
+		return address.String(), err == nil && (c.Type == "inet4" && address.Is4() || value.text == "::" || value.text == "::1")
 	}
 	return "", false
 }
@@ -127,40 +141,6 @@ func fractionAt(digits string, scale int) (string, bool) {
 		return "", true
 	}
 	return "." + digits + strings.Repeat("0", scale-len(digits)), true
-}
-
-func storedTime(c tabledef.Column, value literal) (string, bool) {
-	const zeroDate = "0000-00-00"
-	if value == (literal{literalNumber, "0"}) {
-		if value.text = zeroDate; c.Type == "time" {
-			value.text = "0:0"
-		}
-	}
-	if value.kind == literalBytes {
-		return "", false
-	}
-	if c.Type == "time" {
-		parts := plainTime.FindStringSubmatch(value.text)
-		if parts == nil {
-			return "", false
-		}
-		fraction, exact := fractionAt(parts[5], c.Scale)
-		clock := fmt.Sprintf("%02s:%02s:%02s%s", strings.TrimLeft(parts[2], "0"), parts[3], parts[4], fraction)
-		negativeZero := parts[1] != "" && strings.Trim(clock, "0:.") == ""
-		return parts[1] + clock, exact && !negativeZero
-	}
-	parts := plainDateTime.FindStringSubmatch(value.text)
-	if parts == nil {
-		return "", false
-	}
-	date := fmt.Sprintf("%s-%02s-%02s", parts[1], parts[2], parts[3])
-	fraction, exact := fractionAt(parts[7], c.Scale)
-	if c.Type == "date" {
-		return date, exact
-	}
-	// The instant that a TIMESTAMP literal means depends on the session's zone.
-	return fmt.Sprintf("%s %02s:%02s:%02s%s", date, parts[4], parts[5], parts[6], fraction),
-		exact && (c.Type != "timestamp" || date == zeroDate)
 }
 
 func storedBits(c tabledef.Column, value literal) (string, bool) {

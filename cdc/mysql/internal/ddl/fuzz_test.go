@@ -3,6 +3,7 @@ package ddl_test
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +23,7 @@ func FuzzInterpret(f *testing.F) {
 	c := shop(f)
 	f.Fuzz(func(t *testing.T, sql string, mode uint64, mariaDB bool) {
 		s := session()
-		s.SQLMode, s.MariaDB = mode, mariaDB
+		s.SQLMode, s.MariaDB, s.Started, s.Zone = mode, mariaDB, time.Unix(1e9, 0), time.UTC
 		if table, err := ddl.ParseCreateTable(sql, s); err == nil {
 			require.NotContains(t, table.Key(), -1)
 		}

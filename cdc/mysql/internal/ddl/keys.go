@@ -3,20 +3,17 @@ package ddl
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/tabledef"
 )
 
-// foreignKeyInfix joins a table's name and a number in the name of a foreign key.
-const foreignKeyInfix = "_ibfk_"
-
 // settleIndexes does what the server does with a table's list of indexes: it
 // spells their columns, drops needless implicit ones and names the nameless.
-func settleIndexes(t *tabledef.Table) error {
+func settleIndexes(t *tabledef.Table, s Session) error {
 	var kept []tabledef.Index
 	for _, index := range t.Indexes {
 		index.Parts = slices.Clone(index.Parts)
@@ -34,6 +31,7 @@ func settleIndexes(t *tabledef.Table) error {
 			}
 			index.Parts[i] = tabledef.IndexPart{Column: column.Name, Prefix: part.Prefix}
 		}
+		index.Hashed = s.MariaDB && index.Unique && index.Name != tabledef.PrimaryIndex && (index.Hashed || tooLong(index, t))
 		kept = addIndex(kept, index)
 	}
 	taken := map[string]bool{"primary": true}
@@ -53,6 +51,24 @@ func settleIndexes(t *tabledef.Table) error {
 	}
 	t.Indexes = kept
 	return nil
+}
+
+// tooLong reports whether the engine cannot hold an index's whole values.
+func tooLong(index tabledef.Index, t *tabledef.Table) bool {
+	const usualNumberBytes = 4
+	bytes := 0
+	for _, part := range index.Parts {
+		var column tabledef.Column
+		if part.Column != "" {
+			column = t.Columns[t.ColumnIndex(part.Column)]
+		}
+		if _, most := bytesPerChar(column.Charset); isString(column) {
+			bytes += most * cmp.Or(part.Prefix, column.Length, min(largeCapacity(column.Type), 1)*math.MaxUint16)
+		} else {
+			bytes += usualNumberBytes
+		}
+	}
+	return bytes > cmp.Or(map[string]int{"myisam": 1000}[t.Engine], 3072)
 }
 
 func addIndex(indexes []tabledef.Index, added tabledef.Index) []tabledef.Index {
@@ -92,11 +108,14 @@ func sortIndexes(t *tabledef.Table) {
 
 // rank places an index after the primary key, which has rank 0.
 func rank(index tabledef.Index, t *tabledef.Table) int {
-	const prefixed, nullable, notUnique = 1 << 0, 1 << 1, 1 << 2
+	const prefixed, nullable, hashed, notUnique = 1 << 0, 1 << 1, 1 << 2, 1 << 3
 	if !index.Unique {
 		return 1 + notUnique
 	}
 	flaws := 0
+	if index.Hashed {
+		flaws = hashed
+	}
 	for _, part := range index.Parts {
 		if part.Prefix > 0 {
 			flaws |= prefixed
@@ -108,66 +127,6 @@ func rank(index tabledef.Index, t *tabledef.Table) int {
 	return 1 + flaws
 }
 
-// addForeignKeys names the new keys, counting on from the earlier ones, and
-// orders all by name. An engine without foreign keys ignores them.
-func addForeignKeys(t *tabledef.Table, name cdc.TableName, added []foreignKeySpec, earlier []tabledef.ForeignKey, c Catalog) error {
-	if t.Engine != innoDB && t.Engine != "ndbcluster" {
-		return nil
-	}
-	last := 0
-	for _, key := range earlier {
-		if suffix, ok := strings.CutPrefix(key.Name, name.Name+foreignKeyInfix); ok {
-			n, _ := strconv.Atoi(suffix) // Anything but a number does not count.
-			last = max(last, n)
-		}
-	}
-	for _, spec := range added {
-		key := spec.ForeignKey
-		if key.Name == "" {
-			last++
-			key.Name = name.Name + foreignKeyInfix + strconv.Itoa(last)
-		}
-		parent := t
-		if key.Parent != name {
-			parent = c.Table(key.Parent)
-		}
-		if key.ParentColumns == nil {
-			if parent == nil || parent.KeyIndex() == nil {
-				return fmt.Errorf("the columns that foreign key %s refers to are not known", key.Name)
-			}
-			for _, part := range parent.KeyIndex().Parts {
-				key.ParentColumns = append(key.ParentColumns, part.Column)
-			}
-		}
-		key.Columns, key.ParentColumns = spellColumns(key.Columns, t), spellColumns(key.ParentColumns, parent)
-		t.ForeignKeys = append(t.ForeignKeys, key)
-	}
-	sortForeignKeys(t.ForeignKeys)
-	return nil
-}
-
-func sortForeignKeys(keys []tabledef.ForeignKey) {
-	slices.SortFunc(keys, func(a, b tabledef.ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// spellColumns gives names the case that they have in a table, which may be nil.
-func spellColumns(names []string, t *tabledef.Table) []string {
-	if t == nil {
-		return names
-	}
-	spelled := slices.Clone(names)
-	for i, name := range names {
-		if place := t.ColumnIndex(name); place >= 0 {
-			spelled[i] = t.Columns[place].Name
-		}
-	}
-	return spelled
-}
-
 func findIndex(indexes []tabledef.Index, name string) int {
 	return slices.IndexFunc(indexes, func(index tabledef.Index) bool { return strings.EqualFold(index.Name, name) })
-}
-
-func findForeignKey(keys []tabledef.ForeignKey, name string) int {
-	return slices.IndexFunc(keys, func(key tabledef.ForeignKey) bool { return strings.EqualFold(key.Name, name) })
 }

@@ -1,7 +1,7 @@
 package ddl
 
 import (
-	"encoding/hex"
+	"strconv"
 	"strings"
 )
 
@@ -13,6 +13,8 @@ const (
 	literalNumber
 	literalText
 	literalBytes
+	// literalNow is CURRENT_TIMESTAMP, with its scale as text.
+	literalNow
 	literalExpression
 )
 
@@ -63,8 +65,17 @@ func (p *parser) text() literal {
 // value reads what follows DEFAULT or ON UPDATE.
 func (p *parser) value() literal {
 	switch {
-	case p.accept("NULL", "( NULL )"):
+	case p.at("("):
+		return p.enclosedValue()
+	case p.accept("NULL"):
 		return literal{kind: literalNull}
+	case p.accept("CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"), p.at("NOW (") && p.accept("NOW"):
+		scale := 0
+		if !p.accept("( )") && p.accept("(") {
+			scale = p.integer()
+			p.expect(")")
+		}
+		return literal{literalNow, strconv.Itoa(scale)}
 	case p.accept("TRUE"):
 		return literal{literalNumber, "1"}
 	case p.accept("FALSE"):
@@ -96,75 +107,24 @@ func (p *parser) value() literal {
 	return literal{kind: literalExpression}
 }
 
-// expression reads "(...)" in a spelling that ignores case, spacing, needless
-// quotes and outer parentheses, so that most repeats of an expression compare equal.
-func (p *parser) expression() string {
-	if !p.at("(") {
-		p.unexpected()
+// enclosedValue reads an expression. One that is only a constant is how MySQL gives
+// a default to a TEXT, BLOB or JSON column.
+func (p *parser) enclosedValue() literal {
+	ahead := *p
+	p.skip()
+	ahead.expect("(")
+	value := literal{kind: literalExpression}
+	switch {
+	case ahead.accept("JSON_ARRAY ( )"):
+		value = literal{literalText, "[]"}
+	case ahead.accept("JSON_OBJECT ( )"):
+		value = literal{literalText, "{}"}
+	case !ahead.at("("):
+		value = ahead.value()
 	}
-	var tokens []token
-	p.visit(func(t token) {
-		if last := len(tokens) - 1; t.kind == tokenString && last >= 0 && (tokens[last].is("_utf8mb4") || tokens[last].is("_utf8mb3")) {
-			tokens = tokens[:last]
-		}
-		tokens = append(tokens, t)
-	})
-	if p.err != nil {
-		return ""
+	// The server prints an expression and parses it again, which not every character survives.
+	if !ahead.at(")") || !isASCII(value.text) || strings.ContainsAny(value.text, `\'`) || value.kind == literalBytes {
+		return literal{kind: literalExpression}
 	}
-	outer := outerParentheses(tokens)
-	if 2*outer >= len(tokens) {
-		p.unexpected()
-		return ""
-	}
-	return spell(tokens[outer : len(tokens)-outer])
-}
-
-// outerParentheses counts the pairs that enclose all the other tokens.
-func outerParentheses(tokens []token) int {
-	start, end := 0, len(tokens)
-	for start < end && tokens[start].is("(") {
-		start++
-	}
-	for start < end && tokens[end-1].is(")") {
-		end--
-	}
-	depth, least := start, start
-	for _, t := range tokens[start:end] {
-		if t.is("(") {
-			depth++
-		} else if t.is(")") {
-			depth--
-			least = min(least, depth)
-		}
-	}
-	return least
-}
-
-func spell(tokens []token) string {
-	words := make([]string, len(tokens))
-	for i, t := range tokens {
-		words[i] = strings.ToLower(t.text)
-		switch {
-		case t.kind == tokenString:
-			words[i] = "'" + strings.ReplaceAll(t.text, "'", "''") + "'"
-		case t.kind == tokenBytes:
-			words[i] = "x'" + hex.EncodeToString([]byte(t.text)) + "'"
-		case t.kind == tokenName && (t.text == "" || span(t.text, isWordByte) < len(t.text) || isDigit(t.text[0])):
-			words[i] = "`" + strings.ReplaceAll(words[i], "`", "``") + "`"
-		}
-	}
-	return strings.ToValidUTF8(strings.Join(words, " "), "?")
-}
-
-// namesIn returns the words of a spelled expression, among them its columns.
-func namesIn(expression string) []string {
-	var names []string
-	l := lexer{session: Session{SQLMode: modeNoBackslashEscapes}, rest: expression}
-	for t := l.next(); t.kind != tokenEnd; t = l.next() {
-		if t.kind == tokenWord || t.kind == tokenName {
-			names = append(names, t.text)
-		}
-	}
-	return names
+	return value
 }

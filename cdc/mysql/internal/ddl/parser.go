@@ -27,6 +27,8 @@ type parser struct {
 	err   error
 	// shown says that the server wrote the text, in which it turns some characters into "?".
 	shown bool
+	// escapesUnsure says that the meaning of a backslash depends on who wrote the text.
+	escapesUnsure bool
 }
 
 func newParser(sql string, s Session) *parser {

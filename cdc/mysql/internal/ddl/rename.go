@@ -92,6 +92,18 @@ func FollowParent(child, parent *tabledef.Table, e Effect) *tabledef.Table {
 	return result
 }
 
+// followInputs returns a spelled expression with the names that its columns have after an Alter.
+func followInputs(expression string, old *tabledef.Table, e Effect) string {
+	tokens := tokensOf(expression)
+	for i, t := range tokens {
+		isCall := i+1 < len(tokens) && tokens[i+1].is("(")
+		if (t.kind == tokenWord || t.kind == tokenName) && !isCall {
+			tokens[i] = token{tokenName, followColumns([]string{t.text}, old, e)[0]}
+		}
+	}
+	return spell(tokens)
+}
+
 // followColumns returns the names that columns of old have after an Alter.
 func followColumns(names []string, old *tabledef.Table, e Effect) []string {
 	names = slices.Clone(names)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -38,8 +39,9 @@ type snapshot [][]*string
 
 func newReplay(t *testing.T, actor, observer *client.Conn) *replay {
 	r := &replay{t: t, actor: actor, observer: observer, catalog: newCatalog()}
-	mysqltest.Exec(t, actor, "SET NAMES utf8mb4", "SET sql_mode = 'STRICT_TRANS_TABLES', binlog_format = ROW")
-	mysqltest.Exec(t, observer, "SET NAMES utf8mb4", "SET sql_mode = ''")
+	mysqltest.Exec(t, actor, "SET NAMES utf8mb4", "SET sql_mode = 'STRICT_TRANS_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+05:45'")
+	mysqltest.Exec(t, observer, "SET NAMES utf8mb4", "SET sql_mode = '', time_zone = '+00:00'")
+	r.session.Zone = time.FixedZone("", (5*60+45)*60)
 	r.session.ServerCharset = *r.query(observer, "SELECT @@collation_server")[0][0]
 	r.session.ServerVersion, r.session.MariaDB = mysqltest.Version(t, observer)
 	for _, sql := range []string{"DROP DATABASE IF EXISTS other", "DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop", "USE shop"} {
@@ -82,6 +84,9 @@ func (r *replay) run(sql string) ([]ddl.Effect, error) {
 		status = "SHOW BINARY LOG STATUS"
 	}
 	position := r.query(r.observer, status)[0]
+	// A clock that is neither the real one nor near a whole second.
+	r.session.Started = time.UnixMicro(1_700_000_000_987_654)
+	mysqltest.Exec(r.t, r.actor, "SET timestamp = 1700000000.987654")
 	if _, err := r.actor.Execute(sql); err != nil {
 		return nil, err
 	}
@@ -155,7 +160,7 @@ func (r *replay) show(name cdc.TableName) *tabledef.Table {
 
 func (r *replay) checkDefinition(sql string, name cdc.TableName, derived *tabledef.Table) {
 	shown := r.show(name)
-	require.Equal(r.t, comparableForm(r.t, shown), comparableForm(r.t, derived), "%s after %s", name, sql)
+	require.Equal(r.t, comparableForm(r.t, shown, r.session.MariaDB), comparableForm(r.t, derived, r.session.MariaDB), "%s after %s", name, sql)
 
 	listed := r.query(r.observer, fmt.Sprintf(`SELECT column_name, data_type, is_nullable, IFNULL(character_set_name, ''),
 		column_type LIKE '%% unsigned%%', IFNULL(character_maximum_length, numeric_precision), COALESCE(numeric_scale, datetime_precision, 0),
@@ -173,7 +178,7 @@ func (r *replay) checkDefinition(sql string, name cdc.TableName, derived *tabled
 		require.Equal(r.t,
 			[]any{*row[0], *row[1], *row[2] == "NO", *row[3], *row[4] == "1", *row[6], *row[7] == "1"},
 			[]any{c.Name, c.Type, c.NotNull, c.Charset, c.Unsigned, strconv.Itoa(c.Scale), c.Virtual}, sql)
-		if c.Length > 0 && c.Type != "vector" {
+		if c.Length > 0 && c.Type != "vector" && c.Type != "year" {
 			require.Equal(r.t, *row[5], strconv.Itoa(c.Length), sql)
 		}
 	}
@@ -181,7 +186,7 @@ func (r *replay) checkDefinition(sql string, name cdc.TableName, derived *tabled
 
 // comparableForm leaves out what SHOW CREATE TABLE hides or respells, and the
 // order of the indexes that identify nothing.
-func comparableForm(t *testing.T, table *tabledef.Table) string {
+func comparableForm(t *testing.T, table *tabledef.Table, mariaDB bool) string {
 	plain := *table
 	plain.Columns, plain.Indexes = slices.Clone(table.Columns), slices.Clone(table.Indexes)
 	for i := range plain.Columns {
@@ -197,7 +202,14 @@ func comparableForm(t *testing.T, table *tabledef.Table) string {
 		}
 	}
 	for i := range plain.Indexes {
-		plain.Indexes[i].Implicit, plain.Indexes[i].Hashed = false, false
+		index := &plain.Indexes[i]
+		index.Implicit, index.Parts = false, slices.Clone(index.Parts)
+		for j, part := range index.Parts {
+			// MariaDB cuts a plain index to what its engine can hold.
+			if mariaDB && !index.Unique && part.Column != "" {
+				index.Parts[j].Prefix = 0
+			}
+		}
 	}
 	slices.SortStableFunc(plain.Indexes, func(a, b tabledef.Index) int {
 		if a.Unique || b.Unique {

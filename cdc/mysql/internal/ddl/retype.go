@@ -90,7 +90,8 @@ func largest(c tabledef.Column) *big.Int {
 func (r retyping) float(old, c tabledef.Column) string {
 	switch {
 	case old.Type == "double" && c.Type == "float",
-		c.Length > 0 && (old.Length == 0 || old.Type != c.Type || old.Scale != c.Scale):
+		c.Length > 0 && (old.Length == 0 || old.Type != c.Type || old.Scale != c.Scale),
+		c.Length > 0 && c.Length != old.Length && r.session.MariaDB: // It may not have rounded them before.
 		return whyRounded
 	case c.Length > 0 && c.Length < old.Length, c.Unsigned && !old.Unsigned && !r.strict:
 		return whyNarrowed

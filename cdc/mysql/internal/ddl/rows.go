@@ -21,11 +21,13 @@ func (a *alteration) judgeRows(s Session, old, table *tabledef.Table, slots []sl
 			why = rules.rewrites(old.Columns[slot.origin], column)
 		case find(a.newDefaults, column.Name) != nil:
 			why = "was added with two defaults"
-		case i == firstTimestamp && s.ImplicitTimestampDefaults && column.NotNull && slot.change.defaultValue.kind == literalAbsent:
-			why = "was added with the current time"
 		default:
+			spec := slot.change.columnSpec
+			if i == firstTimestamp && s.ImplicitTimestampDefaults && column.NotNull && spec.defaultValue.kind == literalAbsent {
+				spec.defaultValue = literal{kind: literalExpression}
+			}
 			var text []byte
-			if text, why = fill(column, slot.change.defaultValue, s); text != nil {
+			if text, why = fill(column, spec, s); text != nil {
 				fills = append(fills, Fill{Column: i, Text: text})
 			}
 		}

@@ -41,9 +41,10 @@ func TestAgainstServer(t *testing.T) {
 	}
 }
 
-// runScript runs one statement a line. It must be understood and keep the old
+// runScript runs one statement a line, which indented lines continue. It must be understood and keep the old
 // rows, unless it ends in "-- rewrites" or "-- opaque". The scripts are written
-// for MySQL 8.4, except that named mariadb; other servers run what they accept.
+// for MySQL 8.4, except that named mariadb; other servers run what they accept,
+// and older ones skip what ends in "-- MySQL 8" or 9.
 func (r *replay) runScript(path string) {
 	forMariaDB := strings.Contains(path, "mariadb")
 	if forMariaDB && !r.session.MariaDB {
@@ -52,9 +53,15 @@ func (r *replay) runScript(path string) {
 	native := forMariaDB || r.session.ServerVersion/100 == 804
 	for _, line := range scriptLines(r.t, path) {
 		sql, want, _ := strings.Cut(line, "; -- ")
+		major, versioned := strings.CutPrefix(want, "MySQL ")
+		if versioned {
+			if want = ""; r.session.MariaDB || strconv.Itoa(r.session.ServerVersion/10000) < major {
+				continue
+			}
+		}
 		effects, err := r.run(strings.TrimSuffix(sql, ";"))
 		if err != nil {
-			assert.False(r.t, native, "%s: %v", sql, err)
+			assert.False(r.t, native || versioned, "%s: %v", sql, err)
 			continue
 		}
 		got, why := "", ""
@@ -65,16 +72,22 @@ func (r *replay) runScript(path string) {
 				got, why = "rewrites", effect.Rewrites
 			}
 		}
-		if native {
-			assert.Equal(r.t, want, got, "%s: %s", sql, why)
-		}
+		assert.Equal(r.t, want, got, "%s: %s", sql, why)
 	}
 }
 
 func scriptLines(t testing.TB, path string) []string {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
-	return slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return line == "" || strings.HasPrefix(line, "-- ") })
+	var lines []string
+	for line := range strings.SplitSeq(string(text), "\n") {
+		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, ")") {
+			lines[len(lines)-1] += "\n" + line
+		} else if line != "" && !strings.HasPrefix(line, "-- ") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 // A kind is a group of related types, with values at their edges.
@@ -175,6 +188,10 @@ func (r *replay) migrateAtRandom(seed uint64) {
 			clauses[i] = m.clause()
 		}
 		sql := "ALTER TABLE t " + strings.Join(clauses, ", ")
+		convertsLabels := hasAccentedLabel && strings.Contains(sql, "CONVERT")
+		if convertsLabels && (r.session.MariaDB || r.session.ServerVersion < 80000) {
+			continue // They are left with labels that they cannot show.
+		}
 		effects, err := r.run(sql)
 		if err != nil {
 			continue
@@ -182,8 +199,7 @@ func (r *replay) migrateAtRandom(seed uint64) {
 		accepted++
 		r.t.Log(sql, " -- sql_mode ", r.session.SQLMode)
 		for _, effect := range effects {
-			// Two things are left opaque: converted labels, and MariaDB's clauses that act on another's result.
-			convertsLabels := hasAccentedLabel && strings.Contains(sql, "CONVERT")
+			// Two things are left opaque: converted labels, and MariaDB's clauses that depend on each other.
 			if !r.session.MariaDB && !convertsLabels {
 				require.Equal(r.t, ddl.Alter, effect.Kind, effect.Rewrites)
 			}

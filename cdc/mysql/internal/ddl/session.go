@@ -1,6 +1,9 @@
 package ddl
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Session is the state under which a statement ran.
 type Session struct {
@@ -17,6 +20,11 @@ type Session struct {
 	LowerCaseNames bool
 	// ImplicitTimestampDefaults is explicit_defaults_for_timestamp=OFF.
 	ImplicitTimestampDefaults bool
+	// Started is the event's timestamp with the microseconds of its status, and
+	// Zone the session's time zone. They tell what old rows hold in a column that
+	// is added with DEFAULT CURRENT_TIMESTAMP, and may be zero if not known.
+	Started time.Time
+	Zone    *time.Location
 }
 
 // Bits of sql_mode.

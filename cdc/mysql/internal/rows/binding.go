@@ -28,6 +28,7 @@ type cell struct {
 	lossy bool
 	// document is the place among the JSON columns.
 	document int
+	mariaDB  bool
 }
 
 // Bind returns an error that wraps [ErrMismatch] if m contradicts the definition.
@@ -38,7 +39,7 @@ func (l *Layout) Bind(m *TableMap) (*Binding, error) {
 	b := &Binding{layout: l, cells: make([]cell, len(m.columns)), json: jsonb.Style{MySQL57: m.MySQL57}}
 	for i := range m.columns {
 		mapped, cell := &m.columns[i], &b.cells[i]
-		cell.encoding, cell.document = mapped.encoding, b.documents
+		cell.encoding, cell.document, cell.mariaDB = mapped.encoding, b.documents, m.MariaDB
 		if mapped.wire == wireJSON {
 			b.documents++
 		}

@@ -69,7 +69,7 @@ func (r *imageReader) read(image []byte) (rest []byte, err error) {
 		case classBit:
 			ok = v.putBits(data, c.length)
 		case classFloat, classDouble:
-			v.putInteger(binaryInteger(data, false))
+			v.putInteger(binaryFloat(data, c.mariaDB))
 		case classDecimal:
 			ok = out.putBinaryDecimal(c.column, data)
 		case classDate, classDateTime:
@@ -135,6 +135,15 @@ func binaryInteger(data []byte, unsigned bool) int64 {
 	}
 	spare := (64 - 8*len(data)) & 63
 	return int64(n<<spare) >> spare
+}
+
+// binaryFloat returns a float's bits. MariaDB's SELECT shows -0 without its sign.
+func binaryFloat(data []byte, mariaDB bool) int64 {
+	n := binaryInteger(data, false)
+	if mariaDB && n == -1<<(8*len(data)-1) {
+		return 0
+	}
+	return n
 }
 
 func binaryYear(since1900 byte) int64 {

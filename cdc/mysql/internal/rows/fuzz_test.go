@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,25 +13,40 @@ import (
 // The seeds in testdata are from a real server; TestRecordFuzzSeeds writes them.
 
 func FuzzTableMap(f *testing.F) {
-	f.Add(handMade("01 02 14 14", "0f280000 f60602", eventInsert, "").tableMap)
-	f.Add(recorded(f, "map"))
+	f.Add(handMade("01 02 14 14", "0f280000 f60602", eventInsert, "").tableMap, []byte{}, false)
+	f.Add(recorded(f, "map"), recorded(f, "insert"), false)
+	f.Add(mariaDBEvent().tableMap, mariaDBEvent().body, true)
 	fixed, _ := fuzzLayout(f)
-	f.Fuzz(func(t *testing.T, body []byte) {
+	mariaDBLayout := mariaDBLayout(f)
+	f.Fuzz(func(t *testing.T, body, insert []byte, mariaDB bool) {
 		m, err := ParseTableMap(body)
 		if err != nil {
 			require.ErrorIs(t, err, ErrCorrupt)
 			return
 		}
-		if _, err := fixed.Bind(m); err != nil {
-			require.ErrorIs(t, err, ErrMismatch)
-		}
+		m.MariaDB = mariaDB
+		layouts := []*Layout{fixed, mariaDBLayout}
 		if def, ok := m.Definition(); ok {
 			if l, err := NewLayout(def); err == nil {
-				_, _ = l.Bind(m)
+				layouts = append(layouts, l)
+			}
+		}
+		for _, l := range layouts {
+			binding, err := l.Bind(m)
+			if err != nil {
+				require.ErrorIs(t, err, ErrMismatch)
+			} else if event, err := ParseEvent(eventInsert, insert); err == nil {
+				b := NewBuilder(l)
+				if err := b.AppendEvent(binding, event, "", 0); err != nil {
+					require.Zero(t, b.Len())
+				}
+				spell(t, b.Take().After)
 			}
 		}
 	})
 }
+
+var safeLiteral = regexp.MustCompile(`^(-?[0-9.]+|'[0-9:. -]+'|_[a-z0-9]+ X'[0-9A-F]*')$`)
 
 // fuzzBuilder checks that an append is all or nothing, between two sound rows.
 func fuzzBuilder(t *testing.T, l *Layout, sound []byte, add func(*Builder) error) {
@@ -44,6 +60,11 @@ func fuzzBuilder(t *testing.T, l *Layout, sound []byte, add func(*Builder) error
 	require.NoError(t, b.AppendText(sound, "", 0))
 	batch := b.Take()
 	rows := spell(t, batch.After)
+	for field, values := range batch.After.Columns {
+		if sql, ok := l.Literal(field, values, 1); ok {
+			require.Regexp(t, safeLiteral, sql)
+		}
+	}
 	require.Equal(t, rows[0], rows[len(rows)-1])
 	require.Len(t, batch.Retractions, len(spell(t, batch.Before)))
 }
@@ -62,14 +83,16 @@ func FuzzEvent(f *testing.F) {
 	f.Add(byte(eventDelete), recorded(f, "insert"))
 	f.Add(byte(eventPartialUpdate), recorded(f, "partial"))
 	f.Fuzz(func(t *testing.T, eventType byte, body []byte) {
-		fuzzBuilder(t, l, sound, func(b *Builder) error {
-			event, err := ParseEvent(eventType, body)
-			if err != nil {
-				return err
-			}
-			_, _ = binding.Changes(event, []int{0, 3})
-			return b.AppendEvent(binding, event, "", 0)
-		})
+		event, err := ParseEvent(eventType, body)
+		if err != nil {
+			require.ErrorIs(t, err, ErrCorrupt)
+			return
+		}
+		columns := []int{0, 2, 3, 19}
+		_, _ = binding.Changes(event, columns)
+		fuzzBuilder(t, l, sound, func(b *Builder) error { return b.AppendEvent(binding, event, "", 0) })
+		fuzzBuilder(t, l, sound, func(b *Builder) error { return b.AppendKeys(binding, event, columns) })
+		fuzzBuilder(t, l, sound, func(b *Builder) error { return b.AppendOldValues(binding, event, columns) })
 	})
 }
 

@@ -38,7 +38,7 @@ type Layout struct {
 	numbered []int
 	// expressions counts the index parts that the server keeps in hidden columns.
 	expressions int
-	// hashes counts the unique indexes that MariaDB may keep in hidden columns.
+	// hashes counts the unique indexes that MariaDB keeps in hidden columns.
 	hashes int
 	// rowBytes is what a row takes in a builder, apart from its strings.
 	rowBytes int
@@ -102,6 +102,24 @@ func (l *Layout) addKey(places []int) error {
 		}
 	}
 	return nil
+}
+
+// noteIndexes records which hidden columns the indexes may have, and whether the key's is in order.
+func (l *Layout) noteIndexes(def *tabledef.Table) {
+	key := def.KeyIndex()
+	for i := range def.Indexes {
+		index := &def.Indexes[i]
+		if index.Hashed {
+			l.hashes++
+		}
+		for _, part := range index.Parts {
+			if part.Column == "" {
+				l.expressions++
+			} else if index == key {
+				l.columns[def.ColumnIndex(part.Column)].unordered = index.Hashed || part.Prefix > 0
+			}
+		}
+	}
 }
 
 func (l *Layout) addCompanion(source int, role string, kind cdc.Kind) {

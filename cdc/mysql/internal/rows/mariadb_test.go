@@ -46,6 +46,39 @@ func (d dice) compressed() (samples []sample) {
 	return samples
 }
 
+func mariaDBLayout(t testing.TB) *Layout {
+	return layoutOf(t, &tabledef.Table{
+		Columns: []tabledef.Column{
+			{Name: "a", Type: "inet6"}, {Name: "b", Type: "uuid"}, {Name: "c", Type: "longtext", Charset: "latin1"},
+			{Name: "d", Type: "time", Scale: 1}, {Name: "e", Type: "datetime", Scale: 6}, {Name: "f", Type: "timestamp", Scale: 2},
+		},
+		Indexes: []tabledef.Index{{Name: "c", Unique: true, Hashed: true, Parts: []tabledef.IndexPart{{Column: "c"}}}},
+	})
+}
+
+// mariaDBEventWith has addresses, a compressed cell, old times and a hash.
+func mariaDBEventWith(compressed string) logged {
+	e := handMade("fe fe 8c 0b 0c 07 08", "fe10 fe10 04", eventInsert,
+		fmt.Sprintf("00 0120 01ab %02x000000 %s 01cce05f 0000000000000000 0000000119 0102030405060708", len(unhex(compressed)), compressed))
+	e.mariaDB = true
+	return e
+}
+
+func mariaDBEvent() logged { return mariaDBEventWith("89 0a 4b4c840100") }
+
+func TestCompressedCellsAreNotTakenAtTheirWord(t *testing.T) {
+	l := mariaDBLayout(t)
+	require.Equal(t, [][]string{{"2000::", "ab000000-0000-0000-0000-000000000000", "aaaaaaaaaa", "-100000", null, "1970-01-01 00:00:01.250000"}},
+		spell(t, decodeEvents(t, l, []logged{mariaDBEvent()}).After))
+	// A length that is too short, too long or impossible, an unknown method, and data cut short.
+	for _, cell := range []string{"89 09 4b4c840100", "8c 3fffffff 4b4c840100", "8f ffffffffffffff 4b4c840100", "19 0a 4b4c840100", "89 0a 4b4c"} {
+		binding, event := mariaDBEventWith(cell).bind(t, l)
+		b := NewBuilder(l)
+		require.ErrorIs(t, b.AppendEvent(binding, event, "", 0), ErrCorrupt, cell)
+		require.Less(t, b.after.inflater.value.Cap(), 1<<16)
+	}
+}
+
 func TestMariaDB(t *testing.T) {
 	s, d := startServer(t), newDice()
 	if !s.mariaDB {

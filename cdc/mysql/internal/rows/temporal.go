@@ -106,7 +106,7 @@ func (im *images) putBinaryTimestamp(c *cell, data []byte) bool {
 	} else if c.wire == wireOldTimestamp {
 		seconds = binary.LittleEndian.Uint32(data)
 	}
-	if seconds == 0 {
+	if seconds == 0 && (micros == 0 || !c.mariaDB) { // MariaDB can hold the first second of 1970.
 		im.putNulledMoment(c.column, moment{})
 		return true
 	}

@@ -58,8 +58,8 @@ type Index struct {
 	// Implicit marks an index known to be made for a foreign key. The server
 	// drops it when another index can serve.
 	Implicit bool `json:"implicit,omitempty"`
-	// Hashed marks a unique index that was declared USING HASH in MariaDB, which
-	// may keep it in a hidden column. So it does with any that is too long.
+	// Hashed marks a unique index that MariaDB keeps as a hash, mostly in a
+	// hidden column, because it is too long or was declared USING HASH.
 	Hashed bool `json:"hashed,omitempty"`
 }
 

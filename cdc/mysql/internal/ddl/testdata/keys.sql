@@ -26,8 +26,8 @@ ALTER TABLE parent CHANGE code kode INT;
 RENAME TABLE parent TO mother, child TO kid;
 ALTER TABLE kid DROP FOREIGN KEY kid_ibfk_2;
 ALTER TABLE kid DROP CONSTRAINT fk_b;
-ALTER TABLE kid ADD e INT, ADD FOREIGN KEY (e) REFERENCES mother (id), RENAME TO youth;
-CREATE TABLE twin LIKE youth;
+CREATE TABLE twin LIKE kid;
+ALTER TABLE kid ADD e INT, ADD FOREIGN KEY (e) REFERENCES mother (id), RENAME TO youth; -- MySQL 8
 CREATE TABLE triplet (LIKE youth);
 CREATE TABLE unchecked (a INT, FOREIGN KEY (a) REFERENCES mother (id)) ENGINE MyISAM;
 -- Invisible primary keys.

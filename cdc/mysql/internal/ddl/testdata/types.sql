@@ -27,10 +27,13 @@ CREATE TABLE shop.1e3 (a INT);
 CREATE /* one */ TABLE/**/commented (a INT /*!50100 NOT NULL */, /*!99999 b INT, */ c INT /*! UNSIGNED */ /*+ hint */) # the end
 SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES';
 ALTER TABLE "order" ADD "se""lect" ENUM('c:\', 'x') COMMENT 'ends in \', CHANGE "2nd" "second place" INT;
-CREATE TABLE selected AS SELECT * FROM "order";
+CREATE TABLE selected AS SELECT * FROM "order"; -- MySQL 8
 SET sql_mode = '', explicit_defaults_for_timestamp = OFF;
 CREATE TABLE stamps (a TIMESTAMP, b TIMESTAMP, c TIMESTAMP NULL);
 CREATE TABLE unstamped (id INT);
 INSERT INTO unstamped VALUES (1);
 ALTER TABLE unstamped ADD a TIMESTAMP; -- rewrites
 ALTER TABLE unstamped ADD b TIMESTAMP, ADD c TIMESTAMP NULL;
+CREATE TABLE embedded (id INT, a VECTOR(2), b VECTOR); -- MySQL 9
+INSERT INTO embedded VALUES (1, STRING_TO_VECTOR('[1,2]'), NULL); -- MySQL 9
+ALTER TABLE embedded MODIFY a VECTOR(8), ADD c VECTOR(3) FIRST; -- MySQL 9
