@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -18,7 +19,15 @@ const (
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	os.Exit(a.execute(context.Background(), os.Args[1:]))
+	tuneCollector()
+	stopProfile, err := startCPUProfile()
+	if err != nil {
+		fmt.Fprintf(a.stderr, "weir: %s\n", printable(err.Error()))
+		os.Exit(exitFailure)
+	}
+	code := a.execute(context.Background(), os.Args[1:])
+	stopProfile()
+	os.Exit(code)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -28,9 +37,17 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "weir.yaml", "configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
 	root.AddCommand(
+		a.checkCommand(),
+		a.demoCommand(),
+		a.initCommand(),
+		a.reviewCommand(),
+		a.runCommand(),
+		a.statusCommand(),
+		a.tableCommand(),
 		a.versionCommand(),
 	)
 	return root
@@ -54,14 +71,22 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		fmt.Fprintf(a.stderr, "weir: %s; see `%s --help`\n", printable(err.Error()), command.CommandPath())
 		return exitUsage
 	}
-	causes := []error{failed.error}
-	if joined, ok := failed.error.(interface{ Unwrap() []error }); ok {
-		causes = joined.Unwrap()
-	}
-	for _, cause := range causes {
+	for _, cause := range causesOf(failed.error) {
 		fmt.Fprintf(a.stderr, "weir: %s\n", printable(cause.Error()))
 	}
 	return exitFailure
+}
+
+// causesOf takes apart errors that were joined, but not one message that wraps several.
+func causesOf(err error) (causes []error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || !strings.Contains(err.Error(), "\n") {
+		return []error{err}
+	}
+	for _, cause := range joined.Unwrap() {
+		causes = append(causes, causesOf(cause)...)
+	}
+	return causes
 }
 
 // usageError is how a command says that its command line is wrong.
@@ -101,4 +126,26 @@ func refuseUnknownSubcommand(group *cobra.Command, args []string) error {
 		return fmt.Errorf("unknown command %q (the nearest is %q)", args[0], near[0])
 	}
 	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// noArguments is cobra.NoArgs, which calls an argument an unknown command.
+func noArguments(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q", args[0])
+	}
+	return nil
+}
+
+// oneArgument is cobra.ExactArgs(1), which does not say what is missing.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("the %s is missing", what)
+		}
+		return noArguments(command, args[1:])
+	}
+}
+
+func pipelineFlag(command *cobra.Command, name *string) {
+	command.Flags().StringVar(name, "pipeline", "", "look only at the pipeline with this `name`")
 }

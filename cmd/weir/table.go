@@ -3,7 +3,7 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) tableCommand() *cobra.Command {
-	command := &cobra.Command{Use: "table", Short: "Read the lake's tables"}
-	command.AddCommand(a.tableScanCommand())
+	command := &cobra.Command{Use: "table", Short: "Read and look after the lake's tables"}
+	command.AddCommand(a.tableResyncCommand(), a.tableScanCommand(), a.tableWaitCommand())
 	return command
 }

@@ -30,7 +30,7 @@ type decoder struct {
 }
 
 // Decode fills the struct that target points to. Its fields are named by yaml tags, and are
-// strings, ints, durations, or slices and structs of these.
+// strings, ints, durations, or slices, structs and maps by string of these.
 func Decode(data []byte, target any, expand Expand) (Value, error) {
 	root, err := parse(data)
 	if err != nil {
@@ -83,6 +83,8 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, at place) (Value
 		return Value{}, at.refuse("has no value", "give it one, indenting what belongs to it, or delete the line")
 	case target.Kind() == reflect.Struct:
 		return d.decodeStruct(node, target, at)
+	case target.Kind() == reflect.Map:
+		return d.decodeMap(node, target, at)
 	case target.Kind() == reflect.Slice:
 		return d.decodeList(node, target, at)
 	}

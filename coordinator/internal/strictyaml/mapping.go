@@ -46,6 +46,39 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at place) 
 	return Value{Line: at.line, Written: written, fields: fields}, nil
 }
 
+// decodeMap takes keys of the writer's choice. Among their values, the word null is text.
+func (d *decoder) decodeMap(node *yaml.Node, target reflect.Value, at place) (Value, error) {
+	if node.Kind != yaml.MappingNode {
+		return Value{}, at.refuse("must hold keys", `write "key: value" lines`)
+	}
+	entries, err := d.entries(node, 0)
+	if err != nil {
+		return Value{}, err
+	}
+	target.Set(reflect.MakeMap(target.Type()))
+	fields, written := map[string]Value{}, map[string]any{}
+	for _, e := range entries {
+		key, value := e.key.Value, e.value
+		if e.key.Kind != yaml.ScalarNode {
+			return Value{}, place{at.path, e.key.Line}.refuse("has a key that is not text", "put quotes around it")
+		}
+		if _, overridden := fields[key]; overridden {
+			continue
+		}
+		if isNull(value) && value.Value == "null" {
+			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value.Value, Line: value.Line}
+		}
+		element := reflect.New(target.Type().Elem()).Elem()
+		field, err := d.decode(value, element, place{at.path, e.key.Line})
+		if err != nil {
+			return Value{}, err
+		}
+		target.SetMapIndex(reflect.ValueOf(key), element)
+		fields[key], written[key] = field, field.Written
+	}
+	return Value{Line: at.line, Written: written, fields: fields}, nil
+}
+
 // entries lists a mapping's own entries and then those that it merges in with <<, so that the
 // first entry of each key is the one that counts.
 func (d *decoder) entries(mapping *yaml.Node, depth int) ([]entry, error) {

@@ -96,6 +96,7 @@ func TestTwoNodesOnOneLakeDoNotFight(t *testing.T) {
 		a, b := owner.Status(), standby.Status()
 		return a.State == Standby || b.State == Standby || max(a.Epoch, b.Epoch) > 1
 	})
+	require.LessOrEqual(t, max(owner.Status().Epoch, standby.Status().Epoch), uint64(1), "a living owner was displaced")
 	if owner.Status().State == Standby {
 		owner, standby = standby, owner
 	}
@@ -103,7 +104,7 @@ func TestTwoNodesOnOneLakeDoNotFight(t *testing.T) {
 		source.add(s[2:4]...)
 	}
 	r.untilShown(orders, 4)
-	require.EqualValues(t, 1, r.epochs(), "a living owner was displaced")
+	require.EqualValues(t, 1, r.epochs())
 	require.Contains(t, standby.Status().Problem, "node "+owner.Node+" is running this pipeline")
 	require.ErrorContains(t, r.catchUp(newTeller(s)), "node "+owner.Node+" is running this pipeline")
 

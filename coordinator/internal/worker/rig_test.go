@@ -26,12 +26,15 @@ import (
 
 var long = flag.Bool("long", false, "run the long tests too")
 
+// diskTemp is TMPDIR as it was given.
+var diskTemp = os.Getenv("TMPDIR")
+
 // TestMain makes hundreds of short runs cheap. Faults are injected above the file
 // system, so nothing here needs a real fsync.
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(1000)
 	const memory = "/dev/shm"
-	if info, err := os.Stat(memory); err == nil && info.IsDir() && os.Getenv("TMPDIR") == "" {
+	if info, err := os.Stat(memory); err == nil && info.IsDir() && diskTemp == "" {
 		_ = os.Setenv("TMPDIR", memory) // Without it the tests are only slower.
 	}
 	m.Run()

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator"
+)
+
+const statusHelp = `Show each pipeline's state and last checkpoint, and the condition of its tables.
+
+The answer comes from the node at the file's listen address, or from the lake if no node of this
+warehouse answers there. The source's password is not needed.`
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the state of the pipelines and their tables",
+		Long:  statusHelp,
+		Args:  noArguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := a.loadConfigForReading()
+			if err != nil {
+				return err
+			}
+			status, err := coordinator.ReadStatus(command.Context(), config)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(status)
+			}
+			_, err = io.WriteString(a.stdout, formatStatus(status, time.Now()))
+			return err
+		},
+	}
+}
+
+func formatStatus(status coordinator.Status, now time.Time) string {
+	ago := func(then time.Time) string {
+		if then.IsZero() {
+			return "-"
+		}
+		return humanize.RelTime(then, now, "ago", "from now")
+	}
+	node := "none answered, so this is read from the lake"
+	if status.Node != nil {
+		node = status.Node.Address + ", started " + ago(status.Node.StartedAt)
+	}
+	sections := []string{alignColumns([][]string{{"Warehouse:", status.Warehouse}, {"Node:", node}})}
+
+	pipelines := [][]string{{"PIPELINE", "STATE", "VERSION", "CHECKPOINT", "COMMITTED", "SOURCE TIME", "POSITION"}}
+	tables := [][]string{{"TABLE", "PIPELINE", "CONDITION", "READ"}}
+	var problems strings.Builder
+	for _, p := range status.Pipelines {
+		pipelines = append(pipelines, []string{
+			p.Name, string(p.State), cmp.Or(p.Version, "-"), fmt.Sprint(p.Checkpoint), ago(p.CommittedAt), ago(p.SourceTime), cmp.Or(p.Position, "-"),
+		})
+		if p.Problem != "" {
+			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
+		}
+		for _, table := range p.Tables {
+			read := "-"
+			if table.Read != nil {
+				read = describeRead(*table.Read)
+			}
+			tables = append(tables, []string{table.Name.String(), p.Name, table.Condition, read})
+			if table.Cause != "" {
+				problem := &cdc.Problem{Cause: table.Cause, Remedy: table.Remedy}
+				fmt.Fprintln(&problems, printable(fmt.Sprintf("Table %s is %s: %s", table.Name, table.Condition, problem)))
+			}
+		}
+	}
+	for _, rows := range [][][]string{pipelines, tables} {
+		if len(rows) > 1 {
+			sections = append(sections, alignColumns(rows))
+		}
+	}
+	if problems.Len() > 0 {
+		sections = append(sections, problems.String())
+	}
+	return strings.Join(sections, "\n")
+}
+
+func alignColumns(rows [][]string) string {
+	var text bytes.Buffer
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = printable(cell)
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // A buffer takes everything.
+	return text.String()
+}

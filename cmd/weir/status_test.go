@@ -1,0 +1,63 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator"
+)
+
+func busyPipeline(now time.Time) coordinator.PipelineStatus {
+	return coordinator.PipelineStatus{
+		Name: "shop", State: "running", Version: "0123456789ab", Checkpoint: 42, Position: "binlog.000002:4",
+		CommittedAt: now.Add(-3 * time.Second), SourceTime: now.Add(-2 * time.Minute),
+		Tables: []coordinator.TableStatus{
+			{Name: cdc.TableName{Namespace: "shop", Name: "a\tb"}, Condition: "paused", Cause: "it\nchanged", Remedy: "change it back"},
+			{Name: cdc.TableName{Namespace: "shop", Name: "items"}, Condition: "live"},
+			{Name: cdc.TableName{Namespace: "shop", Name: "orders"}, Condition: "stale", Read: &cdc.ReadProgress{Rows: 1000, EstimatedRows: 4000}},
+		},
+	}
+}
+
+func TestStatusForPeople(t *testing.T) {
+	now := time.Now()
+	status := coordinator.Status{Warehouse: "/srv/lake", Pipelines: []coordinator.PipelineStatus{
+		{Name: "crm", State: "failed", Problem: "the password is wrong; correct it"}, busyPipeline(now),
+	}}
+	require.Equal(t, `Warehouse:  /srv/lake
+Node:       none answered, so this is read from the lake
+
+PIPELINE  STATE    VERSION       CHECKPOINT  COMMITTED      SOURCE TIME    POSITION
+crm       failed   -             0           -              -              -
+shop      running  0123456789ab  42          3 seconds ago  2 minutes ago  binlog.000002:4
+
+TABLE        PIPELINE  CONDITION  READ
+shop.a\tb    shop      paused     -
+shop.items   shop      live       -
+shop.orders  shop      stale      1,000 of ~4,000 rows (25%)
+
+Pipeline crm: the password is wrong; correct it
+Table shop.a\tb is paused: it\nchanged; change it back
+`, formatStatus(status, now))
+}
+
+func TestStatusNeedsNoNodeNoLakeAndNoSecret(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "weir.yaml")
+	const file = "listen: 127.0.0.1:0\nlake: {warehouse: lake}\npipelines: [{name: shop, source: {mysql: '${WEIR_TEST_NEVER_SET}', tables: [a.b]}}]"
+	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
+	code, stdout, stderr := commandLine(t, "status", "--json", "-c", path)
+	require.Zero(t, code, stderr)
+	require.JSONEq(t, `{"warehouse": `+strconv.Quote(filepath.Join(folder, "lake"))+`, "node": null, "pipelines": [{
+		"name": "shop", "state": "stopped", "checkpoint": 0, "epoch": 0, "tables": [],
+		"totals": {"inserts": 0, "updates": 0, "deletes": 0, "snapshot_rows": 0, "checkpoints": 0, "staged_bytes": 0, "retries": 0}}]}`, stdout)
+	entries, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	require.Len(t, entries, 1, "status wrote something")
+}

@@ -1,0 +1,245 @@
+package coordinator
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
+	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/coordinator/internal/api"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
+	"github.com/weir/weir/lake"
+)
+
+const (
+	defaultDataDir        = "./state"
+	defaultListen         = "127.0.0.1:7420"
+	defaultCommitInterval = 5 * time.Second
+	defaultTakeoverAfter  = 15 * time.Minute
+)
+
+var pipelineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+
+// Config is a node's configuration file, with its defaults filled in, its variables expanded and
+// its paths made absolute.
+type Config struct {
+	// DataDir holds the node's caches. The default is ./state.
+	DataDir string `yaml:"data_dir"`
+	// Listen is the loopback address of the API. The default is 127.0.0.1:7420.
+	Listen    string      `yaml:"listen"`
+	Lake      lake.Config `yaml:"lake"`
+	Pipelines []Pipeline  `yaml:"pipelines"`
+}
+
+// Pipeline keeps the tables of one source in the lake.
+type Pipeline struct {
+	Name string `yaml:"name"`
+	// CommitInterval is how long changes gather before a commit. The default is 5s. A shorter one
+	// gives fresher tables, and more files and snapshots.
+	CommitInterval time.Duration `yaml:"commit_interval"`
+	// TakeoverAfter is this node's lease: how long the log must stand still before a node of another
+	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
+	TakeoverAfter time.Duration `yaml:"takeover_after"`
+	Source        mysql.Config  `yaml:"source"`
+	// Tables and MaskKey are the fields of a [rules.Config].
+	Tables  []rules.Rule `yaml:"tables"`
+	MaskKey string       `yaml:"mask_key"`
+
+	spec json.RawMessage
+}
+
+func (p Pipeline) rules() rules.Config { return rules.Config{MaskKey: p.MaskKey, Tables: p.Tables} }
+
+// LoadConfig reads and checks a configuration file. An error gives the file, the line and the
+// remedy, and holds no secret.
+func LoadConfig(path string) (*Config, error) {
+	return loader{lookup: os.LookupEnv, withSources: true}.load(path)
+}
+
+// LoadConfigForReading is [LoadConfig] for those who only read the lake. It leaves each pipeline's
+// Source and rules empty, and so needs none of the variables used there. [Run] refuses the result.
+func LoadConfigForReading(path string) (*Config, error) {
+	return loader{lookup: os.LookupEnv}.load(path)
+}
+
+type loader struct {
+	lookup      func(variable string) (string, bool)
+	withSources bool
+	// folder is where relative paths start.
+	folder string
+}
+
+func (l loader) load(path string) (*Config, error) {
+	data, err := readConfigFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if l.folder, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	config, err := l.parse(data)
+	if fault, ok := errors.AsType[*strictyaml.Error](err); ok {
+		return nil, &cdc.Problem{Cause: fmt.Sprintf("%s:%d: %s", path, fault.Line, fault.Cause), Remedy: fault.Remedy, Permanent: true}
+	}
+	return config, err
+}
+
+func readConfigFile(path string) (data []byte, err error) {
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, strictyaml.MaxBytes+1))
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, &cdc.Problem{Cause: "there is no file " + path, Remedy: "write one with `weir init`, or name yours with -c", Permanent: true, Err: err}
+	case err != nil:
+		return nil, &cdc.Problem{Cause: "cannot " + err.Error(), Remedy: "name a readable configuration file with -c", Permanent: true, Err: err}
+	}
+	return data, nil
+}
+
+func (l loader) parse(data []byte) (*Config, error) {
+	config := &Config{DataDir: defaultDataDir, Listen: defaultListen}
+	file, err := strictyaml.Decode(data, config, l.expand)
+	if err != nil {
+		return nil, err
+	}
+	if config.Listen, err = api.LoopbackAddress(config.Listen); err != nil {
+		return nil, refuse(file.Field("listen"), err)
+	}
+	if err := l.settleFolders(config, file); err != nil {
+		return nil, err
+	}
+	written := file.Field("pipelines")
+	if len(config.Pipelines) == 0 && l.withSources {
+		return nil, written.Refuse("there are no pipelines", "list at least one under pipelines, with a name and a source")
+	}
+	firstLines := map[string]int{}
+	for i := range config.Pipelines {
+		pipeline, name := &config.Pipelines[i], written.Item(i).Field("name")
+		if first, taken := firstLines[pipeline.Name]; taken {
+			return nil, name.Refuse(fmt.Sprintf("the pipeline on line %d is also named %q", first, pipeline.Name), "give each its own name")
+		}
+		firstLines[pipeline.Name] = name.Line
+		if err := l.settlePipeline(pipeline, written.Item(i)); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+func (l loader) expand(path, text string) (string, error) {
+	switch {
+	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") || path == "pipelines.mask_key"):
+		return "", strictyaml.Skip
+	case path == "pipelines.source.mysql":
+		return expandURL(text, l.lookup)
+	}
+	return expandVariables(text, l.lookup)
+}
+
+func (l loader) settleFolders(config *Config, file strictyaml.Value) (err error) {
+	dataDir, warehouse := file.Field("data_dir"), file.Field("lake").Field("warehouse")
+	if warehouse.Written == nil {
+		return warehouse.Refuse("lake.warehouse is missing", `add "warehouse: ./lake", indented under "lake:"`)
+	}
+	if err := config.Lake.Validate(); err != nil {
+		return refuse(warehouse, err)
+	}
+	if config.Lake.Warehouse, err = absolutePath(l.folder, config.Lake.Warehouse); err != nil {
+		return refuse(warehouse, err)
+	}
+	if err := config.Lake.Validate(); err != nil { // The folders above it count too.
+		return refuse(warehouse, err)
+	}
+	if config.DataDir, err = absolutePath(l.folder, config.DataDir); err != nil {
+		return refuse(dataDir, err)
+	}
+	if folderHolds(config.DataDir, config.Lake.Warehouse) {
+		return warehouse.Refuse("the warehouse is inside data_dir, which is a cache that people delete", "keep them apart, as ./lake and ./state are")
+	}
+	return nil
+}
+
+func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (err error) {
+	const nameRule = "use up to 63 lower-case letters, digits, - and _, starting with a letter or digit"
+	if pipeline.Name == "" {
+		return written.Refuse("the pipeline has no name", `add one, such as "name: shop"`)
+	}
+	if !pipelineName.MatchString(pipeline.Name) {
+		return written.Field("name").Refuse("this cannot be a pipeline's name", nameRule)
+	}
+	pipeline.CommitInterval = cmp.Or(pipeline.CommitInterval, defaultCommitInterval)
+	pipeline.TakeoverAfter = cmp.Or(pipeline.TakeoverAfter, defaultTakeoverAfter)
+	if !l.withSources {
+		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
+		return nil
+	}
+	if err := l.settleSource(&pipeline.Source, written.Field("source")); err != nil {
+		return err
+	}
+	if err := checkRules(pipeline.rules(), written); err != nil {
+		return err
+	}
+	pipeline.spec, err = specOf(written)
+	return err
+}
+
+func (l loader) settleSource(source *mysql.Config, written strictyaml.Value) (err error) {
+	if written.Written == nil {
+		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables indented under it`)
+	}
+	for i, pattern := range source.BinlogFiles {
+		if source.BinlogFiles[i], err = absolutePath(quoteGlob(l.folder), pattern); err != nil {
+			return refuse(written.Field("binlog_files").Item(i), err)
+		}
+	}
+	if source.PasswordFile != "" {
+		if source.PasswordFile, err = absolutePath(l.folder, source.PasswordFile); err != nil {
+			return refuse(written.Field("password_file"), err)
+		}
+	}
+	if source.URL, err = withAbsoluteCA(l.folder, source.URL); err != nil {
+		return refuse(written.Field("mysql"), err)
+	}
+	if err := source.Validate(); err != nil {
+		return refuse(written, err)
+	}
+	return nil
+}
+
+// checkRules gives a fault the line of the first rule that brings it.
+func checkRules(config rules.Config, pipeline strictyaml.Value) error {
+	err := config.Validate()
+	if err == nil {
+		return nil
+	}
+	count := sort.Search(len(config.Tables), func(count int) bool {
+		earlier := rules.Config{MaskKey: config.MaskKey, Tables: config.Tables[:count]}.Validate()
+		return earlier != nil && earlier.Error() == err.Error()
+	})
+	if count == 0 {
+		return refuse(pipeline.Field("mask_key"), err)
+	}
+	return refuse(pipeline.Field("tables").Item(count-1), err)
+}
+
+// refuse gives another package's complaint the line of the value that it is about.
+func refuse(value strictyaml.Value, err error) error {
+	if problem, ok := errors.AsType[*cdc.Problem](err); ok {
+		return value.Refuse(problem.Cause, problem.Remedy)
+	}
+	return value.Refuse(err.Error(), "")
+}

@@ -1,0 +1,97 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// Receipt says that a request waits in the warehouse for a pipeline's worker.
+type Receipt struct {
+	lineage.Request
+	Pipeline string `json:"pipeline"`
+	// Running says that a node runs the pipeline, and so will soon take the request.
+	Running bool `json:"running"`
+}
+
+// Resync asks for a table to be read again from its source, whatever its size.
+// pipeline may be empty unless several follow the table.
+func Resync(ctx context.Context, config *Config, pipeline string, table cdc.TableName) (Receipt, error) {
+	warehouse, pipelines, err := observeLake(ctx, config, pipeline)
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer warehouse.Close()
+	owner, err := pipelineOf(pipelines, table)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return submit(warehouse, owner, cdc.Request{Kind: cdc.Reread, Table: table, Cause: "a resync was asked for"})
+}
+
+// submit durably leaves a request for a pipeline's worker.
+func submit(warehouse *lake.Lake, to PipelineStatus, request cdc.Request) (Receipt, error) {
+	left, err := mailbox.Open(warehouse, to.Name).Submit(request)
+	return Receipt{Request: left, Pipeline: to.Name, Running: to.State == worker.Running}, err
+}
+
+// observeLake opens the lake, and reads from it the status of one pipeline or, with "", of each.
+func observeLake(ctx context.Context, config *Config, only string) (*lake.Lake, []PipelineStatus, error) {
+	var names []string
+	for _, pipeline := range config.Pipelines {
+		names = append(names, pipeline.Name)
+	}
+	switch {
+	case len(names) == 0:
+		return nil, nil, &cdc.Problem{Cause: "the configuration file has no pipelines", Remedy: "name the node's own file with -c", Permanent: true}
+	case only != "" && !slices.Contains(names, only):
+		return nil, nil, &cdc.Problem{Cause: fmt.Sprintf("there is no pipeline %q", only), Remedy: "choose from " + strings.Join(names, ", "), Permanent: true}
+	case only != "":
+		names = []string{only}
+	}
+	warehouse, err := lake.OpenExisting(ctx, config.Lake)
+	if err != nil {
+		return nil, nil, err
+	}
+	pipelines := make([]PipelineStatus, len(names))
+	for i, name := range names {
+		if pipelines[i], err = worker.Observe(ctx, warehouse, name); err != nil {
+			_ = warehouse.Close() // Only read.
+			return nil, nil, inPipeline(name, err)
+		}
+	}
+	return warehouse, pipelines, nil
+}
+
+// pipelineOf returns the one pipeline that follows a table.
+func pipelineOf(pipelines []PipelineStatus, table cdc.TableName) (PipelineStatus, error) {
+	var owners []PipelineStatus
+	var known []string
+	for _, pipeline := range pipelines {
+		for _, followed := range pipeline.Tables {
+			if known = append(known, followed.Name.String()); followed.Name == table {
+				owners = append(owners, pipeline)
+			}
+		}
+	}
+	problem := &cdc.Problem{Cause: fmt.Sprintf("no pipeline follows %s", table), Remedy: "`weir run` has not found any table yet", Permanent: true}
+	switch {
+	case len(owners) == 1:
+		return owners[0], nil
+	case len(owners) > 1:
+		problem.Cause, problem.Remedy = fmt.Sprintf("the pipelines %s and %s both follow %s", owners[0].Name, owners[1].Name, table), "choose one with --pipeline"
+	case len(known) > 0:
+		distance := func(name string) int { return levenshtein.ComputeDistance(table.String(), name) }
+		problem.Remedy = "the nearest is " + slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	}
+	return PipelineStatus{}, problem
+}

@@ -1,0 +1,66 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/coordinator/internal/api"
+	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lake"
+)
+
+type (
+	// Status describes a warehouse's pipelines, and the node that runs them if one answered.
+	Status = api.Status
+	// PipelineStatus is one pipeline of a [Status].
+	PipelineStatus = worker.Status
+	// TableStatus is one table of a [PipelineStatus].
+	TableStatus = worker.TableStatus
+)
+
+// ReadStatus asks the node at config.Listen. If none answers there, or one that serves another
+// warehouse, it reads the last checkpoints from the lake. It writes nothing.
+func ReadStatus(ctx context.Context, config *Config) (Status, error) {
+	if !strings.HasSuffix(config.Listen, ":0") {
+		status, err := api.GetStatus(ctx, config.Listen)
+		if err == nil && followLinks(status.Warehouse) == followLinks(config.Lake.Warehouse) {
+			return status, nil
+		}
+	}
+	return statusFromLake(ctx, config)
+}
+
+func statusFromLake(ctx context.Context, config *Config) (Status, error) {
+	warehouse, err := lake.OpenExisting(ctx, config.Lake)
+	neverRan := errors.Is(err, lake.ErrNoLake)
+	if !neverRan {
+		if err != nil {
+			return Status{}, err
+		}
+		defer warehouse.Close()
+	}
+	status := Status{Warehouse: config.Lake.Warehouse, Pipelines: []PipelineStatus{}}
+	for _, pipeline := range config.Pipelines {
+		observed := bareStatus(pipeline.Name, worker.Stopped)
+		if !neverRan {
+			if observed, err = worker.Observe(ctx, warehouse, pipeline.Name); err != nil {
+				return Status{}, fmt.Errorf("pipeline %s: %w", pipeline.Name, err)
+			}
+		}
+		status.Pipelines = append(status.Pipelines, observed)
+	}
+	sortByName(status.Pipelines)
+	return status, nil
+}
+
+// bareStatus is for a pipeline that has no worker to ask.
+func bareStatus(name string, state worker.State) PipelineStatus {
+	return PipelineStatus{Name: name, State: state, Tables: []TableStatus{}}
+}
+
+func sortByName(pipelines []PipelineStatus) {
+	slices.SortFunc(pipelines, func(a, b PipelineStatus) int { return strings.Compare(a.Name, b.Name) })
+}
