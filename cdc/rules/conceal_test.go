@@ -267,3 +267,15 @@ func TestDoor(t *testing.T) {
 	assert.True(t, door.Conceals(name("shop.users"), cdc.Column{ID: r.tables["shop.users"].schema.Columns[2].ID, Name: "renamed"}))
 	assert.Equal(t, "true false", fmt.Sprint(door.KeepsDeleted(name("log.t")), door.KeepsDeleted(name("shop.users"))))
 }
+
+func TestEventsOfATableThatWasSwappedInAreConcealed(t *testing.T) {
+	r := newRig(t, rules.Rule{Match: "shop.private", ExcludeColumns: []string{"note"}}, rules.Rule{Match: "shop.public", Mode: "history"})
+	r.create("shop.private", "id int key, note string")
+	r.create("shop.public", "id int key, note string")
+	schema := r.tables["shop.public"].schema
+	r.rename("shop.private", "shop.public")
+	r.tables["shop.public"] = table{schema: schema, stale: true} // The source keeps the ids of the name.
+	r.insert("shop.public", 1, "secret")
+	r.catchUp()
+	r.shows("shop.public", "id int"+historyColumns, "- reread", "1 read")
+}

@@ -147,3 +147,12 @@ func TestShadowTablesAreNotReviewed(t *testing.T) {
 	r.cut()
 	assert.Equal(t, []string{"table_created shop._t_gho", "table_altered shop._t_gho", "table_dropped shop._t_gho"}, r.lake.decided())
 }
+
+func TestKeylessTableThatIgnoresADropStillFindsItsRows(t *testing.T) {
+	r := twoRows(t, rules.Rule{OnSchemaChange: "ignore"}, "id int, v string")
+	r.alter("shop.t", "id int")
+	r.catchUp()
+	r.update("shop.t", 1)
+	r.cut()
+	r.shows("shop.t", "id int, v string", "2 -")
+}

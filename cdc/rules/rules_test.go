@@ -93,7 +93,7 @@ func TestUnknownBookmarkIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	for state, cause := range map[string]string{
 		"{\"rules_version\":2}\n": "format 2", "{}\n": "cannot be read", `{"rules_version":1}`: "cannot be read",
-		"{\"rules_version\":1,\"tables\":[{\"feeds\":[null]}]}\n": "cannot be read",
+		"{\"rules_version\":1,\"tables\":[{\"name\":\"a.b\",\"feeds\":[null]}]}\n": "cannot be read",
 	} {
 		var problem *cdc.Problem
 		require.ErrorAs(t, source.Run(t.Context(), cdc.Bookmark{State: []byte(state)}, nil), &problem)

@@ -152,3 +152,35 @@ func TestProgressAndCountsAddUp(t *testing.T) {
 	assert.Equal(t, map[cdc.TableName]int64{name("all.t"): 3, name("x.y"): 4}, r.lake.last.Covered)
 	assert.Equal(t, int64(8), r.lake.last.Filtered)
 }
+
+func TestResetOfTheWholeWaitsForACutWithoutRows(t *testing.T) {
+	r := twoShards(t, rules.Rule{})
+	r.insert("s2.t", 2, 21)
+	r.create("s3.t", "id int key, a string")
+	r.drop("s3.t")
+	r.truncate("s1.t")
+	assert.Empty(t, r.asked)
+	r.catchUp()
+	r.shows("all.t", "id int key, a int"+shardColumn, "1 20 s2.t", "2 21 s2.t")
+}
+
+func TestNewKeyOfTheShardsResetsTheWhole(t *testing.T) {
+	r := twoShards(t, rules.Rule{})
+	r.drop("s2.t")
+	r.cut()
+	r.lake.decided()
+	r.alter("s1.t", "id int key, a int key")
+	r.catchUp()
+	assert.Equal(t, []string{"table_stale all.t", "read_began all.t", "read_began all.t s1.t", "read_ended all.t"}, r.lake.decided())
+	r.shows("all.t", "id int key, a int key"+shardColumn, "1 10 s1.t")
+}
+
+func TestShardsWithTheSameNamesUniteByName(t *testing.T) {
+	r := newRig(t, rules.Rule{Match: "s?.t", Into: "all.t"})
+	r.discover("s1.t", "id int key, a int, b int", []any{1, 10, 11})
+	r.discover("s2.t", "id int key, a int, b int", []any{1, 20, 21})
+	r.catchUp()
+	r.alter("s2.t", "id int key, a>b int, b>a int")
+	r.catchUp()
+	r.shows("all.t", "id int key, a int, b int"+shardColumn, "1 10 11 s1.t", "1 21 20 s2.t")
+}

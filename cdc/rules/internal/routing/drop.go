@@ -45,7 +45,6 @@ func (m *Machine) bury(f *feed) {
 	}
 	m.gone = append(m.gone, f)
 	f.Shaped, f.Halt, f.Void, f.asked, f.progress = false, halt{}, "", false, cdc.ReadProgress{}
-	f.voidings++
 }
 
 // removeRows removes the rows of a feed that is no longer among the live ones.

@@ -92,10 +92,8 @@ type feed struct {
 	route  ruleset.Route
 	fault  halt
 	// added has the columns that the decision at hand adds, which no row has a value for.
-	added map[int]bool
-	asked bool
-	// voidings tells the chunks that were staged before the feed was last made void.
-	voidings int
+	added    map[int]bool
+	asked    bool
 	progress cdc.ReadProgress
 }
 
@@ -186,7 +184,6 @@ func (f *feed) shard() string {
 func (f *feed) makeVoid(cause string) {
 	if f.Shaped && f.Gone == 0 {
 		f.Void = cmp.Or(f.Void, cause)
-		f.voidings++
 	}
 }
 

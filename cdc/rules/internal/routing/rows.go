@@ -15,16 +15,11 @@ type Passage struct {
 	Sequence int64
 }
 
-// Ticket says under what conditions a chunk was staged.
-type Ticket struct {
-	feed     *feed
-	voidings int
-}
+// Ticket says whose a chunk is.
+type Ticket struct{ feed *feed }
 
 // Void reports whether the rules have abandoned the read that a chunk belongs to.
-func (t Ticket) Void() bool {
-	return t.feed != nil && (t.feed.Void != "" || t.feed.voidings != t.voidings)
-}
+func (t Ticket) Void() bool { return t.feed != nil && t.feed.Void != "" }
 
 // Append admits changes.
 func (m *Machine) Append(changes *cdc.Batch) (Passage, error) {
@@ -61,7 +56,7 @@ func (m *Machine) Stage(rows *cdc.Batch) (Passage, Ticket) {
 	}
 	passage := m.passage(f, rows.Schema)
 	passage.Sequence = f.ReadSequence
-	return passage, Ticket{f, f.voidings}
+	return passage, Ticket{f}
 }
 
 func (m *Machine) passage(f *feed, schema *cdc.Schema) Passage {

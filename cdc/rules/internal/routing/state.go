@@ -87,8 +87,11 @@ func Open(rules *ruleset.Set, state []byte, sequence int64, run int) (*Machine, 
 
 func (m *Machine) restore(r record) error {
 	t := &r.target
+	if t.Name == (cdc.TableName{}) || m.targets[t.Name] != nil {
+		return errors.New("a table's record has no name of its own")
+	}
 	for _, f := range t.Feeds {
-		if f == nil || m.feeds[f.Name] != nil || !f.sound() {
+		if f == nil || f.Name == (cdc.TableName{}) || m.feeds[f.Name] != nil || !f.sound() {
 			return errors.New("a table's record contradicts itself")
 		}
 		if m.feeds[f.Name], f.target = f, t; f.Gone != 0 {
