@@ -99,26 +99,39 @@ func redundant(victim, moment, sequel string) bool {
 
 func TestEachOperationFailsInTurn(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	failEachOperation(t, newRig, "catalog-commit shop.clicks 3")
+}
+
+func TestEachOperationOfARecoveryFailsInTurn(t *testing.T) {
+	if !*long {
+		t.Skip("use -long")
+	}
+	// It starts with a cut that is committed and not published, and without an index.
+	failEachOperation(t, func(t *testing.T) *rig {
+		r := newRig(t)
+		require.ErrorContains(t, r.catchUp(newTeller(shopStory()[:1])), "shop.orders is stale")
+		r.runBehind(clicks, shopStory()[:2])
+		return r
+	}, "catalog-commit shop.clicks 2")
+}
+
+func failEachOperation(t *testing.T, prepare func(*testing.T) *rig, lastCommit string) {
+	r := prepare(t)
 	census := &saboteur{warehouse: r.warehouse}
 	require.NoError(t, r.worker(Config{Lake: r.openLake(census.intercept), Source: newTeller(shopStory()), UntilCaughtUp: true}).Run(t.Context()))
 	r.requireEqualTo(shopStory(), orders, clicks)
-	require.Contains(t, census.seen, "catalog-commit weir.log_shop 4")
-	require.Contains(t, census.seen, "catalog-commit shop.clicks 3")
+	require.Contains(t, census.seen, lastCommit)
 	t.Log(len(census.seen), "operations")
 
 	for _, victim := range census.seen {
 		for _, moment := range []string{"before", "reply lost"} {
-			if moment == "reply lost" && !writes(victim) {
-				continue
-			}
 			for _, sequel := range []string{"carry on", "restart", "restart without index"} {
-				if !*long && redundant(victim, moment, sequel) {
+				if moment == "reply lost" && !writes(victim) || !*long && redundant(victim, moment, sequel) {
 					continue
 				}
 				t.Run(strings.ReplaceAll(victim, "/", ":")+"/"+moment+"/"+sequel, func(t *testing.T) {
 					t.Parallel()
-					r := newRig(t)
+					r := prepare(t)
 					r.survive(&saboteur{warehouse: r.warehouse, victim: victim, replyLost: moment == "reply lost", crash: sequel != "carry on"}, sequel == "restart")
 				})
 			}
@@ -141,14 +154,13 @@ func (r *rig) survive(fault *saboteur, keepIndex bool) {
 		err = r.worker(second).Run(r.Context())
 	}
 	require.NoError(r, err)
-	r.requireEqualTo(shopStory(), orders, clicks)
 
-	// A re-read would hide a change that was lost or doubled.
 	var cuts []string
 	for _, checkpoint := range r.checkpoints() {
 		if len(checkpoint.Changes) > 0 {
 			cuts = append(cuts, checkpoint.Position.GTIDs)
 		}
 	}
-	require.Equal(r, []string{"1", "2", "3"}, cuts)
+	require.Equal(r, []string{"1", "2", "3"}, cuts, "a cut was lost, doubled or read again")
+	r.requireEqualTo(shopStory(), orders, clicks)
 }
