@@ -30,6 +30,20 @@ func requireEqual(t *testing.T, d database, n *node) {
 	require.NoError(t, difference(t, d, n.warehouse))
 }
 
+func requireDroppedAreEmpty(t *testing.T, d database, n *node) {
+	t.Helper()
+	copies, err := listTables(n.warehouse, d.name)
+	require.NoError(t, err)
+	for _, row := range d.server.query(t, "SHOW TABLES FROM "+d.name) {
+		copies = slices.DeleteFunc(copies, func(name string) bool { return name == *row[0] })
+	}
+	for _, name := range copies {
+		copied, err := readTable(n.warehouse, d.name, name)
+		require.NoError(t, err)
+		require.Zero(t, len(copied.Rows), "%s is gone, but its copy has rows", name) //nolint:testifylint // Empty would print every row.
+	}
+}
+
 // difference returns nil if every table has a copy with the same columns, the documented types, and the same rows.
 func difference(t *testing.T, d database, warehouse string) error {
 	t.Helper()
@@ -133,7 +147,7 @@ func describeType(kind string, unsigned bool, precision int, scale string) colum
 	case is("decimal"):
 		return exact(fmt.Sprintf("decimal(%d,%s)", precision, scale))
 	case is("float", "double"):
-		return column{"", kind, "CAST(? AS DOUBLE)", canonicalFloat}
+		return column{"", kind, "? * 1e0", canonicalFloat}
 	case is("date"):
 		return column{"", "date", "?", canonicalTime(time.DateOnly)}
 	case is("datetime"):

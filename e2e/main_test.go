@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,18 +21,23 @@ const patience = 90 * time.Second
 var (
 	long = flag.Bool("long", false, "run the thorough form of each test")
 	seed = flag.Uint64("seed", 0, "repeat the random choices of a run that logged this seed")
+	// These two save most of the time that one test takes to start.
+	binary   = flag.String("weir", "", "test this binary instead of building one")
+	template = flag.String("template", "", "keep the files that new servers start from in this folder")
 )
 
 // suite holds what is too slow to make for each test.
 var suite struct {
 	dir, weir string
+	ports     atomic.Int64
 
-	serverOnce sync.Once
-	server     *server
-	reader     reader
+	templateOnce, serverOnce sync.Once
+	server                   *server
+	reader                   reader
 }
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	if err := runSuite(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -47,11 +53,13 @@ func runSuite(m *testing.M) (err error) {
 	}
 	defer os.RemoveAll(suite.dir)
 
-	suite.weir = filepath.Join(suite.dir, "weir")
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", suite.weir, "../cmd/weir")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if said, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building weir: %w\n%s", err, said)
+	if suite.weir = *binary; suite.weir == "" {
+		suite.weir = filepath.Join(suite.dir, "weir")
+		build := exec.CommandContext(context.Background(), "go", "build", "-o", suite.weir, "../cmd/weir")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if said, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building weir: %w\n%s", err, said)
+		}
 	}
 
 	m.Run()

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,8 +20,8 @@ import (
 
 // node is a folder with a weir.yaml that copies one database.
 type node struct {
-	dir, warehouse string
-	env            []string
+	dir, warehouse, address string
+	env                     []string
 }
 
 // settings depart from the usual weir.yaml.
@@ -29,12 +30,22 @@ type settings struct {
 	source                    string
 	warehouse, commitInterval string
 	chunkRows                 int
+	// tables are patterns within the database.
+	tables []string
+	// sourceKeys and pipelineKeys are further lines. In them, DB stands for the database.
+	sourceKeys, pipelineKeys []string
 }
 
 func newNode(t *testing.T, d database, s settings) *node {
 	t.Helper()
-	n := &node{dir: t.TempDir()}
+	n := &node{dir: t.TempDir(), address: freeAddress(t)}
 	n.warehouse = cmp.Or(s.warehouse, filepath.Join(n.dir, "lake"))
+	n.configure(t, d, s)
+	return n
+}
+
+func (n *node) configure(t *testing.T, d database, s settings) {
+	t.Helper()
 	if s.source == "" {
 		s.source = "mysql: mysql://root@" + d.server.Addr
 	}
@@ -47,11 +58,11 @@ pipelines:
     commit_interval: %s
     source:
       %s
-      tables: ["%s.*"]
       chunk_rows: %d
-`, freeAddress(t), cmp.Or(s.warehouse, "./lake"), cmp.Or(s.commitInterval, "200ms"), s.source, d.name, cmp.Or(s.chunkRows, 100))
-	require.NoError(t, os.WriteFile(filepath.Join(n.dir, "weir.yaml"), []byte(config), 0o600))
-	return n
+`, n.address, cmp.Or(s.warehouse, "./lake"), cmp.Or(s.commitInterval, "200ms"), s.source, cmp.Or(s.chunkRows, 100))
+	more := fmt.Sprintf("      tables: [\"DB.%s\"]\n      %s\n    %s\n", cmp.Or(strings.Join(s.tables, `", "DB.`), "*"),
+		strings.Join(s.sourceKeys, "\n      "), strings.Join(s.pipelineKeys, "\n    "))
+	require.NoError(t, os.WriteFile(filepath.Join(n.dir, "weir.yaml"), []byte(config+strings.ReplaceAll(more, "DB.", d.name+".")), 0o600))
 }
 
 func listen(t *testing.T) net.Listener {
@@ -61,11 +72,17 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
+// freeAddress is below the ports that the system hands out, so no connection takes it meanwhile.
 func freeAddress(t *testing.T) string {
 	t.Helper()
-	listener := listen(t)
-	defer listener.Close()
-	return listener.Addr().String()
+	for {
+		address := fmt.Sprintf("127.0.0.1:%d", 10_000+(int64(os.Getpid())*997+suite.ports.Add(1))%20_000)
+		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); !errors.Is(err, syscall.EADDRINUSE) {
+			require.NoError(t, err)
+			require.NoError(t, listener.Close())
+			return address
+		}
+	}
 }
 
 func (n *node) command(ctx context.Context, args ...string) *exec.Cmd {
@@ -141,10 +158,22 @@ func (n *node) loseDisk(t *testing.T) {
 type pipelineStatus struct {
 	State, Problem    string
 	Checkpoint, Epoch int
-	Tables            []struct {
-		Name, Condition string
-		Read            struct{ Rows int }
+	Tables            []tableStatus
+}
+
+type tableStatus struct {
+	Name, Condition, Cause, Remedy string
+	Read                           struct{ Rows int }
+	Reviews                        []struct{ ID string }
+}
+
+func (s pipelineStatus) table(name string) tableStatus {
+	for _, table := range s.Tables {
+		if strings.HasSuffix(table.Name, "."+name) {
+			return table
+		}
 	}
+	return tableStatus{}
 }
 
 func (n *node) status(t *testing.T) (pipelineStatus, error) {

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"testing"
@@ -95,4 +97,22 @@ func (p *process) stop(t *testing.T, signal os.Signal) int {
 		t.Fatalf("the node outlived %s", signal)
 	}
 	return p.command.ProcessState.ExitCode()
+}
+
+// awaitReady is much cheaper than asking for the status.
+func (p *process) awaitReady(t *testing.T) {
+	t.Helper()
+	p.await(t, func() error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+p.node.address+"/readyz", nil)
+		require.NoError(t, err)
+		request.Close = true
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		if err := response.Body.Close(); response.StatusCode == http.StatusOK {
+			return err
+		}
+		return errors.New(response.Status)
+	})
 }

@@ -1,11 +1,16 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,14 +29,64 @@ type server struct {
 	*sandbox.Server
 	dir     string
 	options []string
+	version string
+}
+
+// seedFiles copies the files of a server that was set up once, since that takes far longer than starting one.
+func seedFiles(t *testing.T, dir string) {
+	t.Helper()
+	from := cmp.Or(*template, filepath.Join(suite.dir, "template"))
+	suite.templateOnce.Do(func() {
+		if _, err := os.Stat(from); err == nil {
+			return
+		}
+		first, err := sandbox.Start(t.Context(), mysqlProgram("mysqld"), dir, "--loose-innodb-redo-log-capacity=8M")
+		require.NoError(t, err)
+		(&server{Server: first, dir: dir}).shutDown(t)
+		for _, own := range []string{"auto.cnf", "binlog.*", "sock*"} {
+			files, _ := filepath.Glob(filepath.Join(dir, "data", own))
+			for _, file := range files {
+				require.NoError(t, os.Remove(file))
+			}
+		}
+		require.NoError(t, os.CopyFS(from, os.DirFS(filepath.Join(dir, "data"))))
+		require.NoError(t, os.RemoveAll(filepath.Join(dir, "data")))
+	})
+	require.NoError(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(from)))
+}
+
+// shutDown stops a server in good order.
+func (s *server) shutDown(t *testing.T) {
+	t.Helper()
+	pidFile := filepath.Join(s.dir, "data", filepath.Base(s.value(t, "SELECT @@pid_file")))
+	s.script(t, "mysql", "SHUTDOWN")
+	await(t, func() error {
+		if _, err := os.Stat(pidFile); err == nil {
+			return errors.New("the server still runs")
+		}
+		return nil
+	})
+	s.Stop()
 }
 
 func launchServer(t *testing.T, dir string, options ...string) *server {
 	t.Helper()
-	options = append([]string{"--default-time-zone=+05:30", "--cte-max-recursion-depth=1000000"}, options...)
-	started, err := sandbox.Start(t.Context(), mysqlProgram("mysqld"), dir, options...)
-	require.NoError(t, err)
-	return &server{started, dir, options}
+	seedFiles(t, dir)
+	s := &server{dir: dir, options: append([]string{
+		"--port=" + port(freeAddress(t)), "--default-time-zone=+05:30", "--loose-cte-max-recursion-depth=10000000",
+		"--performance-schema=ON", "--max-allowed-packet=64M", "--max-connections=500",
+	}, options...)}
+	s.restart(t)
+	s.version = s.value(t, "SELECT VERSION()")
+	return s
+}
+
+// is reports whether the server is "mariadb", or a MySQL such as "5.7" or "9".
+func (s *server) is(kinds ...string) bool {
+	if strings.Contains(s.version, "MariaDB") {
+		return slices.Contains(kinds, "mariadb")
+	}
+	return slices.ContainsFunc(kinds, func(kind string) bool { return strings.HasPrefix(s.version, kind+".") })
 }
 
 // startServer is for a test that changes the whole server.
@@ -55,22 +110,30 @@ func sharedServer(t *testing.T) *server {
 // restart starts a stopped server again, at the same address.
 func (s *server) restart(t *testing.T) {
 	t.Helper()
-	s.Server = launchServer(t, s.dir, append([]string{"--port=" + s.port()}, s.options...)...).Server
+	started, err := sandbox.Start(t.Context(), mysqlProgram("mysqld"), s.dir, s.options...)
+	require.NoError(t, err)
+	s.Server = started
 }
 
-func (s *server) port() string {
-	_, port, _ := net.SplitHostPort(s.Addr)
-	return port
+func port(address string) string {
+	_, number, _ := net.SplitHostPort(address)
+	return number
 }
 
 // script runs statements in one session of MySQL's own client.
 func (s *server) script(t *testing.T, database, sql string) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), mysqlProgram("mysql"), "--no-defaults", "--host=127.0.0.1", "--port="+s.port(),
+	require.NoError(t, s.tryScript(t, database, sql))
+}
+
+func (s *server) tryScript(t *testing.T, database, sql string) error {
+	command := exec.CommandContext(t.Context(), mysqlProgram("mysql"), "--no-defaults", "--host=127.0.0.1", "--port="+port(s.Addr),
 		"--user=root", "--default-character-set=utf8mb4", "--comments", database)
 	command.Stdin = strings.NewReader(sql)
-	said, err := command.CombinedOutput()
-	require.NoError(t, err, "%s", said)
+	if said, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	return nil
 }
 
 // query returns cells in the server's spelling, in UTC. A nil cell is null.
@@ -97,9 +160,14 @@ func (s *server) query(t *testing.T, sql string) [][]*string {
 	return rows
 }
 
+func (s *server) value(t *testing.T, sql string) string {
+	t.Helper()
+	return *s.query(t, sql)[0][0]
+}
+
 func (s *server) number(t *testing.T, sql string) int {
 	t.Helper()
-	number, err := strconv.Atoi(*s.query(t, sql)[0][0])
+	number, err := strconv.Atoi(s.value(t, sql))
 	require.NoError(t, err)
 	return number
 }
@@ -108,7 +176,15 @@ func (s *server) number(t *testing.T, sql string) int {
 func (s *server) purgeBinlogs(t *testing.T) {
 	t.Helper()
 	s.script(t, "mysql", "FLUSH BINARY LOGS")
-	s.script(t, "mysql", fmt.Sprintf("PURGE BINARY LOGS TO '%s'", *s.query(t, "SHOW BINARY LOG STATUS")[0][0]))
+	// A file stays while a replica that has gone is thought to read it, or its transactions are not on disk.
+	await(t, func() error {
+		files := s.query(t, "SHOW BINARY LOGS")
+		s.script(t, "mysql", fmt.Sprintf("FLUSH ENGINE LOGS; PURGE BINARY LOGS TO '%s'", *files[len(files)-1][0]))
+		if len(s.query(t, "SHOW BINARY LOGS")) > 1 {
+			return errors.New("the server keeps its binlogs")
+		}
+		return nil
+	})
 }
 
 // database is one test's database.
