@@ -44,29 +44,38 @@ func submit(warehouse *lake.Lake, to PipelineStatus, request cdc.Request) (Recei
 	return Receipt{Request: left, Pipeline: to.Name, Running: to.State == worker.Running}, err
 }
 
-// observeLake opens the lake, and reads from it the status of one pipeline or, with "", of each.
-func observeLake(ctx context.Context, config *Config, only string) (*lake.Lake, []PipelineStatus, error) {
+// choose returns the pipeline of a name or, with "", all of them.
+func (c *Config) choose(only string) ([]Pipeline, error) {
 	var names []string
-	for _, pipeline := range config.Pipelines {
-		names = append(names, pipeline.Name)
+	for _, pipeline := range c.Pipelines {
+		if names = append(names, pipeline.Name); pipeline.Name == only {
+			return []Pipeline{pipeline}, nil
+		}
 	}
 	switch {
 	case len(names) == 0:
-		return nil, nil, &cdc.Problem{Cause: "the configuration file has no pipelines", Remedy: "name the node's own file with -c", Permanent: true}
-	case only != "" && !slices.Contains(names, only):
-		return nil, nil, &cdc.Problem{Cause: fmt.Sprintf("there is no pipeline %q", only), Remedy: "choose from " + strings.Join(names, ", "), Permanent: true}
+		return nil, &cdc.Problem{Cause: "the configuration file has no pipelines", Remedy: "name the node's own file with -c", Permanent: true}
 	case only != "":
-		names = []string{only}
+		return nil, &cdc.Problem{Cause: fmt.Sprintf("there is no pipeline %q", only), Remedy: "choose from " + strings.Join(names, ", "), Permanent: true}
+	}
+	return c.Pipelines, nil
+}
+
+// observeLake opens the lake, and reads from it the status of one pipeline or, with "", of each.
+func observeLake(ctx context.Context, config *Config, only string) (*lake.Lake, []PipelineStatus, error) {
+	chosen, err := config.choose(only)
+	if err != nil {
+		return nil, nil, err
 	}
 	warehouse, err := lake.OpenExisting(ctx, config.Lake)
 	if err != nil {
 		return nil, nil, err
 	}
-	pipelines := make([]PipelineStatus, len(names))
-	for i, name := range names {
-		if pipelines[i], err = worker.Observe(ctx, warehouse, name); err != nil {
+	pipelines := make([]PipelineStatus, len(chosen))
+	for i, pipeline := range chosen {
+		if pipelines[i], err = worker.Observe(ctx, warehouse, pipeline.Name); err != nil {
 			_ = warehouse.Close() // Only read.
-			return nil, nil, inPipeline(name, err)
+			return nil, nil, inPipeline(pipeline.Name, err)
 		}
 	}
 	return warehouse, pipelines, nil

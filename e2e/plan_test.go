@@ -25,7 +25,7 @@ func TestSchemaPlan(t *testing.T) {
 	}{
 		{"CREATE INDEX by_note ON orders (note)", []string{"none"}, nil},
 		{
-			"ALTER TABLE orders CHANGE note memo TEXT FIRST, MODIFY id BIGINT, ADD paid DATE", []string{"metadata"},
+			"ALTER TABLE orders CHANGE note memo VARCHAR(99) FIRST, MODIFY id BIGINT, ADD paid DATE", []string{"metadata"},
 			[]string{"column note is renamed to memo", "column id goes from int to long", "column paid (date) is added", "the columns are reordered"},
 		},
 		{"ALTER TABLE orders ADD tier INT NOT NULL DEFAULT 3", []string{"rewrite"}, []string{"column tier (int) is added"}},

@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
-
-// With binlogs kept for less than this, an outage overnight costs a new snapshot.
-const advisedRetention = 24 * time.Hour
 
 // Check tests what a source needs before it runs. It reads no row, takes no lock
 // and changes nothing. Privileges are tried, since SHOW GRANTS hides those of roles.
@@ -53,16 +49,7 @@ func (l *checklist) fail(check string, err error) {
 }
 
 func (l *checklist) checkServer(ctx context.Context, config Config) error {
-	servers, _, err := config.addresses()
-	if err != nil {
-		return err
-	}
-	address := servers[0]
-	patterns, err := config.selection()
-	if err != nil {
-		return err
-	}
-	conn, err := server.Dial(ctx, address)
+	conn, patterns, err := config.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,7 +58,7 @@ func (l *checklist) checkServer(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	l.pass("connection", fmt.Sprintf("MySQL %s at %s, as user %s", settings["version"], address, address.User))
+	l.pass("connection", fmt.Sprintf("MySQL %s at %s, as user %s", settings["version"], conn.Address, conn.Address.User))
 
 	tables, unmatched, err := matchTables(conn, patterns)
 	if err != nil {
@@ -79,7 +66,6 @@ func (l *checklist) checkServer(ctx context.Context, config Config) error {
 	}
 	l.checkSettings(settings)
 	if settings["log_bin"] == "ON" {
-		l.checkRetention(settings.Retention())
 		if err := l.checkReplication(ctx, conn, tables); err != nil {
 			return err
 		}
@@ -87,7 +73,19 @@ func (l *checklist) checkServer(ctx context.Context, config Config) error {
 	for _, problem := range unmatched {
 		l.warn("tables", problem.Cause, problem.Remedy)
 	}
-	return l.checkTables(conn, settings, tables)
+	size, err := l.checkTables(conn, settings, tables)
+	if err != nil {
+		return err
+	}
+	l.checkWorkload(size, config, conn.Retention(settings))
+	servers, replica, err := config.addresses()
+	for i := 1; i < len(servers); i++ {
+		l.checkOther(ctx, checkFailover, servers[i], conn)
+	}
+	if replica != nil {
+		l.checkOther(ctx, "replica", *replica, conn)
+	}
+	return err
 }
 
 func (l *checklist) checkSettings(settings server.Settings) {
@@ -103,19 +101,6 @@ func (l *checklist) checkSettings(settings server.Settings) {
 	} else {
 		l.warn("GTIDs", "gtid_mode is not ON, so positions hold on this server only, and a snapshot locks each table for a moment",
 			"set gtid_mode and enforce_gtid_consistency to ON if you can")
-	}
-}
-
-func (l *checklist) checkRetention(retention time.Duration) {
-	kept := fmt.Sprintf("binlogs are kept for %.4g hours", retention.Hours())
-	switch {
-	case retention == 0:
-		l.pass("binlog retention", "the server's settings let no binlog expire")
-	case retention < advisedRetention:
-		l.warn("binlog retention", kept+", and if Weir is stopped for longer it must read every table again",
-			"run: SET PERSIST binlog_expire_logs_seconds = 604800")
-	default:
-		l.pass("binlog retention", kept)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/ddl"
+	"github.com/weir/weir/cdc/mysql/internal/fetch"
 	"github.com/weir/weir/cdc/mysql/internal/rows"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 	"github.com/weir/weir/cdc/mysql/internal/tabledef"
@@ -20,16 +21,17 @@ import (
 type tableSurvey struct {
 	unreadable, fit, keyless, cascading []cdc.TableName
 	unfit                               checklist
+	size                                workload
 }
 
-func (l *checklist) checkTables(conn *server.Conn, settings server.Settings, tables []cdc.TableName) error {
+func (l *checklist) checkTables(conn *server.Conn, settings server.Settings, tables []cdc.TableName) (workload, error) {
 	if len(tables) == 0 {
-		return nil
+		return workload{}, nil
 	}
 	var survey tableSurvey
 	for _, table := range tables {
 		if err := survey.add(conn, settings, table); err != nil {
-			return err
+			return workload{}, err
 		}
 	}
 
@@ -54,9 +56,9 @@ func (l *checklist) checkTables(conn *server.Conn, settings server.Settings, tab
 			"expect those reads, or let the application change the child rows itself")
 	}
 	if settings.GTIDs() {
-		return l.checkLocks(conn, survey.keyless)
+		return survey.size, l.checkLocks(conn, survey.keyless)
 	}
-	return l.checkLocks(conn, survey.fit)
+	return survey.size, l.checkLocks(conn, survey.fit)
 }
 
 func (s *tableSurvey) add(conn *server.Conn, settings server.Settings, table cdc.TableName) error {
@@ -74,7 +76,9 @@ func (s *tableSurvey) add(conn *server.Conn, settings server.Settings, table cdc
 		return err
 	}
 
-	definition, err := ddl.ParseCreateTable(statement, ddl.Session{Database: table.Namespace, ServerVersion: settings.Version()})
+	session := fetch.Session(settings)
+	session.Database = table.Namespace
+	definition, err := ddl.ParseCreateTable(statement, session)
 	if err == nil {
 		_, err = rows.NewLayout(definition)
 	}
@@ -86,6 +90,11 @@ func (s *tableSurvey) add(conn *server.Conn, settings server.Settings, table cdc
 		s.unfit.refuse("column types", fmt.Sprintf("%s cannot be copied: %s", table, problem.Cause), problem.Remedy)
 		return nil
 	}
+	size, err := conn.EstimateSize(table)
+	if err != nil {
+		return err
+	}
+	s.size.add(size, definition)
 	s.fit = append(s.fit, table)
 	if definition.KeyIndex() == nil {
 		s.keyless = append(s.keyless, table)

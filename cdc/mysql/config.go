@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -59,6 +60,9 @@ type Reread struct {
 	// ReviewAboveRows is the size above which a re-read waits for approval; 0 means 100 million.
 	ReviewAboveRows int `yaml:"review_above_rows" json:"review_above_rows,omitempty"`
 }
+
+// Budget returns ReviewAboveRows, or its default.
+func (r Reread) Budget() int64 { return int64(cmp.Or(r.ReviewAboveRows, defaultReviewAboveRows)) }
 
 // Validate reports the first thing wrong with the section, without using the network.
 func (c Config) Validate() error {

@@ -16,15 +16,7 @@ func Discover(ctx context.Context, config Config) ([]cdc.TableName, error) {
 	if len(config.Tables) == 0 {
 		config.Tables = []string{"*.*"}
 	}
-	patterns, err := config.selection()
-	if err != nil {
-		return nil, err
-	}
-	servers, _, err := config.addresses()
-	if err != nil {
-		return nil, err
-	}
-	conn, err := server.Dial(ctx, servers[0])
+	conn, patterns, err := config.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -34,6 +26,20 @@ func Discover(ctx context.Context, config Config) ([]cdc.TableName, error) {
 		return nil, unmatched[0]
 	}
 	return matched, err
+}
+
+// dial connects to the first server, for a question about the tables that are selected.
+func (c Config) dial(ctx context.Context) (*server.Conn, selection, error) {
+	tables, err := c.selection()
+	if err != nil {
+		return nil, tables, err
+	}
+	servers, _, err := c.addresses()
+	if err != nil {
+		return nil, tables, err
+	}
+	conn, err := server.Dial(ctx, servers[0])
+	return conn, tables, err
 }
 
 // matchTables also returns a problem for each pattern that matches nothing.

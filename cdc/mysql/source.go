@@ -32,7 +32,7 @@ func New(config Config, logger *slog.Logger) (*Source, error) {
 	s := &Source{config: config, follow: follow.Config{
 		Follows: tables.matches, FollowsDatabase: tables.included.MatchDatabase, Patterns: fmt.Sprintf("%q %q", config.Tables, config.ExcludeTables),
 		Requests: follow.NewRequests(), Logger: logger,
-		RowsPerSecond: config.Reread.RowsPerSecond, ReviewAboveRows: int64(cmp.Or(config.Reread.ReviewAboveRows, defaultReviewAboveRows)),
+		RowsPerSecond: config.Reread.RowsPerSecond, ReviewAboveRows: config.Reread.Budget(),
 	}}
 	if err == nil && config.URL != "" {
 		s.servers, s.replica, err = config.addresses()

@@ -15,6 +15,7 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	exitVerdict = 3
 )
 
 func main() {
@@ -46,6 +47,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.initCommand(),
 		a.reviewCommand(),
 		a.runCommand(),
+		a.schemaCommand(),
 		a.statusCommand(),
 		a.tableCommand(),
 		a.versionCommand(),
@@ -74,6 +76,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	for _, cause := range causesOf(failed.error) {
 		fmt.Fprintf(a.stderr, "weir: %s\n", printable(cause.Error()))
 	}
+	if errors.As(err, new(verdictError)) {
+		return exitVerdict
+	}
 	return exitFailure
 }
 
@@ -91,6 +96,9 @@ func causesOf(err error) (causes []error) {
 
 // usageError is how a command says that its command line is wrong.
 type usageError struct{ error }
+
+// verdictError is how a command says that it did its work, and that the answer is no.
+type verdictError struct{ error }
 
 // failure is an error from a command's own work. All of cobra's errors are about usage.
 type failure struct{ error }

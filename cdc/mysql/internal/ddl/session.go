@@ -40,6 +40,18 @@ const (
 	modeEmptyStringIsNull  = 1 << 32 // in MariaDB only
 )
 
+// SQLMode returns the bits of the modes that matter here, from the value of @@sql_mode.
+func SQLMode(names string) (modes uint64) {
+	for name := range strings.SplitSeq(names, ",") {
+		modes |= map[string]uint64{
+			"REAL_AS_FLOAT": modeRealAsFloat, "ANSI_QUOTES": modeANSIQuotes, "NO_BACKSLASH_ESCAPES": modeNoBackslashEscapes,
+			"STRICT_TRANS_TABLES": modeStrictTransTables, "STRICT_ALL_TABLES": modeStrictAllTables, "PAD_CHAR_TO_FULL_LENGTH": modePadChar,
+			"ORACLE": modeOracle, "MAXDB": modeMaxDB, "EMPTY_STRING_IS_NULL": modeEmptyStringIsNull,
+		}[name]
+	}
+	return modes
+}
+
 func (s Session) has(modes uint64) bool { return s.SQLMode&modes != 0 }
 
 func (s Session) reaches(version int) bool { return s.ServerVersion == 0 || s.ServerVersion >= version }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/ddl"
@@ -34,7 +35,11 @@ func (f *follower) evolve(effects []ddl.Effect, suspicion string) error {
 	if len(steps) == 0 {
 		f.filtered++
 	}
-	f.noteCollations(effects)
+	for _, e := range effects {
+		if f.FollowsDatabase(e.Table.Namespace) && f.noteCollation(e) {
+			f.catalogChanged()
+		}
+	}
 	return nil
 }
 
@@ -43,18 +48,18 @@ func (f *follower) prepareSteps(all fates) ([]*step, error) {
 	steps := f.plan(all, f.Follows)
 	needsCut := func(s *step) bool {
 		t := f.tables[s.name]
-		return s.action == rewrite || s.action != keep && s.action != reread && t != nil && (t.dirty || t.doubts != nil)
+		return s.action == Rewrite || s.action != Keep && s.action != Reread && t != nil && (t.dirty || t.doubts != nil)
 	}
 	if f.txn.delivered {
 		for _, s := range steps {
 			if needsCut(s) {
-				s.action, s.cause = reread, "it changed in the middle of a transaction"
+				s.action, s.cause = Reread, "it changed in the middle of a transaction"
 			}
 		}
 		return steps, nil
 	}
 	for _, s := range steps {
-		if s.action == alter || s.action == rewrite {
+		if s.action == Alter || s.action == Rewrite {
 			if err := f.finishCopy(s.source); err != nil {
 				return nil, err
 			}
@@ -77,19 +82,19 @@ func (f *follower) prepareSteps(all fates) ([]*step, error) {
 func (f *follower) checkSource(s *step) error {
 	source := s.source
 	switch {
-	case s.action != alter && s.action != rewrite:
+	case s.action != Alter && s.action != Rewrite:
 	case source.doubts != nil || source.withheld || source.ahead.Compare(f.at) > 0:
-		s.action, s.cause = reread, "it changed while some of its rows were being read again"
-	case s.action == alter:
+		s.action, s.cause = Reread, "it changed while some of its rows were being read again"
+	case s.action == Alter:
 		if source.read != nil && source.read.Began && !s.keepsBounds() {
-			s.action, s.cause = reread, source.read.Cause
+			s.action, s.cause = Reread, source.read.Cause
 		}
 	case source.read != nil || f.lookback == nil:
-		s.action = reread
+		s.action = Reread
 	default:
 		pin, err := f.lookback.Pin(f.ctx, source.name)
 		if errors.Is(err, cdc.ErrUnavailable) {
-			s.action = reread
+			s.action = Reread
 			return nil
 		}
 		s.copy = &lakeCopy{From: source.name, Pin: pin, Schema: source.Schema, Fields: s.fields}
@@ -113,30 +118,30 @@ func (f *follower) take(s *step) error {
 		t = f.add(s.name)
 	}
 	switch {
-	case s.action == drop:
+	case s.action == Drop:
 		f.drop(t, s.cause)
 		return nil
-	case s.action == empty && !t.Silent:
+	case s.action == Empty && !t.Silent:
 		// Unless the server has been asked, a table that might have been there may have had rows.
 		return f.startEmpty(t, s.definition, s.layout, s.unlessPresent && f.Pool == nil, s.cause)
-	case s.action == reread || t.Silent:
+	case s.action == Reread || t.Silent:
 		return f.takeBlindly(t, s)
 	}
-	if t.doubts != nil && s.action == keep {
+	if t.doubts != nil && s.action == Keep {
 		t.doubts.takePartial(t) // Its builder is of the old layout.
 	}
-	schema, was := s.schema(t), t.Schema
+	schema, was, changes := s.schema(t), t.Schema, strings.Join(s.changes(), ", ")
 	if err := f.define(t, s.definition, s.layout); err != nil {
 		return err
 	}
-	if s.action == rewrite {
+	if s.action == Rewrite {
 		f.beginCopy(t, s, schema)
 		return nil
 	}
 	if t.Flowing = true; !schema.Equal(was) {
-		f.giveSchema(t, cdc.TableAltered, schema, "it was altered")
+		f.giveSchema(t, cdc.TableAltered, schema, changes)
 	}
-	if s.action == alter && t.read != nil {
+	if s.action == Alter && t.read != nil {
 		f.stopJob(t) // Its chunks that do not count yet may be of either definition.
 	}
 	return nil
@@ -178,17 +183,15 @@ func (f *follower) startEmpty(t *table, definition *tabledef.Table, layout *rows
 	return nil
 }
 
-func (f *follower) noteCollations(effects []ddl.Effect) {
-	for _, e := range effects {
-		database := e.Table.Namespace
-		switch {
-		case e.Kind == ddl.DropDatabase:
-			delete(f.collations, database)
-		case e.Kind == ddl.SetDatabaseCharset && f.FollowsDatabase(database) && (!e.IfNotExists || f.collations[database] == ""):
-			f.collations[database] = cmp.Or(e.Collation, e.Charset)
-		default:
-			continue
-		}
-		f.catalogChanged()
+// noteCollation reports whether an effect changed what is known of a database.
+func (c *catalog) noteCollation(e ddl.Effect) bool {
+	switch database := e.Table.Namespace; {
+	case e.Kind == ddl.DropDatabase:
+		delete(c.collations, database)
+	case e.Kind == ddl.SetDatabaseCharset && (!e.IfNotExists || c.collations[database] == ""):
+		c.collations[database] = cmp.Or(e.Collation, e.Charset)
+	default:
+		return false
 	}
+	return true
 }

@@ -11,28 +11,30 @@ import (
 	"github.com/weir/weir/cdc/mysql/internal/rows"
 )
 
-// action is what a statement costs the lake.
-type action int
+// Action is what a statement costs the lake.
+type Action int
 
+// The actions.
 const (
-	// keep leaves the lake as it is.
-	keep action = iota
-	// alter changes a schema and no file.
-	alter
-	// empty starts a table with no rows.
-	empty
-	// rewrite makes a table from rows that the lake has.
-	rewrite
-	// reread takes a table's rows from MySQL again.
-	reread
-	drop
+	// Keep leaves the lake as it is.
+	Keep Action = iota
+	// Alter changes a schema and no file.
+	Alter
+	// Empty starts a table with no rows.
+	Empty
+	// Rewrite makes a table from rows that the lake has.
+	Rewrite
+	// Reread takes a table's rows from MySQL again.
+	Reread
+	// Drop ends a table.
+	Drop
 )
 
 // step is how one followed table meets its fate.
 type step struct {
 	fate
 	name   cdc.TableName
-	action action
+	action Action
 	cause  string
 	// layout is nil if the definition is not known or cannot be copied.
 	layout *rows.Layout
@@ -50,10 +52,10 @@ func (c *catalog) plan(all fates, follows func(cdc.TableName) bool) []*step {
 			steps = append(steps, c.planStep(name, so))
 		}
 	}
-	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.action/drop, b.action/drop) })
+	slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Compare(a.action/Drop, b.action/Drop) })
 	for _, s := range steps {
 		for _, heir := range steps {
-			if s.action == drop && heir.from == s.name && heir != s {
+			if s.action == Drop && heir.from == s.name && heir != s {
 				s.cause = "it was renamed to " + heir.name.String()
 			}
 		}
@@ -70,20 +72,20 @@ func (c *catalog) planStep(name cdc.TableName, so fate) *step {
 	renamed := so.from != name && so.from != cdc.TableName{}
 	switch {
 	case so.gone:
-		s.action, s.cause = drop, "it was dropped"
+		s.action, s.cause = Drop, "it was dropped"
 	case so.doubt != "":
-		s.action, s.cause = reread, so.doubt
+		s.action, s.cause = Reread, so.doubt
 	case unfit != nil:
-		s.action, s.cause = reread, unfit.Error()
+		s.action, s.cause = Reread, unfit.Error()
 	case so.from == (cdc.TableName{}) && s.layout != nil:
-		s.action, s.cause = empty, "it was truncated"
+		s.action, s.cause = Empty, "it was truncated"
 		if so.created {
 			s.cause = "it was created"
 		}
 	case renamed && (s.layout == nil || s.source == nil || !s.source.Flowing):
-		s.action, s.cause = reread, fmt.Sprintf("%s, whose rows the lake does not hold, was renamed to it", so.from)
+		s.action, s.cause = Reread, fmt.Sprintf("%s, whose rows the lake does not hold, was renamed to it", so.from)
 	case s.layout == nil || s.source == nil || !s.source.Flowing:
-		s.action, s.cause = reread, "it changed while its definition was being read"
+		s.action, s.cause = Reread, "it changed while its definition was being read"
 	default:
 		s.planCarry(renamed)
 	}
@@ -92,7 +94,7 @@ func (c *catalog) planStep(name cdc.TableName, so fate) *step {
 
 func (s *step) planCarry(renamed bool) {
 	if s.fields, s.cause = carry(s.source, s.fate, s.layout); s.cause != "" {
-		s.action = reread
+		s.action = Reread
 		return
 	}
 	was := s.source
@@ -100,13 +102,13 @@ func (s *step) planCarry(renamed bool) {
 		!slices.ContainsFunc(s.fields, func(c carried) bool { return c.From < 0 })
 	switch s.cause = rewriteCause(was, s.fields, s.layout); {
 	case renamed:
-		s.action, s.cause = rewrite, s.from.String()+" was renamed to it"
+		s.action, s.cause = Rewrite, s.from.String()+" was renamed to it"
 	case s.cause != "":
-		s.action = rewrite
+		s.action = Rewrite
 	case inOrder && reflect.DeepEqual(was.Definition.Columns, s.definition.Columns) && slices.Equal(was.layout.Key(), s.layout.Key()):
-		s.action = keep
+		s.action = Keep
 	default:
-		s.action = alter
+		s.action = Alter
 	}
 }
 

@@ -3,9 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/cdc"
 )
@@ -18,7 +16,7 @@ func (c *Conn) Settings() (Settings, error) {
 	rows, err := c.Query(`SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id',
 		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_metadata', 'binlog_checksum', 'gtid_mode',
 		'log_slave_updates', 'log_replica_updates', 'read_only', 'binlog_expire_logs_seconds', 'expire_logs_days',
-		'lower_case_table_names', 'character_set_server')`)
+		'lower_case_table_names', 'character_set_server', 'sql_mode')`)
 	if err != nil {
 		return nil, err
 	}
@@ -51,13 +49,6 @@ func VersionNumber(version string) int {
 		return 0
 	}
 	return major*10000 + minor*100 + patch
-}
-
-// Retention is how long binlog files are kept; 0 means that they do not expire.
-func (s Settings) Retention() time.Duration {
-	seconds, _ := strconv.ParseFloat(s["binlog_expire_logs_seconds"], 64)
-	days, _ := strconv.ParseFloat(s["expire_logs_days"], 64)
-	return time.Duration(cmp.Or(seconds, days*86400)) * time.Second
 }
 
 // Unsuitable returns what keeps Weir from following this server's binlog.

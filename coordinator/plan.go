@@ -1,0 +1,69 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
+)
+
+// PlanOptions say which migration to plan.
+type PlanOptions struct {
+	// Pipeline is the only one to plan for. The default is all that follow a server.
+	Pipeline string
+	// Database is the script's default one.
+	Database string
+	Script   string
+}
+
+// Impact is what one statement would do to one table of one pipeline, after its rules.
+type Impact struct {
+	Pipeline string `json:"pipeline"`
+	mysql.Impact
+	// Into is the table's name in the lake.
+	Into cdc.TableName `json:"into"`
+}
+
+// Plan says what a migration would do to the lake. It runs none of it.
+func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, error) {
+	pipelines, err := config.choose(options.Pipeline)
+	if err != nil {
+		return nil, err
+	}
+	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return p.Source.URL == "" }); len(live) > 0 {
+		pipelines = live
+	}
+	impacts := []Impact{}
+	for _, pipeline := range pipelines {
+		planned, err := mysql.Plan(ctx, pipeline.Source, options.Database, options.Script)
+		if err != nil {
+			return nil, err
+		}
+		for _, impact := range planned {
+			ruled, err := pipeline.underRules(impact)
+			if err != nil {
+				return nil, err
+			}
+			impacts = append(impacts, ruled)
+		}
+	}
+	return impacts, nil
+}
+
+func (p Pipeline) underRules(impact mysql.Impact) (Impact, error) {
+	treatment, err := p.rules().Treatment(impact.Table)
+	if impact.Cost == mysql.CostRewrite && !treatment.Verbatim {
+		impact.Cost, impact.Cause = mysql.CostReread, impact.Cause+", and under its rules the lake does not hold its rows as they are"
+	}
+	switch {
+	case impact.Cost == mysql.CostReread && impact.Rows > p.Source.Reread.Budget():
+		impact.Cost, impact.Cause = mysql.CostPause, impact.Cause+", and a re-read of that size waits for `weir review`"
+	case !impact.Reshapes || impact.Cost == mysql.CostPause:
+	case treatment.OnSchemaChange == "review":
+		impact.Cost, impact.Cause = mysql.CostPause, "its on_schema_change is review"
+	case treatment.OnSchemaChange == "ignore":
+		impact.Changes = append(impact.Changes, "under on_schema_change: ignore, none of that shows in the lake, and a change of type or key pauses the table")
+	}
+	return Impact{p.Name, impact, treatment.Into}, err
+}
