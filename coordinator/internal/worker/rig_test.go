@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,8 +34,9 @@ var diskTemp = os.Getenv("TMPDIR")
 // system, so nothing here needs a real fsync.
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(1000)
-	const memory = "/dev/shm"
-	if info, err := os.Stat(memory); err == nil && info.IsDir() && diskTemp == "" {
+	const memory, roomBytes = "/dev/shm", 2 << 30 // A container's is often 64 MiB.
+	var room syscall.Statfs_t
+	if diskTemp == "" && syscall.Statfs(memory, &room) == nil && room.Bavail*uint64(room.Bsize) >= roomBytes {
 		_ = os.Setenv("TMPDIR", memory) // Without it the tests are only slower.
 	}
 	m.Run()
