@@ -55,6 +55,10 @@ const (
 	TableResumed DecisionKind = "table_resumed"
 	// RereadRequested says that the source was asked to read a table again.
 	RereadRequested DecisionKind = "reread_requested"
+	// TableVerified says that a comparison with the source found no difference, or was inconclusive.
+	TableVerified DecisionKind = "table_verified"
+	// TableDiffers says that a comparison with the source found differences.
+	TableDiffers DecisionKind = "table_differs"
 )
 
 // Decision is something that Weir chose to do, and why. It holds no row value.

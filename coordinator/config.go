@@ -56,6 +56,8 @@ type Pipeline struct {
 	Tables  []rules.Rule `yaml:"tables"`
 	MaskKey string       `yaml:"mask_key"`
 
+	Verify VerifySchedule `yaml:"verify"`
+
 	spec json.RawMessage
 }
 
@@ -191,6 +193,9 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := checkRules(pipeline.rules(), written); err != nil {
+		return err
+	}
+	if err := checkSchedule(pipeline, written.Field("verify")); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

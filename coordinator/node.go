@@ -28,6 +28,8 @@ type node struct {
 	index   *lake.Index
 	closers []func() error
 
+	verified verifications
+
 	mu    sync.Mutex
 	about api.Node
 	tasks []*task
@@ -66,6 +68,7 @@ func (n *node) start(ctx context.Context) ([]*task, error) {
 	for _, assigned := range state.AssignedTo(member.Node()) {
 		tasks = append(tasks, &task{name: assigned.Name, runner: n.newRunner(state.ID, assigned)})
 	}
+	n.closers = append(n.closers, n.startVerifying(ctx, tasks))
 	n.mu.Lock()
 	n.about.Cluster, n.about.Ready, n.tasks = state.ID, true, tasks
 	n.mu.Unlock()
@@ -169,7 +172,7 @@ func (n *node) status() Status {
 
 	status := Status{Warehouse: n.config.Lake.Warehouse, Node: &about, Pipelines: []PipelineStatus{}}
 	for _, t := range tasks {
-		status.Pipelines = append(status.Pipelines, t.status())
+		status.Pipelines = append(status.Pipelines, n.verified.show(t.status()))
 	}
 	if about.Cluster == "" {
 		for _, pipeline := range n.config.Pipelines {

@@ -46,7 +46,10 @@ func statusFromLake(ctx context.Context, config *Config) (Status, error) {
 	for _, pipeline := range config.Pipelines {
 		observed := bareStatus(pipeline.Name, worker.Stopped)
 		if !neverRan {
-			if observed, err = worker.Observe(ctx, warehouse, pipeline.Name); err != nil {
+			if observed, err = worker.Observe(ctx, warehouse, pipeline.Name); err == nil {
+				err = showStoredResults(warehouse, observed)
+			}
+			if err != nil {
 				return Status{}, fmt.Errorf("pipeline %s: %w", pipeline.Name, err)
 			}
 		}

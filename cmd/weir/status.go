@@ -59,7 +59,7 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 	sections := []string{alignColumns([][]string{{"Warehouse:", status.Warehouse}, {"Node:", node}})}
 
 	pipelines := [][]string{{"PIPELINE", "STATE", "VERSION", "CHECKPOINT", "COMMITTED", "SOURCE TIME", "POSITION"}}
-	tables := [][]string{{"TABLE", "PIPELINE", "CONDITION", "READ"}}
+	tables := [][]string{{"TABLE", "PIPELINE", "CONDITION", "READ", "VERIFIED"}}
 	var problems strings.Builder
 	for _, p := range status.Pipelines {
 		pipelines = append(pipelines, []string{
@@ -73,7 +73,13 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 			if table.Read != nil {
 				read = describeRead(*table.Read)
 			}
-			tables = append(tables, []string{table.Name.String(), p.Name, table.Condition, read})
+			verified := "-"
+			if last := table.Verified; last != nil {
+				if verified = last.Outcome + ", " + ago(last.Time); last.Outcome != "equal" {
+					fmt.Fprintln(&problems, printable(fmt.Sprintf("Table %s was last verified as %s", table.Name, last)))
+				}
+			}
+			tables = append(tables, []string{table.Name.String(), p.Name, table.Condition, read, verified})
 			if table.Cause != "" {
 				problem := &cdc.Problem{Cause: table.Cause, Remedy: table.Remedy}
 				fmt.Fprintln(&problems, printable(fmt.Sprintf("Table %s is %s: %s", table.Name, table.Condition, problem)))

@@ -30,6 +30,9 @@ func TestStatusForPeople(t *testing.T) {
 	status := coordinator.Status{Warehouse: "/srv/lake", Pipelines: []coordinator.PipelineStatus{
 		{Name: "crm", State: "failed", Problem: "the password is wrong; correct it"}, busyPipeline(now),
 	}}
+	var last coordinator.Comparison
+	last.Time, last.Outcome, last.Missing, last.Equal = now.Add(-2*time.Hour), "different", 1, 7
+	status.Pipelines[1].Tables[1].Verified = &last.Summary
 	require.Equal(t, `Warehouse:  /srv/lake
 Node:       none answered, so this is read from the lake
 
@@ -37,13 +40,14 @@ PIPELINE  STATE    VERSION       CHECKPOINT  COMMITTED      SOURCE TIME    POSIT
 crm       failed   -             0           -              -              -
 shop      running  0123456789ab  42          3 seconds ago  2 minutes ago  binlog.000002:4
 
-TABLE        PIPELINE  CONDITION  READ
-shop.a\tb    shop      paused     -
-shop.items   shop      live       -
-shop.orders  shop      stale      1,000 of ~4,000 rows (25%)
+TABLE        PIPELINE  CONDITION  READ                        VERIFIED
+shop.a\tb    shop      paused     -                           -
+shop.items   shop      live       -                           different, 2 hours ago
+shop.orders  shop      stale      1,000 of ~4,000 rows (25%)  -
 
 Pipeline crm: the password is wrong; correct it
 Table shop.a\tb is paused: it\nchanged; change it back
+Table shop.items was last verified as different: 1 missing, 7 matching
 `, formatStatus(status, now))
 }
 

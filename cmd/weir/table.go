@@ -4,6 +4,6 @@ import "github.com/spf13/cobra"
 
 func (a *app) tableCommand() *cobra.Command {
 	command := &cobra.Command{Use: "table", Short: "Read and look after the lake's tables"}
-	command.AddCommand(a.tableResyncCommand(), a.tableScanCommand(), a.tableWaitCommand())
+	command.AddCommand(a.tableAdoptCommand(), a.tableResyncCommand(), a.tableScanCommand(), a.tableVerifyCommand(), a.tableWaitCommand())
 	return command
 }

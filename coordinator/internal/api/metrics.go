@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/weir/weir/coordinator/internal/verify"
 	"github.com/weir/weir/coordinator/internal/worker"
 )
 
@@ -25,6 +26,7 @@ func instruments() []instrument {
 	return []instrument{
 		{name: "weir.pipeline.state", description: "1 for the state that the pipeline is in, 0 for the others", read: readState},
 		{name: "weir.tables", description: "Tables in each condition", read: readTables},
+		{name: "weir.verified_tables", description: "Tables by the outcome of their last comparison with the source", read: readVerified},
 		{name: "weir.rows", description: "Rows ingested", counter: true, read: readRows},
 		{name: "weir.unread_rows", description: "Estimate of the rows left in the tables that are being read", read: readUnreadRows},
 		{
@@ -95,6 +97,18 @@ func readTables(s worker.Status, report report) {
 	}
 	for _, condition := range []string{"live", "stale", "held", "paused"} {
 		report(counts[condition], attribute.String("condition", condition))
+	}
+}
+
+func readVerified(s worker.Status, report report) {
+	counts := map[string]int64{}
+	for _, table := range s.Tables {
+		if table.Verified != nil {
+			counts[table.Verified.Outcome]++
+		}
+	}
+	for _, outcome := range []string{verify.Equal, verify.Different, verify.Inconclusive} {
+		report(counts[outcome], attribute.String("outcome", outcome))
 	}
 }
 

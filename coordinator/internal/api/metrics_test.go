@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/verify"
 	"github.com/weir/weir/coordinator/internal/worker"
 )
 
@@ -58,7 +59,7 @@ func TestMetrics(t *testing.T) {
 		Name: "p", State: worker.Retrying, CommittedAt: time.Unix(99, 0),
 		Totals: worker.Totals{Inserts: 1, Updates: 2, Deletes: 3, SnapshotRows: 4, Checkpoints: 5, StagedBytes: 6, Retries: 7},
 		Tables: []worker.TableStatus{
-			{Condition: "live"},
+			{Condition: "live", Verified: &verify.Summary{Outcome: verify.Different}},
 			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 30}},
 			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 5}},
 		},
@@ -86,5 +87,9 @@ func TestMetrics(t *testing.T) {
 		"counter weir.checkpoints pipeline=p":                 5,
 		"counter weir.staged pipeline=p":                      6,
 		"counter weir.retries pipeline=p":                     7,
+
+		"gauge weir.verified_tables outcome=equal,pipeline=p":        0,
+		"gauge weir.verified_tables outcome=different,pipeline=p":    1,
+		"gauge weir.verified_tables outcome=inconclusive,pipeline=p": 0,
 	}, meter.values)
 }

@@ -168,7 +168,7 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) 
 func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
 	level := slog.LevelInfo
 	switch decision.Kind {
-	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.SourceRepositioned:
+	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned:
 		level = slog.LevelWarn
 	case cdc.ReadBegan, cdc.RowsReread, cdc.VersionApplied:
 		level = slog.LevelDebug

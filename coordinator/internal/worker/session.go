@@ -108,6 +108,9 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 			if offered, _ := c.inbox.poll(ctx); offered { // It reports its own errors.
 				s.sink.askForCut()
 			}
+		case decision := <-w.notes:
+			c.decide(decision)
+			s.sink.keepNextCut.Store(true)
 		case cut, open := <-s.sink.cuts:
 			if more = open; open {
 				more, err = s.commit(ctx, cut)

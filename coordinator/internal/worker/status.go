@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/verify"
 )
 
 // State says what a pipeline's worker is doing.
@@ -57,6 +58,8 @@ type TableStatus struct {
 	Read *cdc.ReadProgress `json:"read,omitempty"`
 	// Reviews are the open ones.
 	Reviews []Review `json:"reviews,omitempty"`
+	// Verified is its last comparison with the source, if it has had one. A worker does not set it.
+	Verified *verify.Summary `json:"verified,omitempty"`
 
 	reading bool
 }

@@ -26,6 +26,8 @@ import (
 // maxCatchUpRounds bounds the sessions that one catch-up spends on tables whose publishing failed.
 const maxCatchUpRounds = 4
 
+const maxNotes = 1024
+
 var errStoppedEarly = errors.New("stopped before it had caught up; run it again to carry on")
 
 // Config is what a worker needs.
@@ -54,6 +56,7 @@ type Worker struct {
 	Config
 	board board
 	pace  pace
+	notes chan cdc.Decision
 }
 
 // pace holds the delays that are not configured.
@@ -67,12 +70,23 @@ type pace struct {
 // New returns a worker that has not started.
 func New(config Config) *Worker {
 	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
+	w.notes = make(chan cdc.Decision, maxNotes)
 	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
 	return w
 }
 
 // Status is safe to call at any time.
 func (w *Worker) Status() Status { return w.board.read() }
+
+// Note has a decision that changes nothing logged with a coming checkpoint. It does not
+// block: past maxNotes that wait, as in a long outage, the decision reaches only the logger.
+func (w *Worker) Note(decision cdc.Decision) {
+	select {
+	case w.notes <- decision:
+	default:
+		logDecision(context.Background(), w.Logger, decision)
+	}
+}
 
 // Run retries outages until ctx ends, and then commits what it has read.
 func (w *Worker) Run(ctx context.Context) error {

@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/rules"
+)
+
+// survey is what lies behind a table of the lake.
+type survey struct {
+	// feeds are the source's tables whose rows it holds.
+	feeds []cdc.TableName
+	// parents has the lake's name of each followed table whose cascades can reach a feed.
+	parents map[cdc.TableName]cdc.TableName
+	// cascaded says that any can, followed or not.
+	cascaded bool
+	// unsupplied has, by shard, the columns that a feed does not fill. Older rows may have values there.
+	unsupplied map[string]map[int]bool
+}
+
+// sourceState is the part of the MySQL source's state that a survey reads.
+type sourceState struct {
+	Format int `json:"format"`
+	Tables map[cdc.TableName]struct {
+		Schema     *cdc.Schema `json:"schema"`
+		Silent     bool        `json:"silent"`
+		Definition struct {
+			ForeignKeys []struct {
+				Parent   cdc.TableName `json:"parent"`
+				OnDelete string        `json:"on_delete"`
+				OnUpdate string        `json:"on_update"`
+			} `json:"foreign_keys"`
+		} `json:"definition"`
+	} `json:"tables"`
+}
+
+// surveyor stands on both sides of the rules, and watches what they make of a
+// name and of a row. So it follows whatever they do, without restating it.
+type surveyor struct {
+	idleSink
+	survey
+	table cdc.TableName
+	// upset says that the rules had something to say of the table as they started.
+	upset   bool
+	lastFor cdc.TableName
+}
+
+func takeSurvey(ctx context.Context, config rules.Config, from cdc.Bookmark, table cdc.TableName) (survey, error) {
+	s := &surveyor{table: table, survey: survey{parents: map[cdc.TableName]cdc.TableName{}, unsupplied: map[string]map[int]bool{}}}
+	wrapped, err := rules.Wrap(s, config)
+	if err == nil {
+		err = wrapped.Run(ctx, from, s)
+	}
+	return s.survey, err
+}
+
+func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) error {
+	if s.upset {
+		return &doubtError{cause: "the table's rules in the file are not those that the lake was written with", remedy: "apply them with `weir run`, and try again", lasting: true}
+	}
+	var state sourceState
+	if err := json.Unmarshal(from.State, &state); err != nil || state.Format != 1 {
+		return &cdc.Problem{Cause: "the source's state has a format that cannot be verified from", Remedy: "use the release of Weir that runs the pipeline", Permanent: true, Err: err}
+	}
+	routedTo := func(table cdc.TableName) cdc.TableName {
+		door.Report(table, cdc.ReadProgress{})
+		return s.lastFor
+	}
+	for name, known := range state.Tables {
+		if known.Silent || known.Schema == nil || routedTo(name) != s.table {
+			continue
+		}
+		s.feeds = append(s.feeds, name)
+		if _, err := door.Stage(ctx, rowWithoutNulls(name, known.Schema)); err != nil {
+			return err
+		}
+	}
+	if len(s.feeds) == 0 {
+		return &doubtError{cause: fmt.Sprintf("no table of the source feeds %s any more", s.table), lasting: true}
+	}
+	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
+		for _, key := range state.Tables[reached[i]].Definition.ForeignKeys {
+			parent, known := state.Tables[key.Parent]
+			if !known || key.OnDelete+key.OnUpdate == "" {
+				continue
+			}
+			if s.cascaded = true; !parent.Silent {
+				s.parents[key.Parent] = routedTo(key.Parent)
+			}
+			if !slices.Contains(reached, key.Parent) {
+				reached = append(reached, key.Parent)
+			}
+		}
+	}
+	return nil
+}
+
+func rowWithoutNulls(table cdc.TableName, schema *cdc.Schema) *cdc.Batch {
+	row := &cdc.Batch{Table: table, Schema: schema, After: cdc.Images{Origins: []cdc.Origin{{Rows: 1}}}}
+	for _, column := range schema.Columns {
+		builder := array.NewBuilder(memory.NewGoAllocator(), column.Type.Arrow())
+		builder.AppendEmptyValue()
+		row.After.Columns = append(row.After.Columns, builder.NewArray())
+	}
+	return row
+}
+
+func (s *surveyor) Request(cdc.Request) {}
+
+func (s *surveyor) Decide(d cdc.Decision) { s.upset = s.upset || d.Table == s.table }
+
+func (s *surveyor) Report(table cdc.TableName, _ cdc.ReadProgress) { s.lastFor = table }
+
+func (s *surveyor) Stage(_ context.Context, row *cdc.Batch) (cdc.Chunk, error) {
+	s.unsupplied[row.Shard] = map[int]bool{}
+	for place, column := range row.Schema.Columns {
+		if row.After.Columns[place].IsNull(0) {
+			s.unsupplied[row.Shard][column.ID] = true
+		}
+	}
+	return nil, nil
+}
