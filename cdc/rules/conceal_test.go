@@ -194,7 +194,7 @@ func TestFaultyRuleBlocksItsTableAlone(t *testing.T) {
 	for cause, rule := range map[string]rules.Rule{
 		`names "emial"`:         {Mask: map[string]string{"emial": "hash"}},
 		`names "e_*"`:           {ExcludeColumns: []string{"e_*"}},
-		`names "nmae"`:          {Columns: []string{"id", "nmae"}},
+		`names "nick"`:          {Columns: []string{"id", "nick"}},
 		"id is in the key":      {ExcludeColumns: []string{"id", "email"}},
 		"column id is in the":   {Mask: map[string]string{"id": "null", "email": "null"}},
 		"in the key of shop.t,": {Columns: []string{"email"}, Mask: map[string]string{"email": "null"}},

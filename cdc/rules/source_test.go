@@ -109,7 +109,7 @@ func (r *rig) restart() {
 		cancel()
 		r.t.Fatal(err)
 	}
-	r.stop = func() { cancel(); <-done; r.stop = func() {} }
+	r.stop = func() { cancel(); require.ErrorIs(r.t, <-done, context.Canceled); r.stop = func() {} }
 }
 
 func (r *rig) cut() {

@@ -18,7 +18,7 @@ import (
 )
 
 func parse(t *testing.T, of cdc.Type, values string) arrow.Array {
-	parsed, _, err := array.FromJSON(memory.DefaultAllocator, of.Arrow(), strings.NewReader(values), array.WithUseNumber())
+	parsed, _, err := array.FromJSON(memory.DefaultAllocator, of.Arrow(), strings.NewReader(values))
 	require.NoError(t, err)
 	return parsed
 }

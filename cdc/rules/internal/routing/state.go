@@ -53,7 +53,8 @@ func (m *Machine) checkpoint() (_ []byte, err error) {
 		}
 		encoded = append(encoded, t.encoded...)
 	}
-	m.encoded = append(encoded, ']')
+	encoded = append(encoded, ']')
+	m.encoded = encoded
 	return m.encoded, nil
 }
 
