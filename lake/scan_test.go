@@ -49,7 +49,7 @@ func (s *scanned) upsert(t *testing.T, columns []cdc.Column, cells ...string) {
 	batch := &cdc.Batch{Table: s.name, Schema: schema}
 	for i, column := range columns {
 		schema.Columns[i].ID = cdc.FirstColumnID + i
-		values, _, err := array.FromJSON(memory.DefaultAllocator, column.Type.Arrow(), strings.NewReader(cells[i]), array.WithUseNumber())
+		values, _, err := array.FromJSON(memory.DefaultAllocator, column.Type.Arrow(), strings.NewReader(cells[i]))
 		require.NoError(t, err)
 		batch.After.Columns = append(batch.After.Columns, values)
 	}

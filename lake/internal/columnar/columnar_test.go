@@ -16,7 +16,7 @@ import (
 
 func parse(t *testing.T, of arrow.DataType, cells string) arrow.Array {
 	t.Helper()
-	values, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(cells), array.WithUseNumber())
+	values, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(cells))
 	require.NoError(t, err)
 	return values
 }

@@ -41,7 +41,7 @@ func sample(t testing.TB) (*iceberg.Schema, arrow.RecordBatch) {
 		{"id": 2, "big": 9007199254740992, "price": "99999999999999999999.98", "name": "", "on": false, "ratio": 2, "day": "2024-02-29",
 			"wall": "2024-01-01 00:00:00.000001", "instant": "2024-01-01 01:00:00Z", "raw": ""},
 		{"id": 3, "big": 9007199254740993, "price": "99999999999999999999.99", "name": "Zoë", "raw": "YWI="},
-		{"id": 4}]`), array.WithUseNumber())
+		{"id": 4}]`))
 	require.NoError(t, err)
 	return schema, batch
 }
@@ -100,7 +100,7 @@ func TestRefusals(t *testing.T) {
 	schema, _ := sample(t)
 	for text, want := range map[string]string{
 		"":                              "ends where it needs a column",
-		"nmae = 'x'":                    `no column "nmae"; the nearest is "name"`,
+		"namx = 'x'":                    `no column "namx"; the nearest is "name"`,
 		"id":                            "ends where it needs one of =",
 		"id == 1":                       "needs a value at character 5",
 		"id = 1 name = 'x'":             "needs AND, OR or the end at character 8",

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -60,13 +59,6 @@ func (u *Update) AddFile(location string) uint64 {
 	return (uint64(u.table.record.NextFile) + uint64(len(u.files)) - 1) << 32
 }
 
-// RemovePrefix has Resolve first remove every key that starts so, from a table with a key.
-// No prefix starts with another.
-func (u *Update) RemovePrefix(start []byte) {
-	u.doomed = append(u.doomed, slices.Concat(u.key[:u.prefixLen], start))
-	slices.SortFunc(u.doomed, bytes.Compare)
-}
-
 // Resolve applies runs, in order, whose bases came from AddFile. It is called once.
 func (u *Update) Resolve(runs []keys.Run) error {
 	err := keys.Merge(runs, u.table.index.Scratch(), u.apply)
@@ -117,26 +109,6 @@ func (u *Update) seek(key []byte) error {
 	if !u.sought || u.entries.Valid() && bytes.Compare(u.entries.Key(), key) < 0 {
 		u.entries.SeekGE(key)
 		u.sought = true
-	}
-	return u.entries.Error()
-}
-
-// sweep removes the doomed entries below a key, or all if that is nil. Going in
-// step with the changes keeps the writes in key order.
-func (u *Update) sweep(below []byte) error {
-	reached := func(key []byte) bool { return below != nil && bytes.Compare(key, below) >= 0 }
-	for ; len(u.doomed) > 0 && !reached(u.doomed[0]); u.doomed = u.doomed[1:] {
-		if err := u.seek(u.doomed[0]); err != nil {
-			return err
-		}
-		for ; u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.doomed[0]); u.entries.Next() {
-			if reached(u.entries.Key()) {
-				return nil
-			}
-			if err := errors.Join(u.killCurrent(), u.out.delete(u.entries.Key())); err != nil {
-				return err
-			}
-		}
 	}
 	return u.entries.Error()
 }
