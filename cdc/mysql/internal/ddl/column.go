@@ -35,6 +35,7 @@ func (p *parser) column(b *body) columnSpec {
 	c.Name = p.columnName()
 	p.dataType(&c)
 	for p.typeAttribute(&c) || p.valueAttribute(&c) || p.keyAttribute(&c, b) || p.idleAttribute(b) {
+		continue
 	}
 	if c.Type == "timestamp" && p.session.ImplicitTimestampDefaults && !c.saysNull && c.Generated == "" {
 		c.NotNull = true
@@ -43,7 +44,7 @@ func (p *parser) column(b *body) columnSpec {
 	if c.primary {
 		b.indexes = append(b.indexes, indexSpec{Index: tabledef.Index{Name: tabledef.PrimaryIndex, Unique: true, Parts: parts}})
 	}
-	if c.unique && !(c.primary && p.session.MariaDB) {
+	if c.unique && (!c.primary || !p.session.MariaDB) {
 		b.indexes = append(b.indexes, indexSpec{Index: tabledef.Index{Unique: true, Parts: parts}})
 	}
 	return c

@@ -108,6 +108,7 @@ func (p *parser) newTable(name cdc.TableName, c Catalog) (*tabledef.Table, error
 	b := body{database: name.Namespace}
 	p.list(func() { p.element(&b) })
 	for p.tableOption(&b.options) || p.accept(",", "START TRANSACTION") {
+		continue
 	}
 	if p.accept("PARTITION BY") {
 		p.partitioning(&b.options)

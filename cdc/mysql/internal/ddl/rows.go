@@ -42,7 +42,7 @@ func (a *alteration) tableRewrites(old, table *tabledef.Table) string {
 	switch {
 	case a.ignore:
 		return "ALTER IGNORE drops the rows that break a constraint"
-	case old.Engine != table.Engine && !(storesRows(old.Engine) && storesRows(table.Engine)):
+	case old.Engine != table.Engine && (!storesRows(old.Engine) || !storesRows(table.Engine)):
 		return "the table's engine changed to or from one that may not keep rows"
 	case a.options.elsewhere && !storesRows(table.Engine):
 		return "the table takes its rows from another place"

@@ -89,7 +89,7 @@ func (e *editor) apply(op byte, legs []leg, operand value) error {
 		members := *at.edited
 		i, found := leg.find(members)
 		switch {
-		case last && op == opInsert && !(leg.isKey && found):
+		case last && op == opInsert && (!leg.isKey || !found):
 			*at.edited = slices.Insert(members, i, member{leg.key, operand})
 			return nil
 		case !found || last && op == opInsert:

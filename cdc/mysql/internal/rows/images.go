@@ -121,7 +121,8 @@ func (im *images) putText(c *column, text []byte) {
 
 func (im *images) putBytes(c *column, content []byte) {
 	v := &im.vectors[c.field]
-	data := append(v.data, content...)
+	data := v.data
+	data = append(data, content...)
 	if c.wire == wireChar && len(content) < c.def.Length {
 		data = append(data, make([]byte, c.def.Length-len(content))...)
 	}

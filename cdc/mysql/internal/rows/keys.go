@@ -62,7 +62,8 @@ func (b *Builder) appendPicks(bind *Binding, e *Event, columns []int, choose fun
 	}
 	before, after := make([]pick, len(columns)), make([]pick, len(columns))
 	err := decoder.start(present)
-	for rest, ok := e.images, true; len(rest) > 0 && err == nil; {
+	for rest := e.images; len(rest) > 0 && err == nil; {
+		var ok bool
 		if rest, ok = bind.pickRow(e, rest, columns, before, after); ok {
 			err = choose(add, before, after)
 		} else {

@@ -107,7 +107,7 @@ func (c *column) textCell(text string) (cell []byte, ok bool) {
 	case classEnum:
 		// By number, because the server reads some labels as numbers.
 		i := slices.Index(c.def.Labels, text)
-		sole := i >= 0 && text != "" && !slices.Contains(c.def.Labels[i+1:], text) && !(c.def.LabelsLossy && strings.Contains(text, "?"))
+		sole := i >= 0 && text != "" && !slices.Contains(c.def.Labels[i+1:], text) && (!c.def.LabelsLossy || !strings.Contains(text, "?"))
 		return strconv.AppendInt(nil, int64(i+1), 10), sole || i < 0 && text == ""
 	}
 	return []byte(text), c.class == classDecimal || c.class == classAddress

@@ -141,7 +141,7 @@ func (s *server) testUnsureLiterals(t *testing.T) {
 		_, ok := l.Literal(i, columns[i], 0)
 		assert.Equal(t, field.Name == "v" || field.Name == "b", ok, field.Name)
 		_, _, ok = l.Bound(i)
-		assert.Equal(t, strings.Contains("jqn", field.Name), ok, field.Name)
+		assert.Equal(t, slices.Contains([]string{"j", "q", "n"}, field.Name), ok, field.Name)
 	}
 }
 

@@ -256,7 +256,9 @@ func spellDouble(f float64) string {
 // requireRows names the first cell that differs.
 func requireRows(t testing.TB, l *Layout, want, got [][]string, source string) {
 	t.Helper()
-	require.Equal(t, len(want), len(got), source)
+	if len(got) != len(want) {
+		t.Fatalf("%s: %d rows, not %d", source, len(got), len(want))
+	}
 	for row := range want {
 		for i, cell := range want[row] {
 			if got[row][i] != cell {

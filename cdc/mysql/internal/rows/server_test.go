@@ -68,7 +68,7 @@ func (s *server) testGeneratedColumns(t *testing.T) {
 func (s *server) testHugeRow(t *testing.T) {
 	s.exec(t, "CREATE TABLE t (a LONGTEXT CHARSET latin1, b MEDIUMTEXT, id INT)")
 	_, rows := s.bothWays(t, "INSERT INTO t VALUES (REPEAT('é', 17 << 20), REPEAT('b', 70000), 1)", "NULL")
-	require.True(t, rows[0][0] == strings.Repeat("é", 17<<20))
+	require.Zero(t, strings.Compare(rows[0][0], strings.Repeat("é", 17<<20))) // Equal would print both.
 }
 
 func (s *server) testOpaqueJSON(t *testing.T) {
