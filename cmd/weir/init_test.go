@@ -19,7 +19,7 @@ func TestParseLogin(t *testing.T) {
 	environment := map[string]string{"OTHER": "a/b"}
 	for given, want := range map[string][3]string{
 		"mysql://root@db":                  {"mysql://root:@db", "mysql://root@db", ""},
-		"weir:s%40cret@db:3307 ":           {"mysql://weir:s%40cret@db:3307", "mysql://weir:${MYSQL_PASSWORD}@db:3307", ""},
+		"weir:s%40cret@db:3307 ":           {"mysql://weir:s%40cret@db:3307", "mysql://weir:${MYSQL_PASSWORD}@db:3307", ""}, //nolint:gocritic // The space is the input.
 		"mysql://weir:${OTHER}@[::1]:1/":   {"mysql://weir:a%2Fb@[::1]:1", "mysql://weir:${OTHER}@[::1]:1", ""},
 		"mysql://a%40b@db/shop?tls=verify": {"mysql://a%40b:@db?tls=verify", "mysql://a%40b@db?tls=verify", "shop"},
 	} {

@@ -161,7 +161,7 @@ func (s csvStyle) cell(text string) string {
 
 func looksLikeFormula(text string) bool {
 	start := strings.TrimLeft(text, " ")
-	if start == "" || !strings.Contains("=+-@\t\r\n", start[:1]) {
+	if start == "" || !strings.ContainsAny(start[:1], "=+-@\t\r\n") {
 		return false
 	}
 	_, err := strconv.ParseFloat(text, 64)

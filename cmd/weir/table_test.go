@@ -21,7 +21,7 @@ import (
 func rowsFrom(t *testing.T, fields []arrow.Field, objects string, failure error) *lake.Rows {
 	t.Helper()
 	schema := arrow.NewSchema(fields, nil)
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(objects), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(objects))
 	require.NoError(t, err)
 	return &lake.Rows{Schema: schema, Batches: func(yield func(arrow.RecordBatch, error) bool) {
 		if yield(batch, nil) && failure != nil {

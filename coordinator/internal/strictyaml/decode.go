@@ -16,7 +16,7 @@ import (
 type Expand func(path, text string) (string, error)
 
 // Skip is returned by an [Expand] to leave a value unset.
-var Skip = errors.New("skip this value") //nolint:staticcheck // A signal like fs.SkipDir.
+var Skip = errors.New("skip this value") //nolint:errname,revive,staticcheck // A signal like fs.SkipDir.
 
 // Aliases can make a small file huge, so every visit to a node is paid for.
 const (
