@@ -61,10 +61,13 @@ type holding struct {
 	created uint64
 }
 
-// hold accepts a table that is live, or waits to be adopted.
+// hold accepts a table that is live, waits to be adopted, or is stale with no read under way.
+// Steady cascades keep a table so. If a read is to come instead, a witness sees it begin.
 func (b *baseline) hold(ctx context.Context, table cdc.TableName) (*holding, error) {
 	h, state := &holding{lake: b.lake, table: table, schema: b.schemas[table]}, b.log.Head().Tables[table]
-	switch reason := cmp.Or(state.Stale, state.Reread, state.Hold.Reason); {
+	switch reason := cmp.Or(state.Reread, state.Hold.Reason); {
+	case state.Stale.Remedy != "", state.Stale.Cause != "" && h.schema == nil:
+		return nil, notLive(table, state.Stale)
 	case reason.Cause != "":
 		return nil, notLive(table, reason)
 	case h.schema == nil:
@@ -105,6 +108,8 @@ func (b *baseline) hold(ctx context.Context, table cdc.TableName) (*holding, err
 		return h, nil
 	case state.Paused.Cause != "" && (len(changes) > 0 || !own):
 		return nil, notLive(table, state.Paused)
+	case state.Stale.Cause != "" && (replaces || !own):
+		return nil, notLive(table, state.Stale)
 	case gone && state.Cursor == 0:
 		return nil, &damageError{"the table was dropped from the lake"}
 	case !own && !gone && state.Cursor != 0:

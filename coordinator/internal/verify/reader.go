@@ -18,7 +18,7 @@ func (a *attempt) read(ctx context.Context) error {
 	// With their definitions at hand, the parents' cascades do not start the read over.
 	var parents []cdc.TableName
 	for parent, inLake := range a.survey.parents {
-		if a.base.log.Head().Tables[inLake].Stale.Cause == "" {
+		if a.holdings[inLake] != nil || a.base.log.Head().Tables[inLake].Stale.Cause == "" {
 			parents = append(parents, parent)
 		}
 	}
@@ -78,6 +78,7 @@ func (r *reader) Cut(_ context.Context, cut cdc.Cut) error {
 		}
 	}
 	if r.ended {
+		r.readUntil = cut.Bookmark.Position
 		return errPassOver
 	}
 	return nil

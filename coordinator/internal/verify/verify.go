@@ -58,6 +58,8 @@ type attempt struct {
 	held     *holding
 	survey   survey
 	tally    *tally
+	// readUntil is a position past every change that the rows which were read can show.
+	readUntil cdc.Position
 	// holdings has the tables that a cascade can pass through, unless there is a parentDoubt.
 	holdings    map[cdc.TableName]*holding
 	parentDoubt error

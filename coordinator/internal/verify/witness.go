@@ -1,17 +1,18 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"os"
 	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
 )
+
+// maxOvertime bounds the wait, past the end of the read, for a cut at which nothing is in doubt.
+const maxOvertime = 5 * time.Minute
 
 // witness is the pass that follows the table, live, from the baseline to past the end
 // of its read. The reader cannot do that: once a read is asked for, the source leaves
@@ -19,6 +20,8 @@ import (
 type witness struct {
 	pass
 	spools map[cdc.TableName]*spool
+	// pastRead is when a cut first came at or after the end of the read.
+	pastRead time.Time
 }
 
 func (a *attempt) witness(ctx context.Context) error {
@@ -62,12 +65,29 @@ func (w *witness) Cut(_ context.Context, cut cdc.Cut) error {
 	if cut.CaughtUp {
 		return errPassOver
 	}
+	if !w.pastRead.IsZero() && time.Since(w.pastRead) > maxOvertime {
+		return &doubtError{cause: "its rows keep having to be looked up, faster than the binlog can be followed", remedy: "try again when fewer are written"}
+	}
+	if w.pastRead.IsZero() && reaches(cut.Bookmark.Position, w.readUntil) {
+		w.pastRead = time.Now()
+	}
 	return nil
+}
+
+func reaches(position, goal cdc.Position) bool {
+	if goal.ByGTID {
+		reached, err := mysql.Contains(position, goal.GTIDs)
+		return err == nil && reached
+	}
+	return position.Server == goal.Server &&
+		cmp.Or(cmp.Compare(len(position.File), len(goal.File)), cmp.Compare(position.File, goal.File), cmp.Compare(position.Offset, goal.Offset)) >= 0
 }
 
 func (w *witness) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
 	held := w.holdings[table]
-	if held == nil {
+	if !w.pastRead.IsZero() {
+		return nil // Later cascades do not matter, and following them may never come to rest.
+	} else if held == nil {
 		return cdc.ErrUnavailable
 	}
 	visitAfter := func(rows *cdc.Batch) error {
@@ -83,58 +103,4 @@ func (w *witness) Recall(ctx context.Context, table cdc.TableName, schema *cdc.S
 		return err
 	}
 	return w.spools[table].each(schema, visitAfter)
-}
-
-// spool keeps a table's after images on disk.
-type spool struct {
-	file   *os.File
-	writer *ipc.Writer
-	layout *arrow.Schema
-	// schema is nil once rows of another have come.
-	schema *cdc.Schema
-}
-
-func newSpool(folder string, schema *cdc.Schema) (*spool, error) {
-	file, err := scratchFile(folder)
-	if err != nil {
-		return nil, err
-	}
-	var fields []arrow.Field
-	for _, column := range schema.Columns {
-		fields = append(fields, arrow.Field{Name: column.Name, Type: column.Type.Arrow(), Nullable: true})
-	}
-	layout := arrow.NewSchema(fields, nil)
-	return &spool{file, ipc.NewWriter(file, ipc.WithSchema(layout)), layout, schema}, nil
-}
-
-func (s *spool) add(rows *cdc.Batch) error {
-	if s.schema == nil || !sameShape(rows.Schema, s.schema) {
-		s.schema = nil
-		return nil
-	}
-	return noScratch(s.writer.Write(array.NewRecordBatch(s.layout, rows.After.Columns, int64(rows.After.Len()))))
-}
-
-func (s *spool) each(schema *cdc.Schema, visit func(*cdc.Batch) error) error {
-	var places []int
-	for _, column := range schema.Columns {
-		if s.schema == nil || s.schema.Index(column.ID) < 0 || s.schema.Columns[s.schema.Index(column.ID)].Type != column.Type {
-			return cdc.ErrUnavailable
-		}
-		places = append(places, s.schema.Index(column.ID))
-	}
-	in, err := ipc.NewReader(fromStart(s.file))
-	for err == nil && in.Next() {
-		read := in.RecordBatch()
-		read.Retain() // Whoever is given the rows may keep them.
-		rows := &cdc.Batch{After: cdc.Images{Origins: []cdc.Origin{{Rows: int(read.NumRows())}}}}
-		for _, place := range places {
-			rows.After.Columns = append(rows.After.Columns, read.Column(place))
-		}
-		err = visit(rows)
-	}
-	if err != nil {
-		return err
-	}
-	return noScratch(in.Err())
 }
