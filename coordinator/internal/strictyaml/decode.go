@@ -150,6 +150,12 @@ func setScalar(target reflect.Value, text string, at place) (canonical any, err 
 		}
 		target.SetInt(number)
 		return number, nil
+	case target.Kind() == reflect.Bool:
+		if text = strings.TrimSpace(text); text != "true" && text != "false" {
+			return nil, at.refuse("must be true or false", "write one of those two words")
+		}
+		target.SetBool(text == "true")
+		return target.Bool(), nil
 	case target.Kind() == reflect.String:
 		target.SetString(text)
 		return text, nil
