@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -23,22 +22,6 @@ type survey struct {
 	cascaded bool
 	// unsupplied has, by shard, the columns that a feed does not fill. Older rows may have values there.
 	unsupplied map[string]map[int]bool
-}
-
-// sourceState is the part of the MySQL source's state that a survey reads.
-type sourceState struct {
-	Format int `json:"format"`
-	Tables map[cdc.TableName]struct {
-		Schema     *cdc.Schema `json:"schema"`
-		Silent     bool        `json:"silent"`
-		Definition struct {
-			ForeignKeys []struct {
-				Parent   cdc.TableName `json:"parent"`
-				OnDelete string        `json:"on_delete"`
-				OnUpdate string        `json:"on_update"`
-			} `json:"foreign_keys"`
-		} `json:"definition"`
-	} `json:"tables"`
 }
 
 // surveyor stands on both sides of the rules, and watches what they make of a
@@ -65,15 +48,15 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 	if s.upset {
 		return &doubtError{cause: "the table's rules in the file are not those that the lake was written with", remedy: "apply them with `weir run`, and try again", lasting: true}
 	}
-	var state sourceState
-	if err := json.Unmarshal(from.State, &state); err != nil || state.Format != 1 {
-		return &cdc.Problem{Cause: "the source's state has a format that cannot be verified from", Remedy: "use the release of Weir that runs the pipeline", Permanent: true, Err: err}
+	tables, err := sourceTables(from.State)
+	if err != nil {
+		return err
 	}
 	routedTo := func(table cdc.TableName) cdc.TableName {
 		door.Report(table, cdc.ReadProgress{})
 		return s.lastFor
 	}
-	for name, known := range state.Tables {
+	for name, known := range tables {
 		if known.Silent || known.Schema == nil || routedTo(name) != s.table {
 			continue
 		}
@@ -86,8 +69,8 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 		return &doubtError{cause: fmt.Sprintf("no table of the source feeds %s any more", s.table), lasting: true}
 	}
 	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
-		for _, key := range state.Tables[reached[i]].Definition.ForeignKeys {
-			parent, known := state.Tables[key.Parent]
+		for _, key := range tables[reached[i]].Definition.ForeignKeys {
+			parent, known := tables[key.Parent]
 			if !known || key.OnDelete+key.OnUpdate == "" {
 				continue
 			}

@@ -75,6 +75,14 @@ func (w *witness) Cut(_ context.Context, cut cdc.Cut) error {
 }
 
 func reaches(position, goal cdc.Position) bool {
+	for server, own := range goal.Parts {
+		if !reaches(position.Parts[server], own) {
+			return false
+		}
+	}
+	if len(goal.Parts) > 0 {
+		return true
+	}
 	if goal.ByGTID {
 		reached, err := mysql.Contains(position, goal.GTIDs)
 		return err == nil && reached
