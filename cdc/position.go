@@ -16,6 +16,9 @@ type Position struct {
 	Offset int64  `json:"offset,omitempty"`
 	// FileCreated, in Unix seconds, tells File from a later one of its name. It may be 0.
 	FileCreated int64 `json:"file_created,omitempty"`
+	// Parts has the position of each server, by name, where a source has several. The
+	// other fields then sum them up.
+	Parts map[string]Position `json:"parts,omitempty"`
 	// Time is when the source committed the last transaction before this point.
 	Time time.Time `json:"time,omitzero"`
 }

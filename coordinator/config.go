@@ -146,7 +146,7 @@ func (l loader) expand(path, text string) (string, error) {
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") || path == "pipelines.mask_key"):
 		return "", strictyaml.Skip
-	case path == "pipelines.source.mysql":
+	case path == "pipelines.source.mysql", path == "pipelines.source.servers.mysql":
 		return expandURL(text, l.lookup)
 	}
 	return expandVariables(text, l.lookup)
@@ -211,16 +211,28 @@ func (l loader) settleSource(source *mysql.Config, written strictyaml.Value) (er
 			return refuse(written.Field("binlog_files").Item(i), err)
 		}
 	}
-	if source.PasswordFile != "" {
-		if source.PasswordFile, err = absolutePath(l.folder, source.PasswordFile); err != nil {
-			return refuse(written.Field("password_file"), err)
-		}
+	if err := l.settleLogin(&source.URL, &source.PasswordFile, written); err != nil {
+		return err
 	}
-	if source.URL, err = withAbsoluteCA(l.folder, source.URL); err != nil {
-		return refuse(written.Field("mysql"), err)
+	for i := range source.Servers {
+		if err := l.settleLogin(&source.Servers[i].URL, &source.Servers[i].PasswordFile, written.Field("servers").Item(i)); err != nil {
+			return err
+		}
 	}
 	if err := source.Validate(); err != nil {
 		return refuse(written, err)
+	}
+	return nil
+}
+
+func (l loader) settleLogin(url, passwordFile *string, written strictyaml.Value) (err error) {
+	if *passwordFile != "" {
+		if *passwordFile, err = absolutePath(l.folder, *passwordFile); err != nil {
+			return refuse(written.Field("password_file"), err)
+		}
+	}
+	if *url, err = withAbsoluteCA(l.folder, *url); err != nil {
+		return refuse(written.Field("mysql"), err)
 	}
 	return nil
 }

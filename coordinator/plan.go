@@ -31,7 +31,7 @@ func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, e
 	if err != nil {
 		return nil, err
 	}
-	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return p.Source.URL == "" }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return !p.Source.Live() }); len(live) > 0 {
 		pipelines = live
 	}
 	impacts := []Impact{}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 )
@@ -14,9 +15,11 @@ const specFormat = 1
 // sorted, with variables unexpanded, paths as written and no secret. So neither a new default, a
 // new secret, a moved folder nor a change of layout makes a new version.
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
-	if source, ok := pipeline.Field("source").Written.(map[string]any); ok {
-		if address, ok := source["mysql"].(string); ok {
-			source["mysql"] = withoutPassword(address)
+	servers, _ := pipeline.Field("source").Field("servers").Written.([]any)
+	for _, login := range append(slices.Clone(servers), pipeline.Field("source").Written) {
+		keys, _ := login.(map[string]any)
+		if address, ok := keys["mysql"].(string); ok {
+			keys["mysql"] = withoutPassword(address)
 		}
 	}
 	if key, ok := pipeline.Field("mask_key").Written.(string); ok && !onlyReferences.MatchString(key) {

@@ -113,14 +113,9 @@ func (c *Config) checkerOf(warehouse *lake.Lake, name string, options VerifyOpti
 		Lake: warehouse, Pipeline: name, Rules: pipeline.rules(), CommitInterval: pipeline.CommitInterval,
 		Scratch: filepath.Join(c.DataDir, "verify"), Progress: options.Progress,
 	}}
-	if pipeline.Source.URL != "" {
+	if pipeline.Source.Live() {
 		check.Source = func(tables []cdc.TableName) (cdc.Source, error) {
-			narrowed := pipeline.Source
-			narrowed.Tables = nil
-			for _, table := range tables {
-				narrowed.Tables = append(narrowed.Tables, table.String())
-			}
-			return mysql.New(narrowed, slog.New(slog.DiscardHandler))
+			return mysql.New(pipeline.Source.Only(tables), slog.New(slog.DiscardHandler))
 		}
 	}
 	return check

@@ -37,7 +37,7 @@ func checkSchedule(pipeline *Pipeline, written strictyaml.Value) error {
 	switch {
 	case pipeline.Verify.Every == 0 && pipeline.Verify.Repair:
 		return written.Refuse("verify has repair but no schedule", `add "every: 24h"`)
-	case pipeline.Verify.Every > 0 && pipeline.Source.URL == "":
+	case pipeline.Verify.Every > 0 && !pipeline.Source.Live():
 		return written.Refuse("archived binlogs have no tables to compare with", "remove verify")
 	}
 	return nil

@@ -31,6 +31,8 @@ func TestSchemaPlan(t *testing.T) {
 		{"ALTER TABLE orders ADD tier INT NOT NULL DEFAULT 3", []string{"rewrite"}, []string{"column tier (int) is added"}},
 		{"ALTER TABLE orders MODIFY id BIGINT UNSIGNED", []string{"rewrite"}, []string{"column id goes from long to decimal(20,0)"}},
 		{"RENAME TABLE orders TO sales; ALTER TABLE sales DROP paid", []string{"rewrite", "metadata", "metadata"}, nil},
+		{"CREATE TABLE draft LIKE sales; ALTER TABLE draft MODIFY memo INT; INSERT INTO draft (id) VALUES (1)", []string{"metadata", "metadata"}, []string{"it was created"}},
+		{"ALTER TABLE draft MODIFY memo DATE", []string{"reread"}, []string{"column memo goes from int to date"}},
 		{"ALTER TABLE sales MODIFY price DECIMAL(8,2)", []string{"reread"}, []string{"column price goes from decimal(8,4) to decimal(8,2)"}},
 	} {
 		result := n.try(t, "schema", "plan", "--json", migration.sql)

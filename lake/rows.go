@@ -40,7 +40,11 @@ func (l *Lake) Snapshot(ctx context.Context, name cdc.TableName) (Snapshot, erro
 	if current == nil {
 		return Snapshot{}, fmt.Errorf("%w: %s has no snapshot", cdc.ErrUnavailable, name)
 	}
-	return describeSnapshot(t.Metadata, current), nil
+	shown := describeSnapshot(t.Metadata, current)
+	if shown.Checkpoint != markOf(t, shown.Log) {
+		return Snapshot{ID: shown.ID}, nil // Another writer rolled it back.
+	}
+	return shown, nil
 }
 
 // SnapshotByID returns any snapshot of a table, or cdc.ErrUnavailable if it is gone.

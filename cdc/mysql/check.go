@@ -17,10 +17,14 @@ func Check(ctx context.Context, config Config) []cdc.Finding {
 	var list checklist
 	if err := config.Validate(); err != nil {
 		list.fail("source", err)
-	} else if config.URL == "" {
-		list.checkFiles(config.BinlogFiles)
-	} else if err := list.checkServer(ctx, config); err != nil {
-		list.fail("connection", err)
+		return list
+	}
+	for _, own := range config.each() {
+		if !own.Live() {
+			list.checkFiles(own.BinlogFiles)
+		} else if err := list.checkServer(ctx, own); err != nil {
+			list.fail("connection", err)
+		}
 	}
 	return list
 }

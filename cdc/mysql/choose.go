@@ -35,7 +35,7 @@ func (c *candidate) rank() (rank int) {
 }
 
 // choose prefers the first server that has all the binlog that is needed, and is writable.
-func (s *Source) choose(ctx context.Context, from cdc.Position) (best *candidate, _ error) {
+func (s *source) choose(ctx context.Context, from cdc.Position) (best *candidate, _ error) {
 	var refusals []error
 	for _, address := range s.servers {
 		next, err := s.consider(ctx, address, from)
@@ -75,7 +75,7 @@ func joinRefusals(refusals []error) error {
 	return &cdc.Problem{Cause: "no server can be followed: " + strings.Join(texts, ". And "), Permanent: permanent}
 }
 
-func (s *Source) consider(ctx context.Context, address server.Address, from cdc.Position) (_ *candidate, err error) {
+func (s *source) consider(ctx context.Context, address server.Address, from cdc.Position) (_ *candidate, err error) {
 	c := &candidate{}
 	if c.conn, err = server.Dial(ctx, address); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s *Source) consider(ctx context.Context, address server.Address, from cdc.
 
 // watchForPromotion ends the run when its server has become read-only and another
 // takes the writes, since a demoted server may never hear of them.
-func (s *Source) watchForPromotion(ctx context.Context, current server.Address, end context.CancelCauseFunc) {
+func (s *source) watchForPromotion(ctx context.Context, current server.Address, end context.CancelCauseFunc) {
 	for {
 		select {
 		case <-ctx.Done():

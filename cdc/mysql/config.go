@@ -29,6 +29,8 @@ type Config struct {
 	PasswordFile string `yaml:"password_file" json:"password_file,omitempty"`
 	// Failover lists, as host:port, other servers with the same transactions and login.
 	Failover []string `yaml:"failover" json:"failover,omitempty"`
+	// Servers are followed together, instead of URL.
+	Servers []Server `yaml:"servers" json:"servers,omitempty"`
 	// BinlogFiles are globs of archived binlog files, read instead of a server.
 	BinlogFiles []string `yaml:"binlog_files" json:"binlog_files,omitempty"`
 	// Tables are database.table patterns, in which * and ? are wildcards.
@@ -46,6 +48,10 @@ type Config struct {
 	StartGTID string `yaml:"start_gtid" json:"start_gtid,omitempty"`
 	// AbandonPosition gives up the pipeline's position if it is this one, and has every table read again.
 	AbandonPosition string `yaml:"abandon_position" json:"abandon_position,omitempty"`
+
+	// server is its name, if it stands for one of several.
+	server string
+	only   []cdc.TableName
 }
 
 // Reread limits what reading tables costs the database.
@@ -67,6 +73,8 @@ func (r Reread) Budget() int64 { return int64(cmp.Or(r.ReviewAboveRows, defaultR
 // Validate reports the first thing wrong with the section, without using the network.
 func (c Config) Validate() error {
 	switch {
+	case len(c.Servers) > 0:
+		return c.validateServers()
 	case c.URL == "" && len(c.BinlogFiles) == 0:
 		return invalid("the source names no server", "add `mysql: mysql://user:${MYSQL_PASSWORD}@host:3306`, or `binlog_files` for archived binlogs")
 	case c.URL != "" && len(c.BinlogFiles) > 0:
@@ -128,9 +136,13 @@ func (c Config) addresses() (servers []server.Address, replica *server.Address, 
 }
 
 // selection is the tables that a source follows.
-type selection struct{ included, excluded pattern.Set }
+type selection struct {
+	included, excluded pattern.Set
+	config             Config
+}
 
 func (c Config) selection() (s selection, err error) {
+	s.config = c
 	if s.included, err = pattern.Compile(c.Tables); err == nil {
 		s.excluded, err = pattern.Compile(c.ExcludeTables)
 	}
@@ -138,7 +150,8 @@ func (c Config) selection() (s selection, err error) {
 }
 
 func (s selection) matches(table cdc.TableName) bool {
-	return s.included.Match(table) && !s.excluded.Match(table)
+	return s.included.Match(table) && !s.excluded.Match(table) &&
+		(s.config.only == nil || slices.Contains(s.config.only, s.config.qualify(table)))
 }
 
 func (s selection) filter(tables []cdc.TableName) []cdc.TableName {

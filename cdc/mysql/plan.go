@@ -50,9 +50,24 @@ type Impact struct {
 // Plan says what a script would do to the tables that a source follows, given
 // their present definitions. It runs none of it. database is the script's default one.
 func Plan(ctx context.Context, config Config, database, script string) ([]Impact, error) {
-	if config.URL == "" {
+	if !config.Live() {
 		return nil, invalid("a plan needs a server to ask for the tables' definitions", "use a pipeline with `mysql`")
 	}
+	var impacts []Impact
+	for _, own := range config.each() {
+		found, err := planOn(ctx, own, database, script)
+		if err != nil {
+			return nil, err
+		}
+		for _, impact := range found {
+			impact.Table = own.qualify(impact.Table)
+			impacts = append(impacts, impact)
+		}
+	}
+	return impacts, nil
+}
+
+func planOn(ctx context.Context, config Config, database, script string) ([]Impact, error) {
 	conn, tables, err := config.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -66,7 +81,7 @@ func Plan(ctx context.Context, config Config, database, script string) ([]Impact
 	if err != nil {
 		return nil, invalid("the SQL cannot be read: "+err.Error(), "correct it")
 	}
-	impacts := []Impact{}
+	var impacts []Impact
 	for _, part := range parts {
 		found, err := p.plan(part)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // takeUp decides where a server's binlog is read from, or refuses the server.
-func (s *Source) takeUp(ctx context.Context, conn *server.Conn, settings server.Settings, from cdc.Position) (follow.Start, error) {
+func (s *source) takeUp(ctx context.Context, conn *server.Conn, settings server.Settings, from cdc.Position) (follow.Start, error) {
 	end, err := conn.End()
 	if err != nil {
 		return follow.Start{}, err

@@ -12,11 +12,12 @@ import (
 	"github.com/weir/weir/cdc/mysql/internal/fetch"
 	"github.com/weir/weir/cdc/mysql/internal/follow"
 	"github.com/weir/weir/cdc/mysql/internal/gtid"
+	"github.com/weir/weir/cdc/mysql/internal/merge"
 	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 
-// Source implements [cdc.Source].
-type Source struct {
+// source follows one server, or files.
+type source struct {
 	config  Config
 	follow  follow.Config
 	servers []server.Address
@@ -24,12 +25,27 @@ type Source struct {
 }
 
 // New returns a source that has not connected yet.
-func New(config Config, logger *slog.Logger) (*Source, error) {
+func New(config Config, logger *slog.Logger) (cdc.Source, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	if len(config.Servers) == 0 {
+		return newSource(config, logger)
+	}
+	parts := map[string]cdc.Source{}
+	for _, own := range config.each() {
+		part, err := newSource(own, logger.With("server", own.server))
+		if err != nil {
+			return nil, err
+		}
+		parts[own.server] = part
+	}
+	return merge.New(parts), nil
+}
+
+func newSource(config Config, logger *slog.Logger) (*source, error) {
 	tables, err := config.selection()
-	s := &Source{config: config, follow: follow.Config{
+	s := &source{config: config, follow: follow.Config{
 		Follows: tables.matches, FollowsDatabase: tables.included.MatchDatabase, Patterns: fmt.Sprintf("%q %q", config.Tables, config.ExcludeTables),
 		Requests: follow.NewRequests(), Logger: logger,
 		RowsPerSecond: config.Reread.RowsPerSecond, ReviewAboveRows: config.Reread.Budget(),
@@ -40,11 +56,12 @@ func New(config Config, logger *slog.Logger) (*Source, error) {
 	return s, err
 }
 
-// Request implements [cdc.Source].
-func (s *Source) Request(request cdc.Request) { s.follow.Requests.Add(request) }
+func (s *source) Request(request cdc.Request) { s.follow.Requests.Add(request) }
 
-// Run implements [cdc.Source].
-func (s *Source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
+func (s *source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
+	if len(from.Position.Parts) > 0 {
+		return invalid("the pipeline was started with `servers`, which gave its tables their names", "keep `servers`, or start a pipeline of another name")
+	}
 	if s.config.URL == "" {
 		archive := binlog.NewArchive(s.config.BinlogFiles, from.Position)
 		defer archive.Close()

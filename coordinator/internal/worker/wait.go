@@ -92,7 +92,7 @@ func (w *Wait) begin(head *lineage.Checkpoint, t *tables) (missing string, err e
 	if err := refuseStopped(t, names); err != nil {
 		return "", err
 	}
-	if head.Position == (cdc.Position{}) {
+	if !head.Position.ByGTID && head.Position.File == "" {
 		return "the pipeline has not read its source yet", nil
 	}
 	if reached, err := w.Reached(head.Position); err != nil || !reached {

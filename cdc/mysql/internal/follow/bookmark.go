@@ -89,6 +89,20 @@ func decode(content []byte, into any) error {
 	return nil
 }
 
+// Tables visits the tables of a bookmark, each with the parents whose cascades reach it.
+func Tables(from cdc.Bookmark, visit func(name cdc.TableName, schema *cdc.Schema, parents []cdc.TableName)) error {
+	var s state
+	err := decode(from.State, &s)
+	for name, t := range s.Tables {
+		var parents []cdc.TableName
+		for _, key := range t.cascadingKeys() {
+			parents = append(parents, key.Parent)
+		}
+		visit(name, t.Schema, parents)
+	}
+	return err
+}
+
 func (f *follower) restore(from cdc.Bookmark) (err error) {
 	s := state{Tables: f.tables, Collations: f.collations, RetiredID: f.retiredID}
 	p := progress{Prepared: map[string]*heldEvents{}}

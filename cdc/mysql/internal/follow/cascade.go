@@ -23,6 +23,16 @@ func (l link) cause() string {
 	return fmt.Sprintf("a change to %s cascaded to it, which the binlog does not show", l.key.Parent)
 }
 
+// cascadingKeys goes by the last definition, even one that is in doubt.
+func (t *table) cascadingKeys() []tabledef.ForeignKey {
+	if t.Definition == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.Definition.ForeignKeys), func(key tabledef.ForeignKey) bool {
+		return key.OnDelete == tabledef.Restrict && key.OnUpdate == tabledef.Restrict
+	})
+}
+
 // linkTables also takes on, as silent, the parents that are not followed.
 func (f *follower) linkTables() {
 	if f.children != nil {
@@ -30,13 +40,7 @@ func (f *follower) linkTables() {
 	}
 	children := map[cdc.TableName][]link{}
 	for _, t := range f.sortedTables() {
-		if t.Definition == nil {
-			continue
-		}
-		for _, key := range t.Definition.ForeignKeys {
-			if key.OnDelete == tabledef.Restrict && key.OnUpdate == tabledef.Restrict {
-				continue
-			}
+		for _, key := range t.cascadingKeys() {
 			children[key.Parent] = append(children[key.Parent], link{t, key})
 			if f.tables[key.Parent] == nil && !f.Follows(key.Parent) {
 				f.doubt(f.add(key.Parent), "its cascades reach a table that is followed")

@@ -178,7 +178,7 @@ func (f *follower) startEmpty(t *table, definition *tabledef.Table, layout *rows
 	}
 	f.makeLive(t)
 	schema := t.schemaByName(layout)
-	schema.Partial = partial
+	schema.Partial, t.Unused = partial, !partial
 	f.giveSchema(t, kind, schema, cause)
 	return nil
 }

@@ -20,8 +20,10 @@ type fate struct {
 	origin []int
 	fills  []ddl.Fill
 	// doubt says why its rows are not those of from.
-	doubt   string
-	created bool
+	doubt string
+	// onlyValues says that the doubt is of no account if it had no rows.
+	onlyValues bool
+	created    bool
 	// unlessPresent says that it was created only if it was not there.
 	unlessPresent bool
 }
@@ -78,6 +80,7 @@ func (c *catalog) net(all fates, e ddl.Effect, was fate) {
 		if was.origin != nil {
 			was.doubt = "one statement altered it twice"
 		}
+		was.onlyValues = e.OnlyValues && was.doubt == ""
 		was.definition, was.origin, was.fills, was.doubt = e.Definition, e.Origin, e.Fills, cmp.Or(was.doubt, e.Rewrites)
 		all[e.Table] = was
 	case ddl.SetDatabaseCharset:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
@@ -157,12 +158,12 @@ func (f *follower) recallReferring(t *table, d *doubts, onward []onwardLink) (to
 		for i, place := range needed {
 			columns[place] = batch.After.Columns[i]
 		}
-		mask, found := d.referring(columns, batch.After.Len())
-		if !found {
+		found := d.referring(columns, batch.After.Len())
+		if found.Len() == 0 {
 			return nil
 		}
 		for _, place := range needed {
-			if columns[place], err = compute.FilterArray(f.ctx, columns[place], mask, *compute.DefaultFilterOptions()); err != nil {
+			if columns[place], err = compute.TakeArray(f.ctx, columns[place], found); err != nil {
 				return err
 			}
 		}
@@ -174,20 +175,20 @@ func (f *follower) recallReferring(t *table, d *doubts, onward []onwardLink) (to
 	return touched, err
 }
 
-// referring marks the rows that hold, or may hold, one of the values in doubt.
-func (d *doubts) referring(columns []arrow.Array, rows int) (_ arrow.Array, found bool) {
-	marks := make([]bool, rows)
+// referring returns the numbers of the rows that hold, or may hold, one of the values in doubt.
+func (d *doubts) referring(columns []arrow.Array, rows int) arrow.Array {
+	found := roaring.New()
 	for _, r := range d.references {
 		values := pickColumns(columns, r.places)
-		for row := range marks {
+		for row := range rows {
 			if folded, sure, null := foldRow(values, row); !null && (!sure || r.values[folded]) {
-				marks[row], found = true, true
+				found.AddInt(row)
 			}
 		}
 	}
-	mask := array.NewBooleanBuilder(memory.NewGoAllocator())
-	mask.AppendValues(marks, nil)
-	return mask.NewArray(), found
+	numbers := array.NewUint32Builder(memory.NewGoAllocator())
+	numbers.AppendValues(found.ToArray(), nil)
+	return numbers.NewArray()
 }
 
 // deleteKeys appends deletes whose before images have only a key.

@@ -73,6 +73,8 @@ func (c *catalog) planStep(name cdc.TableName, so fate) *step {
 	switch {
 	case so.gone:
 		s.action, s.cause = Drop, "it was dropped"
+	case so.onlyValues && so.doubt != "" && !renamed && s.layout != nil && s.source != nil && s.source.Unused:
+		s.action, s.cause = Empty, "it was altered while it had no rows"
 	case so.doubt != "":
 		s.action, s.cause = Reread, so.doubt
 	case unfit != nil:
@@ -103,6 +105,8 @@ func (s *step) planCarry(renamed bool) {
 	switch s.cause = rewriteCause(was, s.fields, s.layout); {
 	case renamed:
 		s.action, s.cause = Rewrite, s.from.String()+" was renamed to it"
+	case s.cause != "" && was.Unused:
+		s.action, s.cause = Empty, "it was altered while it had no rows"
 	case s.cause != "":
 		s.action = Rewrite
 	case inOrder && reflect.DeepEqual(was.Definition.Columns, s.definition.Columns) && slices.Equal(was.layout.Key(), s.layout.Key()):

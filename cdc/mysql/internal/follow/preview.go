@@ -55,6 +55,11 @@ func (p *Preview) Apply(sql string, session ddl.Session) ([]Forecast, error) {
 	if statement.Kind == ddl.Unknown {
 		return nil, errors.New("it is not understood; if MySQL accepts it, every table will be read again")
 	}
+	if statement.Kind == ddl.Write {
+		for _, t := range p.tables {
+			t.Unused = false
+		}
+	}
 	all := p.fatesOf(statement.Effects)
 	for name, so := range all {
 		switch {
@@ -73,7 +78,9 @@ func (p *Preview) Apply(sql string, session ddl.Session) ([]Forecast, error) {
 		}
 	}
 	for _, s := range steps {
-		if p.set(s.name, s.definition); s.gone {
+		unused := s.action == Empty || s.source != nil && s.source.Unused && s.action != Reread
+		p.set(s.name, s.definition)
+		if p.tables[s.name].Unused = unused && len(steps) == 1; s.gone {
 			delete(p.tables, s.name)
 		}
 	}

@@ -138,6 +138,7 @@ func (f *follower) rowsEvent(eventType byte, body []byte) error {
 		return f.hold(m, eventType, body)
 	}
 	f.txn.delivered, t.touchedIn = true, f.txn.serial
+	t.use(&f.catalog)
 	if len(m.children) > 0 && event.Kind != rows.Insert && event.ForeignKeyChecks {
 		f.parentChanged(m, event)
 	}

@@ -24,6 +24,7 @@ func (f *follower) stale(t *table, cause string) {
 }
 
 func (f *follower) markStale(t *table, cause string, renamedFrom cdc.TableName) {
+	t.use(&f.catalog)
 	switch old := t.read; {
 	case old == nil:
 		f.makeLive(t)

@@ -20,6 +20,8 @@ type table struct {
 	LastID int         `json:"last_id"`
 	// Flowing says that Schema is Definition's, so that events can be delivered.
 	Flowing bool `json:"flowing,omitempty"`
+	// Unused says that it has had no row since it was created or truncated, as a migration tool's shadow table has not.
+	Unused bool `json:"unused,omitempty"`
 	// Silent marks a table that is not followed, but whose cascades reach one that is.
 	Silent bool `json:"silent,omitempty"`
 
@@ -42,6 +44,13 @@ type table struct {
 }
 
 func (t *table) keyed() bool { return t.layout != nil && len(t.layout.Key()) > 0 }
+
+// use notes that the table may have rows.
+func (t *table) use(c *catalog) {
+	if t.Unused {
+		t.Unused, c.encoded = false, nil
+	}
+}
 
 // catalog is the schema history at the present point of the binlog.
 type catalog struct {
