@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/rules"
 )
 
@@ -48,7 +49,7 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 	if s.upset {
 		return &doubtError{cause: "the table's rules in the file are not those that the lake was written with", remedy: "apply them with `weir run`, and try again", lasting: true}
 	}
-	tables, err := sourceTables(from.State)
+	tables, err := mysql.Tables(from)
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 		return s.lastFor
 	}
 	for name, known := range tables {
-		if known.Silent || known.Schema == nil || routedTo(name) != s.table {
+		if known.Schema == nil || routedTo(name) != s.table {
 			continue
 		}
 		s.feeds = append(s.feeds, name)
@@ -69,16 +70,12 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 		return &doubtError{cause: fmt.Sprintf("no table of the source feeds %s any more", s.table), lasting: true}
 	}
 	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
-		for _, key := range tables[reached[i]].Definition.ForeignKeys {
-			parent, known := tables[key.Parent]
-			if !known || key.OnDelete+key.OnUpdate == "" {
-				continue
+		for _, parent := range tables[reached[i]].Parents {
+			if s.cascaded = true; tables[parent].Schema != nil {
+				s.parents[parent] = routedTo(parent)
 			}
-			if s.cascaded = true; !parent.Silent {
-				s.parents[key.Parent] = routedTo(key.Parent)
-			}
-			if !slices.Contains(reached, key.Parent) {
-				reached = append(reached, key.Parent)
+			if !slices.Contains(reached, parent) {
+				reached = append(reached, parent)
 			}
 		}
 	}
