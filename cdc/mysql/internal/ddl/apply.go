@@ -66,7 +66,6 @@ func (a *alteration) apply(s Session, c Catalog) (Effect, error) {
 		return Effect{}, err
 	}
 	effect.Fills, effect.Rewrites = a.judgeRows(s, old, table, slots)
-	effect.ValuesOnly = effect.Rewrites != "" && a.rewrites == "" && a.tableRewrites(old, table) == ""
 	effect.OnlyValues = a.rewrites == "" && a.tableRewrites(old, table) == ""
 	for i, slot := range slots {
 		// MariaDB lets the inputs of a generated column be renamed.

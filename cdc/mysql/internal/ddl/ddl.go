@@ -97,8 +97,6 @@ type Effect struct {
 	// Rewrites says why an Alter may have changed or removed old rows other than
 	// by Fills, or why an effect is Opaque. It holds no literal of the statement.
 	Rewrites string
-	// ValuesOnly says that Rewrites is about columns' values, so an empty table stays empty.
-	ValuesOnly bool
 	// OnlyValues says that an Alter brought in no rows, whatever it did to those that were there.
 	OnlyValues bool
 	// Charset and Collation are a database's new defaults. Collation is empty
