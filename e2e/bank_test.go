@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const accounts, openingBalance = 2000, 1000
+const accounts, busyAccounts, openingBalance = 2000, 20, 1000
 
 // bank is a workload in which every transaction conserves money, so a snapshot
 // with another total shows half a transaction, a lost row or a doubled one. Its
@@ -38,8 +38,10 @@ func seeded(t *testing.T) *rand.Rand {
 func (b bank) keepTransferring(t *testing.T) (stop func()) {
 	t.Helper()
 	draw := seeded(t)
+	// A commit writes a delete file for each data file that it touches, so few accounts are busy.
+	account := func() int { return accounts / busyAccounts * (1 + draw.IntN(busyAccounts)) }
 	return b.keepWriting(t, func() []string {
-		payer, payee, amount, end := 1+draw.IntN(accounts), 1+draw.IntN(accounts), 1+draw.IntN(50), "COMMIT"
+		payer, payee, amount, end := account(), account(), 1+draw.IntN(50), "COMMIT"
 		if draw.IntN(20) == 0 {
 			end = "ROLLBACK"
 		}
@@ -53,10 +55,15 @@ func (b bank) keepTransferring(t *testing.T) (stop func()) {
 	})
 }
 
-// audit checks the lake's total and returns the snapshot that it checked.
-func (b bank) audit(t *testing.T, n *node) int64 {
+// audit checks the lake's total.
+func (b bank) audit(t *testing.T, n *node) {
 	t.Helper()
-	copied, err := readTable(n.warehouse, b.name, "accounts")
+	b.auditSnapshot(t, n, n.currentSnapshot(t, b.database, "accounts"))
+}
+
+func (b bank) auditSnapshot(t *testing.T, n *node, snapshot int64) {
+	t.Helper()
+	copied, err := suite.reader.ask(readerRequest{Warehouse: n.warehouse, Namespace: b.name, Table: "accounts", Snapshot: snapshot})
 	require.NoError(t, err)
 	total, place := 0, slices.Index(copied.Columns, "balance")
 	for _, row := range copied.Rows {
@@ -64,20 +71,29 @@ func (b bank) audit(t *testing.T, n *node) int64 {
 		require.NoError(t, err)
 		total += balance
 	}
-	require.Equal(t, [2]int{accounts, accounts * openingBalance}, [2]int{len(copied.Rows), total}, "the accounts and money of snapshot %d", copied.Snapshot)
-	return copied.Snapshot
+	require.Equal(t, [2]int{accounts, accounts * openingBalance}, [2]int{len(copied.Rows), total}, "the accounts and money of snapshot %d", snapshot)
 }
 
-// awaitCommit audits every snapshot that it sees until there is a new one.
+// awaitCommit returns once there is a new snapshot. It reads no rows, since a table that is
+// written while it is read gains files faster than a slow reader opens them.
 func (b bank) awaitCommit(t *testing.T, p *process) {
 	t.Helper()
-	before := b.audit(t, p.node)
+	before := p.node.currentSnapshot(t, b.database, "accounts")
 	p.await(t, func() error {
-		if b.audit(t, p.node) == before {
+		if p.node.currentSnapshot(t, b.database, "accounts") == before {
 			return errors.New("nothing was committed")
 		}
 		return nil
 	})
+}
+
+// auditHistory checks snapshots from all through the table's past.
+func (b bank) auditHistory(t *testing.T, n *node) {
+	t.Helper()
+	history := n.read(t, b.database, "accounts").History
+	for i := len(history) - 1; i > 0; i -= 1 + len(history)/8 {
+		b.auditSnapshot(t, n, history[i])
+	}
 }
 
 // plantWitness adds a row that is in no binlog. It reaches the lake only if

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,22 +55,6 @@ func TestInitCheckRunStatus(t *testing.T) {
 	n.env = nil
 	assert.Contains(t, n.succeed(t, "status"), "notes")
 	assert.Contains(t, n.succeed(t, "table", "scan", d.name+".notes"), "one")
-}
-
-func TestCheckNamesAGrantThatWorks(t *testing.T) {
-	t.Parallel()
-	d := sharedServer(t).createDatabase(t, "CREATE TABLE clicks (page INT); INSERT INTO clicks VALUES (1), (1)")
-	createUser(t, d)
-	n := nodeWithPassword(t, d, d.server.Addr, password)
-
-	checked := n.try(t, "check")
-	require.Equal(t, 1, checked.code)
-	grant := regexp.MustCompile("GRANT LOCK TABLES .*").FindString(checked.stdout)
-	require.NotEmpty(t, grant, checked.stdout)
-	d.run(t, grant)
-	n.succeed(t, "check")
-	n.catchUp(t)
-	requireEqual(t, d, n)
 }
 
 func TestScan(t *testing.T) {

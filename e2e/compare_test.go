@@ -158,9 +158,9 @@ func describeType(kind string, unsigned bool, precision int, scale string) colum
 		return column{"", "long", "IF(? < 0, -1, 1) * ((HOUR(?) * 3600 + MINUTE(?) * 60 + SECOND(?)) * 1000000 + MICROSECOND(?))", canonicalExact}
 	case is("json"):
 		return column{"", "string", "?", canonicalJSON}
-	case is("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"):
+	case is("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"):
 		return column{"", "binary", "HEX(?)", strconv.Quote}
-	case is("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "set"):
+	case is("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "set", "uuid", "inet4", "inet6"):
 		return column{"", "string", "?", strconv.Quote}
 	}
 	// A spatial value is stored as an SRID of four bytes, then WKB.
@@ -237,7 +237,7 @@ func TestComparisonSeesSmallDifferences(t *testing.T) {
 
 	for _, change := range []string{
 		"UPDATE t SET d = 0", "UPDATE t SET f = 0.10000001", "UPDATE t SET t = '00:00:00.5'", "UPDATE t SET m = '2024-01-01 00:00:00.000001'",
-		"UPDATE t SET j = '[3]'", "UPDATE t SET s = NULL", "UPDATE t SET b = 'A'", "INSERT INTO t SELECT * FROM t", "ALTER TABLE t MODIFY s BLOB",
+		"UPDATE t SET j = NULL; UPDATE t SET j = '[3]'", "UPDATE t SET s = NULL", "UPDATE t SET b = 'A'", "INSERT INTO t SELECT * FROM t", "ALTER TABLE t MODIFY s BLOB",
 	} {
 		d.run(t, refill+change)
 		require.Error(t, difference(t, d, n.warehouse), change)

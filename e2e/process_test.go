@@ -81,6 +81,11 @@ func (p *process) awaitState(t *testing.T, state string) pipelineStatus {
 	return p.awaitStatus(t, func(s pipelineStatus) bool { return s.State == state })
 }
 
+func (p *process) awaitCondition(t *testing.T, table, condition string) tableStatus {
+	t.Helper()
+	return p.awaitStatus(t, func(s pipelineStatus) bool { return s.table(table).Condition == condition }).table(table)
+}
+
 func (p *process) awaitEqual(t *testing.T, d database) {
 	t.Helper()
 	p.await(t, func() error { return difference(t, d, p.node.warehouse) })

@@ -55,7 +55,7 @@ func TestRandomWorkloads(t *testing.T) {
 		require.NoError(t, group.Wait())
 	}
 	t.Logf("%d seeds ran %d statements, of which the server rejected %d", count, statements.Load(), rejected.Load())
-	assert.LessOrEqual(t, rejected.Load(), statements.Load()/8, "too much of the generator's SQL is invalid")
+	assert.LessOrEqual(t, rejected.Load(), statements.Load()/10, "too much of the generator's SQL is invalid")
 }
 
 // workload is one seed's run.
@@ -113,7 +113,8 @@ func (w *workload) play() {
 		w.kill()
 		w.compare()
 	}
-	w.d.server.script(w.t, "mysql", "DROP DATABASE "+w.d.name)
+	requireDroppedAreEmpty(w.t, w.d, w.node)
+	w.run("DROP DATABASE %s", w.d.name)
 }
 
 func (w *workload) note(text string) { fmt.Fprintf(&w.transcript, "-- %s\n", text) }
@@ -163,5 +164,4 @@ func (w *workload) compare() {
 	w.note(strings.ReplaceAll(caughtUp.stderr, "\n", "\n-- "))
 	require.Zero(w.t, caughtUp.code, caughtUp.stderr)
 	requireEqual(w.t, w.d, w.node)
-	requireDroppedAreEmpty(w.t, w.d, w.node)
 }

@@ -22,7 +22,7 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 func TestWithoutGTIDs(t *testing.T) {
 	t.Parallel()
 	// Small files, so that positions cross from one to the next all the time.
-	s := startServer(t, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF", "--max-binlog-size=65536")
+	s := startServer(t, append([]string{"--max-binlog-size=65536"}, withoutGTIDs...)...)
 	b := openBank(t, s)
 	s.purgeBinlogs(t)
 	killRepeatedly(t, b, 3)
@@ -53,6 +53,7 @@ func killRepeatedly(t *testing.T, b bank, kills int) {
 	n.catchUp(t)
 	removeWitness()
 	requireEqual(t, b.database, n)
+	b.auditHistory(t, n)
 	t.Logf("%d kills, %d transfers", kills, b.server.number(t, "SELECT COUNT(*) FROM "+b.name+".ledger"))
 }
 
@@ -135,6 +136,7 @@ func TestMySQLRestartsUnderANode(t *testing.T) {
 	removeWitness()
 	p.awaitEqual(t, b.database)
 	p.awaitState(t, "running")
+	b.auditHistory(t, n)
 }
 
 func TestTwoNodesOnOneLake(t *testing.T) {
@@ -167,5 +169,6 @@ func TestTwoNodesOnOneLake(t *testing.T) {
 	stopTransfers()
 	removeWitness()
 	standby.awaitEqual(t, b.database)
+	b.auditHistory(t, first)
 	assert.Equal(t, before.Epoch+1, standby.awaitState(t, "running").Epoch, "the nodes fought")
 }

@@ -212,7 +212,27 @@ func (d database) rowsFetched(t *testing.T) int {
 		"WHERE object_schema = '"+d.name+"'")
 }
 
-// keepWriting runs the statements that next returns, a few hundred times a second, until stop is called.
+// fetchedDuring counts, by table, the rows that are read while work runs. It leaves out zeros.
+func (d database) fetchedDuring(t *testing.T, work func(*testing.T)) map[string]int {
+	t.Helper()
+	counts := map[string]int{}
+	add := func(sign int) {
+		for _, row := range d.server.query(t, "SELECT object_name, count_fetch FROM performance_schema.table_io_waits_summary_by_table "+
+			"WHERE object_schema = '"+d.name+"'") {
+			count, err := strconv.Atoi(*row[1])
+			require.NoError(t, err)
+			if counts[*row[0]] += sign * count; counts[*row[0]] == 0 {
+				delete(counts, *row[0])
+			}
+		}
+	}
+	add(-1)
+	work(t)
+	add(1)
+	return counts
+}
+
+// keepWriting runs the statements that next returns, about a hundred times a second, until stop is called.
 func (d database) keepWriting(t *testing.T, next func() []string) (stop func()) {
 	t.Helper()
 	conn, err := client.Connect(d.server.Addr, "root", "", d.name)
@@ -221,7 +241,7 @@ func (d database) keepWriting(t *testing.T, next func() []string) (stop func()) 
 	var writer sync.WaitGroup
 	writer.Go(func() {
 		defer conn.Close()
-		for pace := time.Tick(4 * time.Millisecond); ctx.Err() == nil; <-pace {
+		for pace := time.Tick(8 * time.Millisecond); ctx.Err() == nil; <-pace {
 			for _, statement := range next() {
 				if _, err := conn.Execute(statement); !assert.NoError(t, err, statement) {
 					return

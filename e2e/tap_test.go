@@ -20,6 +20,8 @@ type tap struct {
 	fillers atomic.Int64
 	// limit, unless 0, stalls for good any connection that would take fillers above it.
 	limit atomic.Int64
+	// cutAt, unless 0, closes the first connection that would take fillers above it, and becomes 0.
+	cutAt atomic.Int64
 	// heartbeats counts the binlog heartbeats passed on. The server sends one after an idle second.
 	heartbeats atomic.Int64
 }
@@ -61,6 +63,10 @@ func (p *tap) relay(t *testing.T, node net.Conn, address string) {
 		fillers := int64(bytes.Count(buffer[:size], []byte(filler)))
 		if limit := p.limit.Load(); limit > 0 && fillers > 0 && p.fillers.Load()+fillers > limit {
 			<-nodeGone
+			return
+		}
+		if at := p.cutAt.Load(); at > 0 && p.fillers.Load()+fillers > at && p.cutAt.CompareAndSwap(at, 0) {
+			_, _ = node.Write(buffer[:size/2])
 			return
 		}
 		if _, err := node.Write(buffer[:size]); err != nil {
