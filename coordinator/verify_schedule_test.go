@@ -32,8 +32,8 @@ func (f *fixedStatus) Status() PipelineStatus { return f.status }
 
 func TestWhichTableIsDue(t *testing.T) {
 	named := func(name string) cdc.TableName { return cdc.TableName{Namespace: "shop", Name: name} }
-	ago := func(hours time.Duration, outcome string) verify.Summary {
-		return verify.Summary{Time: time.Now().Add(-hours * time.Hour), Outcome: outcome}
+	ago := func(hours int, outcome string) verify.Summary {
+		return verify.Summary{Time: time.Now().Add(-time.Duration(hours) * time.Hour), Outcome: outcome}
 	}
 	runner := &fixedStatus{PipelineStatus{Name: "shop", State: worker.Standby, Tables: []TableStatus{{Name: named("stale"), Condition: "stale"}}}}
 	for _, name := range []string{"fresh", "old", "undecided", "new"} {

@@ -19,7 +19,7 @@ import (
 
 func cellsOf(t *testing.T, of cdc.Type, json string) arrow.Array {
 	t.Helper()
-	cells, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader(json), array.WithUseNumber())
+	cells, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader(json))
 	require.NoError(t, err)
 	return cells
 }
