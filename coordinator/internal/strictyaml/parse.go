@@ -52,6 +52,8 @@ func parse(data []byte) (*yaml.Node, error) {
 	return roots[0], nil
 }
 
+var specialSpaceAfterKey = regexp.MustCompile(`^(- +)?\w+:[^\PZ ]`)
+
 // textLines undoes what editors do: byte order marks, UTF-16 and other line endings.
 func textLines(data []byte) ([]string, error) {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
@@ -73,6 +75,10 @@ func textLines(data []byte) ([]string, error) {
 			lines[i] = content // What comes before nothing, or before a comment, has no meaning.
 		case strings.Trim(indent, " \t") != "":
 			return nil, &Error{i + 1, "the line is indented with no-break or other special spaces", "indent it with plain spaces"}
+		case specialSpaceAfterKey.MatchString(content):
+			return nil, &Error{i + 1, "a no-break or other special space follows the key", "put a plain space there"}
+		case strings.HasPrefix(line, "```"):
+			return nil, &Error{i + 1, "the line is a Markdown fence", "remove it, and the one that goes with it"}
 		}
 	}
 	return lines, nil

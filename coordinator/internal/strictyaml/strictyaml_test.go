@@ -102,6 +102,8 @@ func TestFaults(t *testing.T) {
 		"line 9: a second YAML document":                                           sample + "---\nname: x\n",
 		"line 5: the line is indented with a tab":                                  swap("    rows", "\trows"),
 		"line 5: the line is indented with no-break":                               swap("    rows", "\u00a0\u00a0\u00a0\u00a0rows"),
+		"line 5: a no-break or other special space follows":                        swap("rows: ", "rows:\u00a0"),
+		"line 1: the line is a Markdown fence":                                     "```yaml\n" + sample + "```\n",
 		"line 2: the text is not UTF-8":                                            swap("í", "\xed"),
 		"line 1: the text is not UTF-8":                                            inUTF16(sample, binary.LittleEndian),
 		"line 7: this is not valid YAML (did not find expected '-' indicator)":     swap("    water", "   water"),
