@@ -36,7 +36,12 @@ func (p *Pool) Chunks(ctx context.Context, r Read, after []string, done func(Chu
 		return err
 	}
 	group.Go(func() error {
-		err := p.useAt(ctx, from, func(conn *server.Conn) error { return p.awaitVisible(ctx, conn, r.Table, r.Low) })
+		err := p.useAt(ctx, from, func(conn *server.Conn) error {
+			if err := key.checkHint(conn); err != nil {
+				return err
+			}
+			return p.awaitVisible(ctx, conn, r.Table, r.Low)
+		})
 		for number := 0; err == nil && (number == 0 || after != nil); number++ {
 			chunk := Chunk{Number: number}
 			err = p.useAt(ctx, from, func(conn *server.Conn) (err error) {
@@ -63,7 +68,9 @@ func (p *Pool) Chunks(ctx context.Context, r Read, after []string, done func(Chu
 // orderedKey is the leading columns of a key, as far as ranges over them are
 // exact. Without any, a table is one chunk.
 type orderedKey struct {
-	table              string
+	table string
+	// hint keeps the optimizer from scanning and sorting a smaller index for each chunk.
+	hint               string
 	names, expressions []string
 	literals           []func(cell []byte) (string, error)
 }
@@ -76,9 +83,18 @@ func newOrderedKey(r Read) orderedKey {
 			break
 		}
 		key.names, key.expressions = append(key.names, server.QuoteName(part.Column)), append(key.expressions, expression)
-		key.literals = append(key.literals, literal)
+		key.literals, key.hint = append(key.literals, literal), " FORCE INDEX ("+server.QuoteName(r.Definition.KeyIndex().Name)+")"
 	}
 	return key
+}
+
+// checkHint drops a hint that the server refuses, as it does for an invisible index.
+func (k *orderedKey) checkHint(conn *server.Conn) error {
+	err := conn.Exec("SELECT 1 FROM " + k.table + k.hint + " LIMIT 0")
+	if server.Code(err) == protocol.ER_KEY_DOES_NOT_EXITS {
+		k.hint, err = "", nil
+	}
+	return err
 }
 
 // boundAfter returns the key that lies so many rows past a bound, or nil if there is none.
@@ -109,7 +125,7 @@ func (k orderedKey) boundAfter(conn *server.Conn, after []string, distance int) 
 	return bound, err
 }
 
-// between returns the WHERE clause of the keys above one bound and up to another. Either may be nil.
+// between returns what follows a table's name to select the keys above one bound and up to another. Either may be nil.
 func (k orderedKey) between(after, upTo []string) string {
 	var conditions []string
 	if after != nil {
@@ -119,9 +135,9 @@ func (k orderedKey) between(after, upTo []string) string {
 		conditions = append(conditions, compare(k.names, upTo, "<", "<="))
 	}
 	if len(conditions) == 0 {
-		return ""
+		return k.hint
 	}
-	return " WHERE " + strings.Join(conditions, " AND ")
+	return k.hint + " WHERE " + strings.Join(conditions, " AND ")
 }
 
 // compare spells a comparison of tuples out, since the server uses no index for (a, b) > (1, 2).
