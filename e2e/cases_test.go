@@ -71,7 +71,9 @@ func runCase(t *testing.T, s *server, file, metadata string, loseDisk bool) {
 	run := func(sql string) {
 		err := s.tryScript(t, d.name, sql)
 		if err != nil && !s.is(writtenFor) {
-			t.Skipf("%s rejects its SQL: %v", s.version, err)
+			_, refusal, _ := strings.Cut(err.Error(), "ERROR ")
+			require.NotEmpty(t, refusal, err)
+			t.Skipf("%s rejects its SQL: %.200s", s.version, refusal)
 		}
 		require.NoError(t, err)
 	}

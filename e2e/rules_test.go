@@ -59,7 +59,8 @@ func TestMasksLeaveNoTrace(t *testing.T) {
 	p = n.start(t)
 	for _, statements := range []string{
 		"XA COMMIT 'x'; UPDATE users SET email = '$moved', phone = '$2' WHERE email = '$1'; DELETE FROM users WHERE email = '$2'",
-		"ALTER TABLE users DROP token; ALTER TABLE users ADD token VARCHAR(40) DEFAULT '$', RENAME COLUMN ssn TO tax_id",
+		"ALTER TABLE users DROP token; ALTER TABLE users ADD token VARCHAR(40) DEFAULT '$'",
+		"ALTER TABLE users RENAME COLUMN ssn TO tax_id",
 		"SET binlog_row_image = MINIMAL; UPDATE users SET tax_id = '$3' WHERE email = '$3'",
 		"SET binlog_format = STATEMENT; DELETE FROM users WHERE email = '$4'",
 		"UPDATE users SET tax_id = '$5' WHERE email = '$5'",
