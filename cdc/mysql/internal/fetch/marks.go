@@ -40,23 +40,28 @@ func awaitSnapshotPosition(ctx context.Context, conn *server.Conn, low binlog.Ma
 		if err := conn.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
 			return err
 		}
-		status, err := conn.Query("SHOW STATUS LIKE 'binlog\\_snapshot\\_%'")
+		shown, err := snapshotPosition(conn)
 		if err != nil {
 			return err
 		}
-		if err := conn.Exec("COMMIT"); err != nil {
+		if err := conn.Exec("COMMIT"); err != nil || shown.Compare(low) >= 0 {
 			return err
-		}
-		if len(status) == 2 {
-			if offset, _ := strconv.ParseInt(status[1][1], 10, 64); binlog.MarkOf(status[0][1], offset).Compare(low) >= 0 {
-				return nil
-			}
 		}
 		if err := sleep(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
 	}
 	return &cdc.Problem{Cause: fmt.Sprintf("%s has not yet committed what its binlog has sent", conn.Address), Remedy: "check its semi-synchronous replicas"}
+}
+
+// snapshotPosition is where MariaDB's binlog was when the connection's snapshot was opened.
+func snapshotPosition(conn *server.Conn) (binlog.Mark, error) {
+	status, err := conn.Query(`SHOW STATUS LIKE 'binlog\_snapshot\_%'`)
+	if len(status) != 2 {
+		return binlog.Mark{}, err
+	}
+	offset, err := strconv.ParseInt(status[1][1], 10, 64)
+	return binlog.MarkOf(status[0][1], offset), err
 }
 
 // lock waits for a table's writers, and keeps others out until UNLOCK TABLES.

@@ -74,10 +74,15 @@ func (p *Pool) useAt(ctx context.Context, address server.Address, work func(*ser
 		conn.Close()
 		return cmp.Or(ctx.Err(), err)
 	}
+	p.put(conn)
+	return nil
+}
+
+func (p *Pool) put(conn *server.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle[address.String()] = append(p.idle[address.String()], idleConn{conn, time.AfterFunc(maxIdle, conn.Close)})
-	return nil
+	address := conn.Address.String()
+	p.idle[address] = append(p.idle[address], idleConn{conn, time.AfterFunc(maxIdle, conn.Close)})
 }
 
 func (p *Pool) take(address server.Address) (*server.Conn, error) {

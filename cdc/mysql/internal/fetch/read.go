@@ -136,26 +136,3 @@ func (p *Pool) freeze(ctx context.Context, reader *server.Conn, table cdc.TableN
 		return locker.Exec("UNLOCK TABLES")
 	})
 }
-
-// Lookup reads the rows that meet any of some conditions, and returns the high mark.
-func (p *Pool) Lookup(ctx context.Context, r Read, conditions []string) (chunk Chunk, err error) {
-	err = p.Use(ctx, func(conn *server.Conn) error {
-		// Without GTIDs, waiting on the rows' own locks spares a lock on the table.
-		locking := " LOCK IN SHARE MODE"
-		if r.Low.ByGTID {
-			locking = ""
-			if err := p.awaitVisible(ctx, conn, r.Table, r.Low); err != nil {
-				return err
-			}
-		}
-		builder := rows.NewBuilder(r.Layout)
-		for _, condition := range conditions {
-			if err := r.selectRows(conn, builder, " WHERE "+condition+locking, &chunk); err != nil {
-				return err
-			}
-		}
-		chunk.High, err = conn.End()
-		return err
-	})
-	return chunk, err
-}

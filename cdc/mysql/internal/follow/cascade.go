@@ -121,6 +121,7 @@ func (m *mapped) referencedValues(l link, event rows.Event) (values []arrow.Arra
 // they may refer to others of those values now. It passes over the values in done.
 func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[string]bool) {
 	child := l.child
+	f.txn.unlogged = true
 	if child.read != nil {
 		// Its rows are not all in the lake, so the cascade cannot be followed through them.
 		f.staleChildren(child, l.cause())

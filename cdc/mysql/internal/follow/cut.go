@@ -8,7 +8,7 @@ import (
 )
 
 // maxCutDelay is how long a cut waits for the stream to reach rows that were read again.
-const maxCutDelay = 500 * time.Millisecond
+const maxCutDelay = 2 * time.Second
 
 // stretch is what has gathered since the last cut.
 type stretch struct {
@@ -23,6 +23,7 @@ type stretch struct {
 	cutBy time.Time
 	// level is the highest mark that any table is ahead to.
 	level binlog.Mark
+	view  *view
 	// connected says that the feed has been accepted.
 	connected        bool
 	reportedCaughtUp bool
@@ -50,12 +51,21 @@ func (s *stretch) raiseLevel(mark binlog.Mark) {
 // cutWhenLevel looks for a boundary at which no table is ahead of the stream,
 // so that all of them can be published.
 func (f *follower) cutWhenLevel() error {
-	waits := func() bool { return f.at.Compare(f.level) < 0 && time.Now().Before(f.cutBy) }
-	if waits() {
-		return nil
+	if time.Now().After(f.cutBy) {
+		return f.cut()
 	}
-	if err := f.patch(); err != nil || waits() {
-		return err
+	if f.view != nil && f.at.Compare(f.view.High) >= 0 && !f.viewIsExact() {
+		f.closeView()
+	}
+	if f.view == nil && f.at.Compare(f.level) >= 0 {
+		if f.openView(); f.view == nil {
+			if err := f.patch(); err != nil {
+				return err
+			}
+		}
+	}
+	if f.at.Compare(f.level) < 0 || f.view != nil && f.at.Compare(f.view.High) < 0 {
+		return nil
 	}
 	return f.cut()
 }

@@ -15,6 +15,7 @@ import (
 
 // evolve carries out a DDL statement. With a suspicion, the tables that it names are read again instead.
 func (f *follower) evolve(effects []ddl.Effect, suspicion string) error {
+	f.txn.unlogged = true
 	all := f.fatesOf(effects)
 	for name, so := range all {
 		if suspicion != "" {

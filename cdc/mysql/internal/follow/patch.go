@@ -22,16 +22,20 @@ import (
 var errTooManyDoubts = errors.New("too many rows, or keys of a type that cannot be looked up")
 
 // patch reads the rows in doubt, and puts them in the stream in place of what
-// the lake has. They are then ahead of it, until the events up to their high
-// mark have been applied over them.
+// the lake has. Without an exact view they are then ahead of it, until the events
+// up to their high mark have been applied over them.
 func (f *follower) patch() error {
+	defer f.closeView()
+	if !f.viewIsExact() {
+		f.closeView()
+	}
 	var patched []*table
 	var high binlog.Mark
 	done := map[string]bool{}
 	for t := f.nextInDoubt(); t != nil; t = f.nextInDoubt() {
 		d := t.doubts
 		t.doubts = nil
-		chunk, err := f.patchTable(t, d, done)
+		mark, err := f.patchTable(t, d, done)
 		if f.ctx.Err() != nil {
 			return f.ctx.Err()
 		}
@@ -40,7 +44,7 @@ func (f *follower) patch() error {
 			if f.stale(t, d.cause); len(d.references) > 0 {
 				f.staleChildren(t, d.cause)
 			}
-		} else if mark := binlog.MarkOf(chunk.High.File, chunk.High.Offset); mark != (binlog.Mark{}) {
+		} else if mark != (binlog.Mark{}) {
 			patched, high = append(patched, t), mark
 		}
 	}
@@ -64,33 +68,33 @@ func (f *follower) nextInDoubt() (first *table) {
 	return first
 }
 
-func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (chunk fetch.Chunk, err error) {
+func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (high binlog.Mark, err error) {
 	if err := f.flush(t); err != nil {
-		return chunk, err
+		return high, err
 	}
 	d.takePartial(t)
 	onward := f.onwardLinks(t, d)
 	var touched [][]arrow.Array
 	if len(d.references) > 0 {
 		if touched, err = f.recallReferring(t, d, onward); err != nil {
-			return chunk, err
+			return high, err
 		}
 	}
 	for _, run := range d.keys {
 		for row := range run[0].Len() {
 			if !d.lookups.add(t, t.layout.Key(), run, row) {
-				return chunk, errTooManyDoubts
+				return high, errTooManyDoubts
 			}
 		}
 	}
 	if d.lookups.count == 0 {
-		return chunk, nil
+		return high, nil
 	}
 	low := f.bookmarkPosition()
 	if err := f.deleteKeys(t, d.keys, low); err != nil {
-		return chunk, err
+		return high, err
 	}
-	chunk, err = f.Pool.Lookup(f.ctx, fetch.Read{
+	read := fetch.Read{
 		Table: t.name, Definition: t.Definition, Layout: t.layout, Low: low,
 		Pace: func(int) error { return nil },
 		Store: func(batch *cdc.Batch) (cdc.Chunk, error) {
@@ -99,9 +103,14 @@ func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (chunk 
 			}
 			return nil, f.appendTo(t, batch)
 		},
-	}, d.lookups.conditions())
+	}
+	if f.view != nil {
+		err = f.view.Lookup(read, d.lookups.conditions())
+	} else {
+		high, err = f.Pool.Lookup(f.ctx, read, d.lookups.conditions())
+	}
 	if err != nil {
-		return chunk, err
+		return high, err
 	}
 	f.decide(cdc.Decision{Kind: cdc.RowsReread, Table: t.name, Cause: fmt.Sprintf("%s (%s looked up)", d.cause, english.Plural(d.lookups.count, "key", ""))})
 	for _, next := range onward {
@@ -109,7 +118,7 @@ func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (chunk 
 			f.cascade(next.link, pickColumns(columns, next.places), next.moved, done)
 		}
 	}
-	return chunk, nil
+	return high, nil
 }
 
 // onwardLink is one that a cascade into its parent can have gone on through.

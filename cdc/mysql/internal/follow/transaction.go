@@ -19,7 +19,9 @@ type transaction struct {
 	// grouped says that it lasts until a commit, and not just for one statement.
 	grouped bool
 	// delivered says that some of its rows are on their way, so that no cut can be made.
-	delivered  bool
+	delivered bool
+	// unlogged says that it changed rows in a way that its events do not show.
+	unlogged   bool
 	serial     uint64
 	id         gtid.ID
 	position   string
@@ -106,7 +108,7 @@ func (f *follower) visitFrame(e *binlog.Event) (err error) {
 func (f *follower) begin(opening binlog.Opening) {
 	txn := &f.txn
 	txn.open, txn.grouped, txn.id, txn.unixMicros = true, opening.Grouped, opening.ID, opening.UnixMicros
-	txn.serial++
+	txn.serial, txn.unlogged = txn.serial+1, false
 	if opening.ID.Number == 0 {
 		txn.position = f.decoder.File + ":" + strconv.FormatInt(f.decoder.Start, 10)
 	} else {
@@ -134,6 +136,9 @@ func (f *follower) commit() error {
 		if err := f.release(); err != nil {
 			return err
 		}
+	}
+	if f.view != nil {
+		f.checkView()
 	}
 	if txn.id.Number != 0 {
 		f.gtids.Add(txn.id)
