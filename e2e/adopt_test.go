@@ -13,7 +13,7 @@ func TestAdopt(t *testing.T) {
 	d := sharedServer(t).createDatabase(t, `CREATE TABLE items (id INT PRIMARY KEY, name TEXT); INSERT INTO items `+series(500)+` i, CONCAT('item ', i) FROM n;
 		CREATE TABLE wrong LIKE items; INSERT INTO wrong VALUES (1, 'right'), (2, 'two');
 		CREATE TABLE clicks (page INT); INSERT INTO clicks VALUES (1), (1), (2);
-		CREATE TABLE tags (id INT PRIMARY KEY, item INT, FOREIGN KEY (item) REFERENCES items (id) ON DELETE CASCADE); INSERT INTO tags VALUES (1, 10), (2, 11)`)
+		CREATE TABLE tags (id INT PRIMARY KEY, item INT, FOREIGN KEY (item) REFERENCES items (id) ON DELETE CASCADE); INSERT INTO tags VALUES (1, 10), (2, 11), (3, 2)`)
 	n := newNode(t, d, settings{sourceKeys: []string{"start_gtid: '" + d.server.executed(t) + "'"}})
 	n.python(t, d, `
 catalog.create_namespace(db)
@@ -21,7 +21,7 @@ for name, columns in {
     "items": {"id": pa.array(range(1, 501), pa.int32()), "name": [f"item {i}" for i in range(1, 501)], "_loaded_at": [0] * 500},
     "wrong": {"id": [1, 2], "name": ["wrong", "two"]},
     "clicks": {"page": [1, 1, 2]},
-    "tags": {"id": [1, 2], "item": [10, 11]},
+    "tags": {"id": [1, 2, 3], "item": [10, 11, 2]},
 }.items():
     rows = pa.table(columns)
     catalog.create_table((db, name), rows.schema).append(rows)`)
@@ -31,7 +31,6 @@ for name, columns in {
 	p := n.start(t)
 	assert.Contains(t, p.awaitCondition(t, "tags", "paused").Remedy, "weir table adopt")
 	assert.Contains(t, n.fail(t, "table", "verify", d.name+".items"), "weir table adopt")
-	assert.Contains(t, n.fail(t, adopt("tags")...), "stop the node")
 	d.run(t, "INSERT INTO items VALUES (501, 'while it is paused'); INSERT INTO clicks VALUES (3)")
 	assert.Contains(t, n.succeed(t, adopt("items")...), "3 changing, 498 matching")
 	p.await(t, func() error { return tableDifference(t, d, "items", n.warehouse) })

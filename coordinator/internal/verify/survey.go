@@ -19,8 +19,6 @@ type survey struct {
 	feeds []cdc.TableName
 	// parents has the lake's name of each followed table whose cascades can reach a feed.
 	parents map[cdc.TableName]cdc.TableName
-	// cascaded says that any can, followed or not.
-	cascaded bool
 	// unsupplied has, by shard, the columns that a feed does not fill. Older rows may have values there.
 	unsupplied map[string]map[int]bool
 }
@@ -71,7 +69,7 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 	}
 	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
 		for _, parent := range tables[reached[i]].Parents {
-			if s.cascaded = true; tables[parent].Schema != nil {
+			if tables[parent].Schema != nil {
 				s.parents[parent] = routedTo(parent)
 			}
 			if !slices.Contains(reached, parent) {

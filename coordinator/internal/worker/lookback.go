@@ -39,6 +39,8 @@ func (s *sink) ReadPinned(ctx context.Context, table cdc.TableName, pin string, 
 // holdings is where a table's rows are: in a snapshot, unless that is 0, and in the journal.
 type holdings struct {
 	snapshot int64
+	// foreign says that the table is still another tool's, and waits to be adopted.
+	foreign  bool
 	segments []lake.Segment
 }
 
@@ -61,7 +63,11 @@ func (s *sink) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 			held.segments = append(held.segments, item.segment)
 		}
 	}
-	if held.snapshot != 0 {
+	if held.foreign {
+		if _, err := s.worker.Lake.ForeignRows(ctx, table, schema, visit); err != nil {
+			return fmt.Errorf("%w: %w", cdc.ErrUnavailable, err)
+		}
+	} else if held.snapshot != 0 {
 		if err := s.worker.Lake.Rows(ctx, table, held.snapshot, schema, visit); err != nil {
 			return err
 		}
@@ -116,10 +122,10 @@ func (c *committer) holdings(ctx context.Context, table cdc.TableName) (held hol
 		}
 		changes = all[table]
 	}
-	emptied := false
+	emptied, adoptable := false, false
 	for _, change := range changes {
 		if change.Reset {
-			emptied, held.segments = true, nil
+			emptied, adoptable, held.segments = true, change.Schema.Partial, nil
 		}
 		held.segments = append(append(held.segments, change.Chunks...), change.Segments...)
 	}
@@ -129,6 +135,13 @@ func (c *committer) holdings(ctx context.Context, table cdc.TableName) (held hol
 			return held, err
 		}
 		held.snapshot = shown.ID
+	} else if adoptable {
+		// A start without a snapshot stands for the rows that the lake has already, if it has any.
+		shown, err := c.worker.Lake.Snapshot(ctx, table)
+		if err != nil && !errors.Is(err, lake.ErrNoTable) {
+			return held, err
+		}
+		held.snapshot, held.foreign = shown.ID, err == nil && shown.Log != c.log.ID()
 	}
 	return held, nil
 }
