@@ -116,7 +116,7 @@ func (g *generator) alteration(t *randomTable) (clause string, done func()) {
 		return "DROP COLUMN " + c.String(), func() { t.columns = where(t.columns, func(kept *randomColumn) bool { return kept != c }) }
 	case kind < 4:
 		next.name = g.freeColumnName(t)
-	case kind == 4 && other != c:
+	case kind == 4 && other != c && !c.pinned && !other.pinned: // MySQL 8.4 can crash after a foreign key's column swaps names.
 		next.name = other.name
 		swapped := *other
 		swapped.name = c.name

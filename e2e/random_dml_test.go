@@ -15,9 +15,9 @@ func (g *generator) write() {
 		g.transaction()
 	case form < 83:
 		g.xa()
-	case form < 92:
+	case form < 91:
 		g.under("binlog_row_image", g.text("MINIMAL", "MINIMAL", "NOBLOB"))
-	case form < 93:
+	case form < 93 && g.asStatements:
 		g.under("binlog_format", g.text("STATEMENT", "MIXED"))
 	case form < 94:
 		g.under("foreign_key_checks", "OFF")

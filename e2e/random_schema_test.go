@@ -16,6 +16,10 @@ type generator struct {
 	database string
 	// old says that the server lacks MySQL 8's session settings.
 	old bool
+	// Reading a table again hides whatever went wrong before, so only some seeds write as statements.
+	asStatements bool
+	// chained seeds have long chains of foreign keys, of types whose cascades are followed row by row.
+	chained bool
 	// serial numbers the constraints.
 	serial int
 }
@@ -93,7 +97,11 @@ func (g *generator) freeColumnName(t *randomTable) string {
 }
 
 func (g *generator) newColumn(t *randomTable, forKey bool) *randomColumn {
-	return &randomColumn{name: g.freeColumnName(t), randomType: drawType(g.dice, forKey), notNull: forKey || g.oneIn(4)}
+	c := &randomColumn{name: g.freeColumnName(t), randomType: drawType(g.dice, forKey), notNull: forKey || g.oneIn(4)}
+	if forKey && g.chained {
+		c.randomType = randomType{pick(g.dice, []*family{families[0], families[1], plainTexts}), g.IntN(4)}
+	}
+	return c
 }
 
 func (g *generator) isParent(t *randomTable) bool {
@@ -114,8 +122,12 @@ func (g *generator) createTable() {
 		t.columns = append(t.columns, g.newColumn(t, false))
 	}
 	var constraints []string
-	for range 2 {
-		if parent := pick(g.dice, append(slices.Clone(g.tables), t)); len(parent.key) > 0 && !parent.partitioned && g.oneIn(3) {
+	for i := range 2 {
+		parent, wanted := pick(g.dice, append(slices.Clone(g.tables), t)), g.oneIn(5)
+		if i == 0 && g.chained && len(g.tables) > 0 {
+			parent, wanted = g.tables[len(g.tables)-1], true
+		}
+		if wanted && len(parent.key) > 0 && !parent.partitioned {
 			constraints = append(constraints, g.refer(t, parent))
 		}
 	}
@@ -142,7 +154,7 @@ func (g *generator) keyClause(key []*randomColumn) string {
 func (g *generator) refer(t, parent *randomTable) string {
 	g.serial++
 	r := &randomReference{name: fmt.Sprint("fk", g.serial), parent: parent, to: slices.Clone(parent.key)}
-	inKey := parent != t && len(t.key) > 0 && len(t.key)+len(r.to) < 4 && len(t.references) == 0 && g.oneIn(3)
+	inKey := parent != t && len(t.key) > 0 && len(t.key)+len(r.to) < 4 && len(t.references) == 0 && g.oneIn(2)
 	for _, to := range r.to {
 		c := &randomColumn{name: g.freeColumnName(t), randomType: to.randomType, notNull: inKey, pinned: true}
 		t.columns, r.columns, to.pinned = append(t.columns, c), append(r.columns, c), true

@@ -92,7 +92,8 @@ func newWorkload(t *testing.T, s *server, seed uint64) *workload {
 
 func (w *workload) play() {
 	w.run("SET NAMES utf8mb4, sql_mode = '%s', time_zone = '%s'", w.text("", "STRICT_ALL_TABLES"), w.text("+00:00", "-08:00"))
-	for len(w.tables) < 2 || len(w.tables) == 2 && w.oneIn(2) {
+	w.asStatements, w.chained = w.oneIn(4), w.oneIn(3)
+	for len(w.tables) < 2 || len(w.tables) == 2 && (w.chained || w.oneIn(2)) {
 		w.createTable()
 	}
 	for round := range 3 {

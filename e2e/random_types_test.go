@@ -45,6 +45,8 @@ func drawType(d dice, forKey bool) randomType {
 
 var integerBits = []int{8, 16, 24, 32, 64}
 
+var plainTexts = texts("ascii", "aAbBcC_%")
+
 var families = []*family{
 	{[]string{"TINYINT", "SMALLINT", "MEDIUMINT", "INT", "BIGINT"}, func(d dice, size int) string {
 		top := int64(uint64(1)<<(integerBits[size]-1) - 1)
@@ -81,7 +83,7 @@ var families = []*family{
 		return "'" + d.text("", "-") + clock(d, pick(d, []int{1, 838}), size*3) + "'"
 	}, true},
 	texts("utf8mb4", "aAéÉß😀"), texts("utf8mb4 COLLATE utf8mb4_bin", "aAé😀\t"), texts("latin1", "aAé€ÿ"), texts("utf8mb3", "aAéж中"),
-	texts("ascii", "aAbBcC_%"), texts("cp1251", "aжЖя"), texts("gbk", "aA中文"), texts("sjis", "aAソ表"), texts("utf16", "aA😀é"),
+	plainTexts, texts("cp1251", "aжЖя"), texts("gbk", "aA中文"), texts("sjis", "aAソ表"), texts("utf16", "aA😀é"),
 	{[]string{"TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT"}, func(d dice, size int) string { return word(d, "aé€ '\\\n", 20+size*100) }, false},
 	{[]string{"BINARY(3)", "VARBINARY(3)", "VARBINARY(300)"}, func(d dice, _ int) string { return octets(d, 3) }, true},
 	{[]string{"BINARY(2)", "BINARY(16)"}, func(d dice, _ int) string { return octets(d, 2) }, true},

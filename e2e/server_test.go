@@ -94,7 +94,13 @@ func startServer(t *testing.T, options ...string) *server {
 	t.Helper()
 	needTools(t)
 	s := launchServer(t, t.TempDir(), options...)
-	t.Cleanup(func() { s.Stop() })
+	t.Cleanup(func() {
+		s.Stop()
+		said, _ := os.ReadFile(filepath.Join(s.dir, "mysqld.log"))
+		if _, crash, crashed := strings.Cut(string(said), "got signal"); crashed {
+			t.Errorf("the server crashed: signal%s", crash)
+		}
+	})
 	return s
 }
 
