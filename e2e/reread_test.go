@@ -87,6 +87,26 @@ func TestHiddenChangesFetchFewRows(t *testing.T) {
 	}
 }
 
+func TestCascadeIntoRowsThatWereJustRead(t *testing.T) {
+	t.Parallel()
+	// The long interval and a table that is slow to read keep any commit from coming in between.
+	d := openOrderBook(t, 2)
+	d.run(t, "CREATE TABLE slow (id INT PRIMARY KEY); INSERT INTO slow "+series(5000)+" i FROM n")
+	n := newNode(t, d, settings{commitInterval: "10m", chunkRows: 10, sourceKeys: []string{"reread: {rows_per_second: 20}"}})
+	p := n.start(t)
+	readUpTo := func(rows int) int {
+		return p.awaitStatus(t, func(s pipelineStatus) bool { return s.table("slow").Read.Rows >= rows }).table("slow").Read.Rows
+	}
+	read := readUpTo(60)
+	d.run(t, "DELETE FROM orders WHERE id = 1")
+	readUpTo(read + 40)
+	assert.Zero(t, p.stop(t, syscall.SIGTERM))
+
+	n.configure(t, d, settings{chunkRows: 5000})
+	n.catchUp(t)
+	requireEqual(t, d, n)
+}
+
 func TestSnapshotsAreTransactionBoundariesUnderCascades(t *testing.T) {
 	t.Parallel()
 	const orders = 200

@@ -159,6 +159,9 @@ func (f *follower) chunkArrived(t *table, chunk fetch.Chunk) error {
 }
 
 func (f *follower) endRead(t *table) error {
+	if f.canPatch(t) && len(t.cascadingKeys()) > 0 {
+		t.doubt(t.read.Cause) // A cascade may put rows in doubt before the next cut.
+	}
 	doubts := t.doubts
 	if doubts == nil {
 		f.makeLive(t)
