@@ -94,12 +94,18 @@ func TestCascadeIntoRowsThatWereJustRead(t *testing.T) {
 	d.run(t, "CREATE TABLE slow (id INT PRIMARY KEY); INSERT INTO slow "+series(5000)+" i FROM n")
 	n := newNode(t, d, settings{commitInterval: "10m", chunkRows: 10, sourceKeys: []string{"reread: {rows_per_second: 20}"}})
 	p := n.start(t)
-	readUpTo := func(rows int) int {
-		return p.awaitStatus(t, func(s pipelineStatus) bool { return s.table("slow").Read.Rows >= rows }).table("slow").Read.Rows
+	readOn := func(rows int) {
+		goal := d.rowsFetched(t) + rows
+		p.await(t, func() error {
+			if fetched := d.rowsFetched(t); fetched < goal {
+				return fmt.Errorf("%d rows of %d have been fetched", fetched, goal)
+			}
+			return nil
+		})
 	}
-	read := readUpTo(60)
+	readOn(200)
 	d.run(t, "DELETE FROM orders WHERE id = 1")
-	readUpTo(read + 40)
+	readOn(60)
 	assert.Zero(t, p.stop(t, syscall.SIGTERM))
 
 	n.configure(t, d, settings{chunkRows: 5000})
