@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const accounts, busyAccounts, openingBalance = 2000, 20, 1000
+const accounts, openingBalance = 2000, 1000
 
 // bank is a workload in which every transaction conserves money, so a snapshot
 // with another total shows half a transaction, a lost row or a doubled one. Its
@@ -38,8 +38,7 @@ func seeded(t *testing.T) *rand.Rand {
 func (b bank) keepTransferring(t *testing.T) (stop func()) {
 	t.Helper()
 	draw := seeded(t)
-	// A commit writes a delete file for each data file that it touches, so few accounts are busy.
-	account := func() int { return accounts / busyAccounts * (1 + draw.IntN(busyAccounts)) }
+	account := func() int { return 1 + draw.IntN(accounts) }
 	return b.keepWriting(t, func() []string {
 		payer, payee, amount, end := account(), account(), 1+draw.IntN(50), "COMMIT"
 		if draw.IntN(20) == 0 {

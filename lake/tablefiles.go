@@ -25,8 +25,12 @@ const (
 	idDeletePosition = 2147483545
 )
 
-// deleteWriters overlaps the fsyncs of small files.
-const deleteWriters = 4
+const (
+	// deleteWriters overlaps the fsyncs of small files.
+	deleteWriters           = 4
+	ownDeleteFileRows       = 1000
+	sharedDeleteFileTargets = 1000
+)
 
 // dataLocation is the same for every writer, so that they agree on the index.
 func dataLocation(t *catalog.Table, staged File) string {
@@ -73,34 +77,50 @@ func describeDataFile(columns []cdc.Column, location string, content []byte) (ic
 		LowerBoundValues(known.Lower).UpperBoundValues(known.Upper).Build(), nil
 }
 
-// addDeleteFiles writes one delete file for each data file that loses rows,
-// which lets a reader open only the deletes that it needs.
+// addDeleteFiles gives a data file that loses many rows a delete file of its own, so
+// that a reader opens only the deletes that it needs. The others share one, or else
+// scattered updates would leave a file for each commit and each commit before it.
 func (l *Lake) addDeleteFiles(t *catalog.Table, resolved *keyindex.Update, checkpoint uint64) ([]iceberg.DataFile, error) {
 	superseded, err := resolved.Superseded()
 	if err != nil {
 		return nil, err
 	}
-	files := make([]iceberg.DataFile, len(superseded))
+	var groups [][]string
+	var shared []string
+	for _, target := range slices.Sorted(maps.Keys(superseded)) {
+		if superseded[target].GetCardinality() >= ownDeleteFileRows {
+			groups = append(groups, []string{target})
+		} else {
+			shared = append(shared, target)
+		}
+	}
+	groups = slices.AppendSeq(groups, slices.Chunk(shared, sharedDeleteFileTargets))
+	files := make([]iceberg.DataFile, len(groups))
 	var writers errgroup.Group
 	writers.SetLimit(deleteWriters)
-	for i, target := range slices.Sorted(maps.Keys(superseded)) {
+	for i, targets := range groups {
 		location := fmt.Sprintf("%s/data/deletes-%d-%s.parquet", t.Metadata.Location(), checkpoint, uuid.New())
 		writers.Go(func() (err error) {
-			files[i], err = l.writeDeleteFile(location, target, superseded[target])
+			files[i], err = l.writeDeleteFile(location, targets, superseded)
 			return err
 		})
 	}
 	return files, writers.Wait()
 }
 
-func (l *Lake) writeDeleteFile(location, target string, rows *roaring.Bitmap) (iceberg.DataFile, error) {
-	positions := make([]int64, 0, rows.GetCardinality())
-	for position := range roaring.Values(rows) {
-		positions = append(positions, int64(position))
+// writeDeleteFile takes sorted targets.
+func (l *Lake) writeDeleteFile(location string, targets []string, rows map[string]*roaring.Bitmap) (iceberg.DataFile, error) {
+	var positions []int64
+	repeats := make([]int, len(targets))
+	for i, target := range targets {
+		repeats[i] = int(rows[target].GetCardinality())
+		for position := range roaring.Values(rows[target]) {
+			positions = append(positions, int64(position))
+		}
 	}
 	var content bytes.Buffer
 	err := parquetfile.Write(&content, []parquetfile.Column{
-		{Column: cdc.Column{ID: idDeletePath, Name: "file_path", Type: cdc.Type{Kind: cdc.String}}, Required: true, Values: parquetfile.Strings(target), Repeats: []int{len(positions)}},
+		{Column: cdc.Column{ID: idDeletePath, Name: "file_path", Type: cdc.Type{Kind: cdc.String}}, Required: true, Values: parquetfile.Strings(targets...), Repeats: repeats},
 		{Column: cdc.Column{ID: idDeletePosition, Name: "pos", Type: cdc.Type{Kind: cdc.Long}}, Required: true, Values: parquetfile.Longs(positions...)},
 	})
 	if err != nil {
@@ -115,6 +135,6 @@ func (l *Lake) writeDeleteFile(location, target string, rows *roaring.Bitmap) (i
 		return nil, err
 	}
 	// Readers go by the whole path in the bounds, since iceberg-go's v2 manifests have no referenced_data_file.
-	bound := map[int][]byte{idDeletePath: []byte(target)}
-	return file.LowerBoundValues(bound).UpperBoundValues(bound).Build(), nil
+	bound := func(target string) map[int][]byte { return map[int][]byte{idDeletePath: []byte(target)} }
+	return file.LowerBoundValues(bound(targets[0])).UpperBoundValues(bound(targets[len(targets)-1])).Build(), nil
 }

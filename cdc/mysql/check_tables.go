@@ -19,9 +19,9 @@ import (
 
 // tableSurvey sorts tables by what there is to say about them.
 type tableSurvey struct {
-	unreadable, fit, keyless, cascading []cdc.TableName
-	unfit                               checklist
-	size                                workload
+	unreadable, fit, keyless, cascading, parents []cdc.TableName
+	unfit                                        checklist
+	size                                         workload
 }
 
 func (l *checklist) checkTables(conn *server.Conn, settings server.Settings, tables []cdc.TableName) (workload, error) {
@@ -55,6 +55,7 @@ func (l *checklist) checkTables(conn *server.Conn, settings server.Settings, tab
 		l.warn("foreign keys", "cascades change "+listTables(survey.cascading)+" without a trace in the binlog, so Weir reads rows again after one",
 			"expect those reads, or let the application change the child rows itself")
 	}
+	l.checkParents(conn, settings, survey.parents, tables)
 	if settings.GTIDs() {
 		return survey.size, l.checkLocks(conn, survey.keyless)
 	}
@@ -99,12 +100,34 @@ func (s *tableSurvey) add(conn *server.Conn, settings server.Settings, table cdc
 	if definition.KeyIndex() == nil {
 		s.keyless = append(s.keyless, table)
 	}
-	if slices.ContainsFunc(definition.ForeignKeys, func(key tabledef.ForeignKey) bool {
-		return key.OnDelete != tabledef.Restrict || key.OnUpdate != tabledef.Restrict
-	}) {
-		s.cascading = append(s.cascading, table)
+	if parents := cascadingParents(definition); len(parents) > 0 {
+		s.cascading, s.parents = append(s.cascading, table), append(s.parents, parents...)
 	}
 	return nil
+}
+
+func cascadingParents(definition *tabledef.Table) (parents []cdc.TableName) {
+	for _, key := range definition.ForeignKeys {
+		if key.OnDelete != tabledef.Restrict || key.OnUpdate != tabledef.Restrict {
+			parents = append(parents, key.Parent)
+		}
+	}
+	return parents
+}
+
+// checkParents climbs through the tables that are not followed but pass cascades on.
+func (l *checklist) checkParents(conn *server.Conn, settings server.Settings, parents, followed []cdc.TableName) {
+	for i := 0; i < len(parents); i++ {
+		if slices.Contains(followed, parents[i]) || slices.Contains(parents[:i], parents[i]) {
+			continue
+		}
+		if definition, err := fetch.Definition(conn, settings, parents[i]); err == nil {
+			parents = append(parents, cascadingParents(definition)...)
+		} else if server.Denied(err) {
+			l.refuse("foreign keys", fmt.Sprintf("user %s may not see %s, whose cascades reach a table that is followed", conn.Address.User, parents[i]),
+				"run: "+conn.Address.Grant("SELECT", server.QuoteTable(parents[i])))
+		}
+	}
 }
 
 // checkLocks tries to lock a table that does not exist. The server checks the

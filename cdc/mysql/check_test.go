@@ -74,6 +74,9 @@ func TestCheckAndDiscover(t *testing.T) {
 	t.Run("tables", func(t *testing.T) {
 		expect(t, as("root", "shop.orders", "Shop.*"), "warning tables")
 		expect(t, as("root", "shop.items"), "warning foreign keys")
+		mysqltest.Exec(t, root, "CREATE USER orphan", "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO orphan", "GRANT SELECT ON shop.items TO orphan")
+		expect(t, as("orphan", "shop.items"), "warning foreign keys", "failed foreign keys")
+		expect(t, as("orphan", "shop.items"), "warning foreign keys")
 		expect(t, as("root", "shop.odd"), "failed column types")
 		expect(t, as("root", "unlogged.*"), "failed binlog settings")
 		expect(t, as("root:wrong", "shop.*"), "failed connection")

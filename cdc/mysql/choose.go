@@ -103,12 +103,12 @@ func (s *source) watchForPromotion(ctx context.Context, current server.Address, 
 			return
 		case <-time.After(promotionInterval):
 		}
-		here, writable := probe(ctx, current)
+		here, _, writable := probe(ctx, current)
 		if writable || here == nil {
 			continue
 		}
 		for _, address := range s.servers {
-			if there, writable := probe(ctx, address); writable && there != nil && there.Contains(here) {
+			if there, purged, writable := probe(ctx, address); writable && there != nil && there.Contains(here) && here.Contains(purged) {
 				end(&cdc.Problem{Cause: fmt.Sprintf("%s is read-only and %s is not, so Weir moves there", current, address)})
 				return
 			}
@@ -116,19 +116,23 @@ func (s *source) watchForPromotion(ctx context.Context, current server.Address, 
 	}
 }
 
-// probe returns a server's transactions, or nil if it cannot be followed by GTID.
-func probe(ctx context.Context, address server.Address) (executed *gtid.Set, writable bool) {
+// probe returns a server's transactions and those that it has purged, or nils if it cannot be followed by GTID.
+func probe(ctx context.Context, address server.Address) (executed, purged *gtid.Set, writable bool) {
 	conn, err := server.Dial(ctx, address)
 	if err != nil {
-		return nil, false
+		return nil, nil, false
 	}
 	defer conn.Close()
 	settings, err := conn.Settings()
 	if err != nil || !settings.GTIDs() || len(settings.Unsuitable()) > 0 {
-		return nil, false
+		return nil, nil, false
 	}
-	if end, err := conn.End(); err == nil {
-		executed, _ = gtid.Parse(end.GTIDs)
+	end, endErr := conn.End()
+	gone, goneErr := conn.PurgedGTIDs()
+	executed, executedErr := gtid.Parse(end.GTIDs)
+	purged, purgedErr := gtid.Parse(gone)
+	if errors.Join(endErr, goneErr, executedErr, purgedErr) != nil {
+		return nil, nil, false
 	}
-	return executed, !settings.ReadOnly()
+	return executed, purged, !settings.ReadOnly()
 }

@@ -25,7 +25,7 @@ func (s *source) takeUp(ctx context.Context, conn *server.Conn, settings server.
 		return r.atGTID(ctx, s.config.StartGTID)
 	case isNew:
 		return follow.Start{Position: end}, nil
-	case s.config.AbandonPosition != "" && s.config.AbandonPosition == from.String():
+	case s.abandoning, s.config.AbandonPosition != "" && s.config.AbandonPosition == from.String():
 		return r.acrossGap("its position was given up with abandon_position"), nil
 	case from.ByGTID && end.ByGTID:
 		return r.byGTID(ctx)
@@ -48,7 +48,7 @@ func (r resumption) purged() follow.Start {
 }
 
 func (r resumption) refuse(fault, remedy string) (follow.Start, error) {
-	return follow.Start{}, invalid(fmt.Sprintf("MySQL at %s %s", r.conn.Address, fault), remedy+", or "+follow.Abandon(r.from))
+	return follow.Start{}, invalid(fmt.Sprintf("MySQL at %s %s", r.conn.Address, fault), remedy+", or "+follow.Abandon(r.from.String()))
 }
 
 func (r resumption) atGTID(ctx context.Context, set string) (follow.Start, error) {

@@ -4,6 +4,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -22,6 +23,8 @@ type source struct {
 	follow  follow.Config
 	servers []server.Address
 	replica *server.Address
+	// abandoning says that the last run ended at the impasse that the configuration gives up on.
+	abandoning bool
 }
 
 // New returns a source that has not connected yet.
@@ -87,6 +90,10 @@ func (s *source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) erro
 		go s.watchForPromotion(ctx, chosen.conn.Address, cancel)
 	}
 	err = follow.Run(ctx, config, from, chosen.start, dump, sink)
+	impasse, stuck := errors.AsType[*follow.ImpasseError](err)
+	if s.abandoning = stuck && impasse.Place == s.config.AbandonPosition; s.abandoning {
+		return &cdc.Problem{Cause: impasse.Error() + ", which abandon_position gives up"}
+	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 

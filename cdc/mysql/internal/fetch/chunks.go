@@ -79,7 +79,7 @@ func newOrderedKey(r Read) orderedKey {
 	key := orderedKey{table: server.QuoteTable(r.Table)}
 	for _, part := range r.Definition.KeyIndex().Parts {
 		expression, literal, ok := r.Layout.Bound(r.Definition.ColumnIndex(part.Column))
-		if !ok || part.Prefix != 0 {
+		if !ok || part.Prefix != 0 || r.Whole {
 			break
 		}
 		key.names, key.expressions = append(key.names, server.QuoteName(part.Column)), append(key.expressions, expression)

@@ -24,6 +24,8 @@ type Read struct {
 	Layout     *rows.Layout
 	// Low is a position that every row is at least as new as.
 	Low cdc.Position
+	// Whole has all rows read in one chunk.
+	Whole bool
 	// Store takes a batch that has neither Table nor Schema.
 	Store func(*cdc.Batch) (cdc.Chunk, error)
 	// Pace is told of rows as they arrive, and may wait.

@@ -55,17 +55,36 @@ func (f *follower) childrenOf(name cdc.TableName) []link {
 	return f.children[name]
 }
 
-// staleChildren is for when it is not known which of a table's rows changed.
-func (f *follower) staleChildren(parent *table, cause string) {
-	seen := map[*table]bool{}
+// staleChildren is for when it is not known which of a table's rows changed. It
+// leaves the table itself alone, and reports whether its cascades lead back to it.
+func (f *follower) staleChildren(parent *table, cause string) (cyclic bool) {
+	seen := map[*table]bool{parent: true}
 	for queue := []*table{parent}; len(queue) > 0; queue = queue[1:] {
 		for _, l := range f.childrenOf(queue[0].name) {
-			if !seen[l.child] {
+			if cyclic = cyclic || l.child == parent; !seen[l.child] {
 				seen[l.child], queue = true, append(queue, l.child)
 				f.stale(l.child, cause)
 			}
 		}
 	}
+	return cyclic
+}
+
+// unknownAncestor returns a table whose cascades can reach t, and whose own parents have yet to be found out.
+func (f *follower) unknownAncestor(t *table) *table {
+	line := []*table{t}
+	for i := 0; i < len(line); i++ {
+		for _, key := range line[i].cascadingKeys() {
+			switch parent := f.tables[key.Parent]; {
+			case parent == nil || slices.Contains(line, parent):
+			case parent.Definition == nil && parent.read != nil:
+				return parent
+			default:
+				line = append(line, parent)
+			}
+		}
+	}
+	return nil
 }
 
 func placesOf(definition *tabledef.Table, names []string) (places []int, ok bool) {
@@ -124,8 +143,12 @@ func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[st
 	f.txn.unlogged = true
 	if child.read != nil {
 		// Its rows are not all in the lake, so the cascade cannot be followed through them.
-		f.staleChildren(child, l.cause())
-		if child.read == nil || !child.read.Began {
+		if f.staleChildren(child, l.cause()) && child.read.Began && !child.read.Whole && child.read.Copy == nil {
+			// Chunks of different times can hold a row but not the one that it was deleted with.
+			f.stale(child, l.cause())
+			child.read.Whole = true
+		}
+		if !child.read.Began {
 			return
 		}
 	}

@@ -88,6 +88,7 @@ func (f *follower) adoptSurvey(s survey) error {
 	for _, name := range s.tables {
 		if f.tables[name] == nil {
 			f.enrol(name)
+			f.wantCut() // So that a status shows it.
 		}
 	}
 	return nil

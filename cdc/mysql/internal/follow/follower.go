@@ -16,10 +16,13 @@ import (
 	"sync"
 	"time"
 
+	protocol "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/binlog"
 	"github.com/weir/weir/cdc/mysql/internal/fetch"
 	"github.com/weir/weir/cdc/mysql/internal/gtid"
+	"github.com/weir/weir/cdc/mysql/internal/server"
 )
 
 // Config is what one run needs.
@@ -158,18 +161,26 @@ func (f *follower) fail(err, ofFeed error) error {
 			return cutErr
 		}
 	}
-	if !damaged {
-		return err
+	place := fmt.Sprintf("%s:%d", f.position.File, f.position.Offset)
+	switch {
+	case damaged && f.Pool == nil:
+		return &cdc.Problem{Cause: fmt.Sprintf("%v, after %s", err, place), Remedy: "replace the file with a whole copy", Permanent: true, Err: err}
+	case damaged, server.Code(err) == protocol.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+		return &cdc.Problem{
+			Cause:  fmt.Sprintf("%v, after %s", err, place),
+			Remedy: "if it persists, fail over to a server with a sound copy, or " + Abandon(place), Permanent: damaged, Err: &ImpasseError{place},
+		}
 	}
-	remedy := "replace the file with a whole copy"
-	if f.Pool != nil {
-		remedy = "if it persists, fail over to a server with a sound copy, or " + Abandon(f.bookmarkPosition())
-	}
-	return &cdc.Problem{Cause: fmt.Sprintf("%v, in %s near offset %d", err, f.decoder.File, f.decoder.At.Offset), Remedy: remedy, Permanent: true, Err: err}
+	return err
 }
 
-// Abandon is the remedy of last resort for a position that cannot be resumed from.
-func Abandon(position cdc.Position) string {
+// ImpasseError says that a server's binlog cannot be read past a place.
+type ImpasseError struct{ Place string }
+
+func (e *ImpasseError) Error() string { return "the binlog cannot be read after " + e.Place }
+
+// Abandon is the remedy of last resort for a position that cannot be gone on from.
+func Abandon(position string) string {
 	return fmt.Sprintf("add `abandon_position: \"%s\"` to the source, and every table is read again", position)
 }
 

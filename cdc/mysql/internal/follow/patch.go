@@ -16,8 +16,11 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/binlog"
 	"github.com/weir/weir/cdc/mysql/internal/fetch"
+	"github.com/weir/weir/cdc/mysql/internal/server"
 	"github.com/weir/weir/cdc/mysql/internal/tabledef"
 )
+
+var errSink = errors.New("reading the lake")
 
 var errTooManyDoubts = errors.New("too many rows, or keys of a type that cannot be looked up")
 
@@ -38,6 +41,9 @@ func (f *follower) patch() error {
 		mark, err := f.patchTable(t, d, done)
 		if f.ctx.Err() != nil {
 			return f.ctx.Err()
+		}
+		if errors.Is(err, errSink) || server.Code(err) == 0 && fetch.Passing(err) && !errors.Is(err, cdc.ErrUnavailable) {
+			return err // Trying again is cheaper than reading the table.
 		}
 		if err != nil {
 			f.Logger.DebugContext(f.ctx, "single rows cannot be read again", "table", t.name, "problem", err)
@@ -98,9 +104,13 @@ func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (high b
 		Table: t.name, Definition: t.Definition, Layout: t.layout, Low: low,
 		Pace: func(int) error { return nil },
 		Store: func(batch *cdc.Batch) (cdc.Chunk, error) {
-			if len(onward) > 0 && len(d.references) > 0 {
-				touched = append(touched, batch.After.Columns)
+			referenced := make([]arrow.Array, len(batch.After.Columns))
+			for _, next := range onward {
+				for _, place := range next.places {
+					referenced[place] = batch.After.Columns[place]
+				}
 			}
+			touched = append(touched, referenced)
 			return nil, f.appendTo(t, batch)
 		},
 	}
@@ -181,6 +191,9 @@ func (f *follower) recallReferring(t *table, d *doubts, onward []onwardLink) (to
 		}
 		return nil
 	})
+	if err != nil && !errors.Is(err, errTooManyDoubts) && !errors.Is(err, cdc.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", errSink, err)
+	}
 	return touched, err
 }
 

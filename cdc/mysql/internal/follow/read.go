@@ -2,6 +2,9 @@ package follow
 
 import (
 	"context"
+	"fmt"
+	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -9,6 +12,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/fetch"
 	"github.com/weir/weir/cdc/mysql/internal/rows"
+	"github.com/weir/weir/cdc/mysql/internal/tabledef"
 )
 
 func (f *follower) launchDescribe(t *table) {
@@ -31,8 +35,14 @@ func (f *follower) described(t *table, d fetch.Description) error {
 	}
 	layout, unfit := rows.NewLayout(d.Definition)
 	flows := t.Flowing && unfit == nil && t.fits(layout)
+	known := t.cascadingKeys()
 	if err := f.define(t, d.Definition, layout); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(t.cascadingKeys(), func(key tabledef.ForeignKey) bool {
+		return !slices.ContainsFunc(known, func(old tabledef.ForeignKey) bool { return reflect.DeepEqual(old, key) })
+	}) {
+		f.staleChildren(t, fmt.Sprintf("cascades may have reached it through %s, whose foreign keys were not known", t.name))
 	}
 	switch t.Flowing = flows; {
 	case t.Silent:
@@ -108,7 +118,7 @@ func (f *follower) beginRead(t *table) error {
 
 // newRead fixes what a job needs of the follower's state, which the job may not touch.
 func (f *follower) newRead(t *table) func(*job) fetch.Read {
-	reading := fetch.Read{Table: t.name, Definition: t.Definition, Layout: t.layout, Low: f.bookmarkPosition()}
+	reading := fetch.Read{Table: t.name, Definition: t.Definition, Layout: t.layout, Low: f.bookmarkPosition(), Whole: t.read.Whole}
 	schema, progress, pace := t.Schema, cdc.ReadProgress{Rows: t.read.Rows, EstimatedRows: t.read.EstimatedRows}, f.rereadPace
 	if t.read.First {
 		pace = f.firstPace
@@ -173,7 +183,7 @@ func (f *follower) endRead(t *table) error {
 	if err := f.cut(); err != nil || t.read != r {
 		return err
 	}
-	doubts = t.doubts
+	doubts, t.doubts = t.doubts, nil
 	f.makeLive(t)
 	t.doubts, t.withheld = doubts, true
 	f.wantCut()

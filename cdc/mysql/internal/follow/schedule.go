@@ -43,6 +43,8 @@ type read struct {
 
 	// Began says that the sink has been given the schema.
 	Began bool `json:"began,omitempty"`
+	// Whole has it read in one chunk, so that all rows are of one moment.
+	Whole bool `json:"whole,omitempty"`
 	// Resumable says that the chunks that count, which are up to After, are of use in a later run.
 	Resumable     bool      `json:"resumable,omitempty"`
 	After         []string  `json:"after,omitempty"`
@@ -53,10 +55,10 @@ type read struct {
 	job       *job
 	described bool
 	// resting says that the job only waits to try again, and tried that one has failed in this run.
-	resting, tried bool
-	failures       int
-	nextChunk      int
-	arrived        map[int]fetch.Chunk
+	resting, tried     bool
+	failures, restarts int
+	nextChunk          int
+	arrived            map[int]fetch.Chunk
 }
 
 // busy reports whether the table is on its way back without anybody's help.
@@ -94,7 +96,7 @@ func newReads(rowsPerSecond int) reads {
 func (f *follower) schedule() error {
 	f.linkTables()
 	f.unscheduled = false
-	reading, copies, undescribed := 0, 0, false
+	reading, copies := 0, 0
 	for _, t := range f.reading {
 		switch r := t.read; {
 		case r.job == nil || r.resting:
@@ -103,8 +105,6 @@ func (f *follower) schedule() error {
 		default:
 			reading++
 		}
-		// Until a table's keys are known, so are not the cascades that pass through it.
-		undescribed = undescribed || t.busy() && !t.read.Began && !t.read.described && t.read.failures == 0
 	}
 	for _, t := range slices.Clone(f.reading) {
 		switch r := t.read; {
@@ -120,7 +120,7 @@ func (f *follower) schedule() error {
 		case !r.Began && !r.described:
 			reading++
 			f.launchDescribe(t)
-		case undescribed:
+		case f.waitsForAncestor(t):
 		case !r.Approved && r.EstimatedRows > f.ReviewAboveRows:
 			f.openReview(t)
 		default:
@@ -134,6 +134,16 @@ func (f *follower) schedule() error {
 		f.reportedCaughtUp = false
 	}
 	return nil
+}
+
+// waitsForAncestor blocks a table for as long as not all cascades into it can be known.
+func (f *follower) waitsForAncestor(t *table) bool {
+	ancestor := f.unknownAncestor(t)
+	if ancestor != nil && ancestor.read.Remedy != "" && ancestor.read.tried {
+		t.read.tried = true
+		f.block(t, fmt.Sprintf("cascades reach it through %s, whose definition cannot be read", ancestor.name), ancestor.read.Remedy)
+	}
+	return ancestor != nil
 }
 
 func (f *follower) openReview(t *table) {
@@ -174,10 +184,18 @@ func (f *follower) readFailed(t *table, err error) error {
 		if problem, ok := errors.AsType[*cdc.Problem](err); ok {
 			cause, remedy = problem.Cause, problem.Remedy
 		}
-		r.tried = true
+		if r.tried = true; t.Definition == nil {
+			f.staleChildren(t, fmt.Sprintf("cascades reach it through %s, whose foreign keys are not known", t.name))
+		}
 		f.block(t, "it cannot be read: "+cause, cmp.Or(remedy, "Weir keeps trying; see the server's error log, or leave it out of `tables`"))
 	}
-	delay := min(firstRetryDelay<<min(r.failures, 16), maxRetryDelay)
+	f.rest(t, r.failures)
+	return nil
+}
+
+// rest has a read wait, for longer after more tries.
+func (f *follower) rest(t *table, tries int) {
+	delay := min(firstRetryDelay<<min(tries, 16), maxRetryDelay)
 	f.launch(t, func(j *job) error {
 		select {
 		case <-j.ctx.Done():
@@ -189,6 +207,5 @@ func (f *follower) readFailed(t *table, err error) error {
 		}
 		return nil
 	})
-	r.resting = true
-	return nil
+	t.read.resting = true
 }

@@ -25,6 +25,7 @@ func (f *follower) stale(t *table, cause string) {
 
 func (f *follower) markStale(t *table, cause string, renamedFrom cdc.TableName) {
 	t.use(&f.catalog)
+	f.dropDoubts(t)
 	switch old := t.read; {
 	case old == nil:
 		f.makeLive(t)
@@ -33,7 +34,10 @@ func (f *follower) markStale(t *table, cause string, renamedFrom cdc.TableName) 
 		f.reading = append(f.reading, t)
 	case old.Began:
 		f.stopJob(t)
-		t.read, t.doubts = &read{Cause: cause, First: old.First, Approved: old.Approved, failures: old.failures}, nil
+		t.read = &read{Cause: cause, First: old.First, Approved: old.Approved, Whole: old.Whole, failures: old.failures, restarts: old.restarts + 1}
+		if t.read.restarts > quietFailures {
+			f.rest(t, t.read.restarts)
+		}
 	case renamedFrom == cdc.TableName{}:
 		return // The read that is yet to begin covers this too.
 	default:
@@ -79,8 +83,17 @@ func (f *follower) doubtAll(cause string) {
 	}
 }
 
+// dropDoubts gives up on a table's rows in doubt, and so on following their cascades further.
+func (f *follower) dropDoubts(t *table) {
+	d := t.doubts
+	if t.doubts = nil; d != nil && len(d.references) > 0 {
+		f.staleChildren(t, d.cause)
+	}
+}
+
 // makeLive ends whatever reading a table waits for. The caller tells the sink.
 func (f *follower) makeLive(t *table) {
+	f.dropDoubts(t)
 	if t.read != nil {
 		if t.read.Review != "" {
 			f.decide(cdc.Decision{Kind: cdc.ReviewRejected, Table: t.name, Review: t.read.Review, Cause: "the re-read is no longer needed"})
@@ -88,7 +101,7 @@ func (f *follower) makeLive(t *table) {
 		f.stopJob(t)
 		f.reading = slices.DeleteFunc(f.reading, func(other *table) bool { return other == t })
 	}
-	t.read, t.doubts, t.ahead, t.withheld = nil, nil, binlog.Mark{}, false
+	t.read, t.ahead, t.withheld = nil, binlog.Mark{}, false
 }
 
 // stopJob voids what a table's job has yet to report. The read goes on from what counts.

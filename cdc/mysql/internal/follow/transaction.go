@@ -87,7 +87,7 @@ func (f *follower) visitFrame(e *binlog.Event) (err error) {
 	case e.Type == binlog.TypeFormat && d.File == from.File && from.FileCreated != 0 && d.Created != from.FileCreated:
 		return &cdc.Problem{
 			Cause:  fmt.Sprintf("%s is not the file of that name that Weir had been reading, so the server was reset, restored or replaced", d.File),
-			Remedy: "go back to the server or files that it had, or " + Abandon(from), Permanent: true,
+			Remedy: "go back to the server or files that it had, or " + Abandon(from.String()), Permanent: true,
 		}
 	case e.Type == binlog.TypePreviousGTIDs && !f.position.ByGTID && (f.Pool == nil || f.Pool.Settings.GTIDs()):
 		// The head of a file is where GTIDs that were turned on can be taken up.
