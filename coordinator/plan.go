@@ -62,8 +62,10 @@ func (p Pipeline) underRules(impact mysql.Impact) (Impact, error) {
 	case !impact.Reshapes || impact.Cost == mysql.CostPause:
 	case treatment.OnSchemaChange == "review":
 		impact.Cost, impact.Cause = mysql.CostPause, "its on_schema_change is review"
+	case treatment.OnSchemaChange == "ignore" && impact.Retypes:
+		impact.Cost, impact.Cause = mysql.CostPause, "its on_schema_change is ignore, and this cannot be ignored"
 	case treatment.OnSchemaChange == "ignore":
-		impact.Changes = append(impact.Changes, "under on_schema_change: ignore, none of that shows in the lake, and a change of type or key pauses the table")
+		impact.Changes = append(impact.Changes, "under on_schema_change: ignore, none of that shows in the lake")
 	}
 	return Impact{p.Name, impact, treatment.Into}, err
 }

@@ -70,7 +70,7 @@ func (l *Lake) Ledger(ctx context.Context, name cdc.TableName) (*Ledger, error) 
 	if _, err := strconv.ParseUint(loaded.Metadata.Properties()[propertyLedgerLast], 10, 64); err != nil {
 		return nil, &cdc.Problem{Cause: fmt.Sprintf("the lake's table %s is not a log of Weir's", name), Remedy: "rename it or the pipeline", Permanent: true}
 	}
-	return &Ledger{l, loaded}, nil
+	return &Ledger{l, loaded}, l.checkHome(loaded.Metadata.Location())
 }
 
 // ID tells the ledger from any earlier one of its name, once it has an entry.

@@ -58,7 +58,7 @@ func diverged(cause string) error { return &cdc.Problem{Cause: cause, Err: ErrDi
 
 // refusal marks damage to a table's own metadata, which no re-read can get past.
 func refusal(damage error) error {
-	refused := &cdc.Problem{Cause: damage.Error(), Remedy: "restore it from a backup, or drop the table so that Weir reads it again", Err: ErrRefused}
+	refused := &cdc.Problem{Cause: damage.Error(), Remedy: "restore it from a backup, or drop the lake's table from its catalog, with any Iceberg engine, so that Weir reads it again", Err: ErrRefused}
 	if problem, ok := errors.AsType[*cdc.Problem](damage); ok {
 		refused.Cause = problem.Cause
 	}

@@ -165,7 +165,7 @@ func scanColumns(schema *iceberg.Schema, options ScanOptions) ([]string, error) 
 		add(column.Name)
 	}
 	for _, field := range schema.Fields() {
-		if own := strings.HasPrefix(field.Name, cdc.ReservedPrefix); own && options.WeirColumns || !own && len(options.Columns) == 0 {
+		if own := strings.HasPrefix(field.Name, cdc.ReservedPrefix); own && options.WeirColumns || (!own || describesRow(field.Name)) && len(options.Columns) == 0 {
 			add(field.Name)
 		}
 	}
@@ -236,4 +236,9 @@ func (s rowSelection) keep(ctx context.Context, batch arrow.RecordBatch) (arrow.
 	mask := array.NewBooleanBuilder(memory.DefaultAllocator)
 	mask.AppendValues(s.where.Match(batch), nil)
 	return compute.FilterRecordBatch(ctx, shown, mask.NewArray(), compute.DefaultFilterOptions())
+}
+
+// describesRow reports whether a row would be misread without one of Weir's own columns.
+func describesRow(name string) bool {
+	return slices.Contains([]string{"deleted", "op", "sequence", "shard"}, strings.TrimPrefix(name, cdc.ReservedPrefix))
 }

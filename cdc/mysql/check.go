@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/server"
@@ -142,22 +141,18 @@ func tryDump(ctx context.Context, address server.Address, from cdc.Position) err
 
 // checkBinlogFilters finds databases whose changes the server leaves out of its binlog.
 func (l *checklist) checkBinlogFilters(conn *server.Conn, tables []cdc.TableName) error {
-	status, err := conn.Query("SHOW BINARY LOG STATUS")
-	if err != nil {
-		status, err = conn.Query("SHOW MASTER STATUS") // Its name before 8.2.
-	}
-	if err != nil || len(status) == 0 || len(status[0]) < 4 {
-		return err
-	}
-	only, ignored := status[0][2], status[0][3]
+	filter, err := conn.Filter()
+	before := len(*l)
 	for _, database := range databasesOf(tables) {
-		listed := func(list string) bool { return slices.Contains(strings.Split(list, ","), database) }
-		if only != "" && !listed(only) || only == "" && listed(ignored) {
-			l.refuse("binlog settings", fmt.Sprintf("the server leaves the database %s out of its binlog", database),
-				"restart it without the binlog-do-db or binlog-ignore-db option that does so")
+		if problem := filter.Check(database); problem != nil {
+			l.fail("binlog settings", problem)
 		}
 	}
-	return nil
+	if filter != (server.Filter{}) && len(*l) == before {
+		l.warn("binlog filter", "the server has binlog-do-db or binlog-ignore-db, so DDL goes unlogged when a session's default database is left out",
+			"restart it without them, or have migrations USE the database that they change")
+	}
+	return err
 }
 
 // databasesOf takes sorted tables.

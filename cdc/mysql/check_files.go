@@ -17,7 +17,10 @@ func (l *checklist) checkFiles(globs []string) {
 			l.fail(check, err)
 			continue
 		}
-		for _, path := range paths {
+		for i, path := range paths {
+			if len(globs) == 1 && i > 0 && binlog.FileNumber(path) > binlog.FileNumber(paths[i-1])+1 {
+				l.refuse(check, fmt.Sprintf("a file is missing between %s and %s", paths[i-1], path), "put it back, since its changes cannot be skipped")
+			}
 			if err := binlog.CheckFile(path); err != nil {
 				l.fail(check, err)
 			}

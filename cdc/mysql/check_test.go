@@ -21,7 +21,8 @@ func complaints(t *testing.T, config mysql.Config) (found, statements []string) 
 	findings := mysql.Check(t.Context(), config)
 	require.NotEmpty(t, findings)
 	for _, finding := range findings {
-		if finding.Verdict == cdc.Passed {
+		// The test's server has a filter throughout.
+		if finding.Verdict == cdc.Passed || finding.Check == "binlog filter" {
 			continue
 		}
 		assert.NotEmpty(t, finding.Remedy, finding.Detail)
@@ -78,6 +79,7 @@ func TestCheckAndDiscover(t *testing.T) {
 		expect(t, as("orphan", "shop.items"), "warning foreign keys", "failed foreign keys")
 		expect(t, as("orphan", "shop.items"), "warning foreign keys")
 		expect(t, as("root", "shop.odd"), "failed column types")
+		assert.Contains(t, fmt.Sprint(mysql.Check(t.Context(), as("root", "shop.orders"))), "DDL goes unlogged")
 		expect(t, as("root", "unlogged.*"), "failed binlog settings")
 		expect(t, as("root:wrong", "shop.*"), "failed connection")
 		expect(t, as("root"), "failed source")

@@ -40,6 +40,8 @@ type Impact struct {
 	Changes []string `json:"changes,omitempty"`
 	// Reshapes says that it changes the table's columns, or drops it.
 	Reshapes bool `json:"reshapes"`
+	// Retypes says that it changes a column's type, or leaves no key.
+	Retypes bool `json:"retypes"`
 	// Cause says why the cost is more than metadata.
 	Cause string `json:"cause,omitempty"`
 	// Rows and Bytes are the server's estimate of what would be rewritten or read.
@@ -67,16 +69,28 @@ func Plan(ctx context.Context, config Config, database, script string) ([]Impact
 	return impacts, nil
 }
 
+// Schemas returns those that a source's tables would have now, under the names that it delivers.
+func Schemas(ctx context.Context, config Config) (map[cdc.TableName]*cdc.Schema, error) {
+	schemas := map[cdc.TableName]*cdc.Schema{}
+	for _, own := range config.each() {
+		p, err := newPlanner(ctx, own, "")
+		if err != nil {
+			return nil, err
+		}
+		p.conn.Close()
+		for name, schema := range p.preview.Schemas() {
+			schemas[own.qualify(name)] = schema
+		}
+	}
+	return schemas, nil
+}
+
 func planOn(ctx context.Context, config Config, database, script string) ([]Impact, error) {
-	conn, tables, err := config.dial(ctx)
+	p, err := newPlanner(ctx, config, database)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	p := planner{conn: conn, sizes: map[cdc.TableName]server.Size{}}
-	if err := p.load(tables, database); err != nil {
-		return nil, err
-	}
+	defer p.conn.Close()
 	parts, err := ddl.Split(script, p.session)
 	if err != nil {
 		return nil, invalid("the SQL cannot be read: "+err.Error(), "correct it")
@@ -98,6 +112,19 @@ type planner struct {
 	preview *follow.Preview
 	// sizes follows rows from name to name.
 	sizes map[cdc.TableName]server.Size
+}
+
+func newPlanner(ctx context.Context, config Config, database string) (*planner, error) {
+	conn, tables, err := config.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{conn: conn, sizes: map[cdc.TableName]server.Size{}}
+	if err := p.load(tables, database); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *planner) load(tables selection, database string) error {
@@ -154,7 +181,8 @@ func (p *planner) plan(part ddl.Part) (impacts []Impact, err error) {
 }
 
 func impactOf(forecast follow.Forecast, line int, size server.Size) Impact {
-	impact := Impact{Line: line, Table: forecast.Table, Cost: CostMetadata, Changes: forecast.Changes, Reshapes: len(forecast.Changes) > 0 || forecast.Action == follow.Drop}
+	impact := Impact{Line: line, Table: forecast.Table, Cost: CostMetadata, Changes: forecast.Changes, Retypes: forecast.Retypes,
+		Reshapes: len(forecast.Changes) > 0 || forecast.Action == follow.Drop}
 	switch {
 	case forecast.Unfit:
 		impact.Cost, impact.Cause = CostPause, forecast.Cause

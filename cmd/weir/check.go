@@ -9,12 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/lake"
 )
 
 const checkHelp = `Test what the configuration file needs: each source's grants, binlog settings, keys and column
-types, and the catalog and warehouse. Whatever is wrong comes with its fix.
+types, the table rules, and the catalog and warehouse. Whatever is wrong comes with its fix.
 
 It reads no row of MySQL and takes no lock. It exits with 1 if a check fails, but not for a warning.`
 
@@ -42,7 +41,7 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			var findings []checkFinding
 			for _, pipeline := range config.Pipelines {
-				for _, finding := range mysql.Check(command.Context(), pipeline.Source) {
+				for _, finding := range pipeline.Check(command.Context()) {
 					findings = append(findings, checkFinding{pipeline.Name, finding})
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,9 @@ const (
 	exitUsage   = 2
 	exitVerdict = 3
 )
+
+// urlPassword finds a password in an argument that an error quotes.
+var urlPassword = regexp.MustCompile(`(://[^:/@\s]*:).*@`)
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
@@ -70,7 +74,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	}
 	var failed failure
 	if !errors.As(err, &failed) || errors.As(err, new(usageError)) {
-		fmt.Fprintf(a.stderr, "weir: %s; see `%s --help`\n", printable(err.Error()), command.CommandPath())
+		fmt.Fprintf(a.stderr, "weir: %s; see `%s --help`\n", printable(urlPassword.ReplaceAllString(err.Error(), "$1…@")), command.CommandPath())
 		return exitUsage
 	}
 	for _, cause := range causesOf(failed.error) {

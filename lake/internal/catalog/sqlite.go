@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -108,6 +109,10 @@ func (c *Catalog) explain(err error) error {
 		return &cdc.Problem{Cause: fmt.Sprintf("the catalog %s %s", c.path, fault), Remedy: remedy, Permanent: permanent, Err: err}
 	}
 	switch primaryCode(err) {
+	case codes.SQLITE_ERROR:
+		if strings.Contains(err.Error(), "no such table") { // SQLite has no code of its own for this.
+			return problem(false, "has not been set up yet", "start `weir run` first")
+		}
 	case codes.SQLITE_FULL:
 		return errors.Join(syscall.ENOSPC, err)
 	case codes.SQLITE_IOERR:

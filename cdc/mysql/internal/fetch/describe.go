@@ -36,6 +36,13 @@ func (p *Pool) Describe(ctx context.Context, table cdc.TableName, found func(Des
 		case err != nil && !server.Missing(err):
 			return err
 		}
+		filter, err := conn.Filter()
+		if err == nil && d.Definition != nil {
+			err = filter.Check(table.Namespace)
+		}
+		if err != nil {
+			return err
+		}
 		if d.At, err = conn.End(); err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ const surveyInterval = 30 * time.Second
 type survey struct {
 	tables     []cdc.TableName
 	collations map[string]string
+	filter     server.Filter
 	at         cdc.Position
 }
 
@@ -28,6 +29,9 @@ func (f *follower) takeSurvey() (s survey, err error) {
 			return err
 		}
 		if s.collations, err = conn.DatabaseCollations(); err != nil {
+			return err
+		}
+		if s.filter, err = conn.Filter(); err != nil {
 			return err
 		}
 		s.at, err = conn.End()
@@ -49,6 +53,9 @@ func (f *follower) beginDiscovery() error {
 		if err := f.startWithoutSnapshot(first); err != nil {
 			return err
 		}
+	}
+	if f.mayHaveMissed() {
+		f.enrolAll(first.tables) // No cut may suggest that the lake has all there is.
 	}
 	// A table that the backlog creates needs no read, so the survey waits for the stream.
 	f.mail.post(first.at, func() error { return f.adoptSurvey(first) })
@@ -85,13 +92,22 @@ func (f *follower) adoptSurvey(s survey) error {
 			f.catalogChanged()
 		}
 	}
+	f.enrolAll(s.tables)
 	for _, name := range s.tables {
+		if t := f.tables[name]; t.read == nil && s.filter.Check(name.Namespace) != nil {
+			f.stale(t, "the server leaves its database out of the binlog")
+		}
+	}
+	return nil
+}
+
+func (f *follower) enrolAll(names []cdc.TableName) {
+	for _, name := range names {
 		if f.tables[name] == nil {
 			f.enrol(name)
 			f.wantCut() // So that a status shows it.
 		}
 	}
-	return nil
 }
 
 // startWithoutSnapshot takes today's definitions for those at the start, until DDL shows otherwise.

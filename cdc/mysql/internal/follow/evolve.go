@@ -131,7 +131,8 @@ func (f *follower) take(s *step) error {
 	if t.doubts != nil && s.action == Keep {
 		t.doubts.takePartial(t) // Its builder is of the old layout.
 	}
-	schema, was, changes := s.schema(t), t.Schema, strings.Join(s.changes(), ", ")
+	schema, was := s.schema(t), t.Schema
+	changes, _ := s.changes()
 	if err := f.define(t, s.definition, s.layout); err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (f *follower) take(s *step) error {
 		return nil
 	}
 	if t.Flowing = true; !schema.Equal(was) {
-		f.giveSchema(t, cdc.TableAltered, schema, changes)
+		f.giveSchema(t, cdc.TableAltered, schema, strings.Join(changes, ", "))
 	}
 	if s.action == Alter && t.read != nil {
 		f.stopJob(t) // Its chunks that do not count yet may be of either definition.

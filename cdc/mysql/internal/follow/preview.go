@@ -18,7 +18,9 @@ type Forecast struct {
 	From   cdc.TableName
 	Action Action
 	// Unfit says that it could not be copied afterwards.
-	Unfit   bool
+	Unfit bool
+	// Retypes says that a column's type in the lake changes, or that the key is lost.
+	Retypes bool
 	Cause   string
 	Changes []string
 }
@@ -49,6 +51,17 @@ func (p *Preview) set(name cdc.TableName, definition *tabledef.Table) {
 	p.tables[name] = t
 }
 
+// Schemas returns those of the tables that can be copied.
+func (p *Preview) Schemas() map[cdc.TableName]*cdc.Schema {
+	schemas := map[cdc.TableName]*cdc.Schema{}
+	for name, t := range p.tables {
+		if t.Schema != nil {
+			schemas[name] = t.Schema
+		}
+	}
+	return schemas
+}
+
 // Apply returns a statement's forecasts, and takes it as done.
 func (p *Preview) Apply(sql string, session ddl.Session) ([]Forecast, error) {
 	statement := ddl.Interpret(sql, session, &p.catalog)
@@ -73,7 +86,7 @@ func (p *Preview) Apply(sql string, session ddl.Session) ([]Forecast, error) {
 	steps := p.plan(all, p.follows)
 	for _, s := range steps {
 		forecast := Forecast{Table: s.name, From: s.from, Action: s.action, Cause: s.cause, Unfit: s.definition != nil && s.layout == nil}
-		if forecast.Changes = s.changes(); s.action != Keep || s.origin != nil {
+		if forecast.Changes, forecast.Retypes = s.changes(); s.action != Keep || s.origin != nil {
 			forecasts = append(forecasts, forecast)
 		}
 	}
@@ -91,9 +104,9 @@ func (p *Preview) Apply(sql string, session ddl.Session) ([]Forecast, error) {
 }
 
 // changes says how an altered table's columns differ in the lake.
-func (s *step) changes() (changes []string) {
+func (s *step) changes() (changes []string, retypes bool) {
 	if s.origin == nil || s.layout == nil || s.source == nil || s.source.layout == nil {
-		return nil
+		return nil, false
 	}
 	say := func(format string, args ...any) { changes = append(changes, fmt.Sprintf(format, args...)) }
 	old, fields := s.source.layout.Fields(), s.layout.Fields()
@@ -112,6 +125,7 @@ func (s *step) changes() (changes []string) {
 			say("column %s is renamed to %s", old[origin].Name, field.Name)
 		}
 		if old[origin].Type != field.Type {
+			retypes = true
 			say("column %s goes from %s to %s", field.Name, old[origin].Type, field.Type)
 		}
 	}
@@ -121,9 +135,10 @@ func (s *step) changes() (changes []string) {
 	switch key := s.definition.Key(); {
 	case slices.EqualFunc(key, s.source.Definition.Key(), func(place, was int) bool { return s.origin[place] == was }):
 	case len(key) == 0:
+		retypes = true
 		say("no key is left")
 	default:
 		say("the key changes")
 	}
-	return changes
+	return changes, retypes
 }

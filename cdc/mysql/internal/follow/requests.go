@@ -49,6 +49,8 @@ func (f *follower) serveRequests() {
 		switch {
 		case request.Kind == cdc.Approve || request.Kind == cdc.Reject:
 			f.closeReview(request)
+		case f.Pool == nil && request.ID != "":
+			f.Logger.WarnContext(f.ctx, "a table from archived binlogs cannot be read again, so it stays as it is", "table", request.Table)
 		case t == nil && f.Follows(request.Table):
 			f.enrol(request.Table)
 		case t == nil || t.Silent:

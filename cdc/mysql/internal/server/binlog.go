@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,16 +30,13 @@ const (
 // change that a query has seen; its GTIDs are at or before its file and offset.
 func (c *Conn) End() (cdc.Position, error) {
 	var end cdc.Position
-	statement := "SHOW MASTER STATUS"
 	if c.MariaDB() {
 		var err error
 		if end.GTIDs, err = c.Value("SELECT @@GLOBAL.gtid_binlog_pos"); err != nil {
 			return end, err
 		}
-	} else if c.Version() >= 80200 {
-		statement = "SHOW BINARY LOG STATUS"
 	}
-	rows, err := c.Query(statement)
+	rows, err := c.binlogStatus()
 	if err != nil {
 		return cdc.Position{}, err
 	}
@@ -50,6 +48,37 @@ func (c *Conn) End() (cdc.Position, error) {
 	}
 	end.Offset, err = strconv.ParseInt(rows[0][1], 10, 64)
 	return end, err
+}
+
+func (c *Conn) binlogStatus() ([][]string, error) {
+	if c.MariaDB() || c.Version() < 80200 {
+		return c.Query("SHOW MASTER STATUS")
+	}
+	return c.Query("SHOW BINARY LOG STATUS")
+}
+
+// Filter is the server's binlog-do-db and binlog-ignore-db. The zero value logs everything.
+type Filter struct{ only, ignored string }
+
+// Filter asks for them. They change only with a restart.
+func (c *Conn) Filter() (Filter, error) {
+	status, err := c.binlogStatus()
+	if len(status) == 0 || len(status[0]) < 4 {
+		return Filter{}, err
+	}
+	return Filter{status[0][2], status[0][3]}, nil
+}
+
+// Check returns a [cdc.Problem] if a database's changes are left out of the binlog.
+func (f Filter) Check(database string) error {
+	listed := func(list string) bool { return slices.Contains(strings.Split(list, ","), database) }
+	if f.only == "" && !listed(f.ignored) || listed(f.only) {
+		return nil
+	}
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("the server leaves the database %s out of its binlog", database),
+		Remedy: "restart it without the binlog-do-db or binlog-ignore-db option that does so", Permanent: true,
+	}
 }
 
 // PurgedGTIDs returns the transactions that are in no binlog file any more.

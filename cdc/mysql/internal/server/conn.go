@@ -22,7 +22,7 @@ const (
 // The session reads every cell raw and in UTC, whatever the server's defaults.
 // The long write timeout lets a slow lake slow a reader without losing it.
 const sessionSetup = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', " +
-	"sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, sql_auto_is_null = 0, autocommit = 1, " +
+	"sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, sql_auto_is_null = 0, sql_big_selects = 1, autocommit = 1, " +
 	"net_write_timeout = 3600, wait_timeout = 86400, lock_wait_timeout = 60"
 
 // Conn is one connection, for one goroutine. Its errors are explained.
