@@ -1,7 +1,7 @@
 package cdc
 
 // Problem is an error that a person can act on. It holds no secret and no row value.
-type Problem struct {
+type Problem struct { //nolint:errname // It is also shown where nothing has failed, as in a status.
 	// Cause says what is wrong, in a clause without a full stop.
 	Cause string
 	// Remedy says what to do about it.

@@ -90,12 +90,12 @@ func (r resumption) byGTID(ctx context.Context) (follow.Start, error) {
 
 func (r resumption) compareGTIDs(ctx context.Context) (has, purged bool, err error) {
 	// A server sends a transaction a moment before it lists it as executed.
-	for tries := 1; ; tries++ {
-		if has, err = gtid.Covers(r.end.GTIDs, r.from.GTIDs); err != nil || has || tries == 5 || ctx.Err() != nil {
+	for end, tries := r.end, 1; ; tries++ {
+		if has, err = gtid.Covers(end.GTIDs, r.from.GTIDs); err != nil || has || tries == 5 || ctx.Err() != nil {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
-		if r.end, err = r.conn.End(); err != nil {
+		if end, err = r.conn.End(); err != nil {
 			break
 		}
 	}

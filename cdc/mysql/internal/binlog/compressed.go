@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -100,7 +101,7 @@ func (d *Decoder) openPayload(body []byte) (_ io.Reader, err error) {
 
 // readEvent returns io.EOF only between events. It trusts a size no further than bytes arrive.
 func readEvent(from io.Reader, buffer []byte) ([]byte, error) {
-	raw := append(buffer[:0], make([]byte, headerSize)...)
+	raw := slices.Grow(buffer[:0], headerSize)[:headerSize]
 	if _, err := io.ReadFull(from, raw); err != nil {
 		return nil, err
 	}

@@ -121,8 +121,7 @@ func replay(t *testing.T, content []byte, from cdc.Bookmark) (*transcript, error
 // and between a table's rows and its going stale.
 func byTable(lines []string) []string {
 	group := func(line string) string {
-		table := line[strings.Index(line, "shop."):][:len("shop.items")]
-		return fmt.Sprint(table, strings.HasPrefix(line, "table_stale") || strings.HasPrefix(line, "read_blocked"))
+		return fmt.Sprint(strings.Contains(line, "shop.items"), strings.HasPrefix(line, "table_stale") || strings.HasPrefix(line, "read_blocked"))
 	}
 	return slices.SortedStableFunc(slices.Values(lines), func(a, b string) int { return strings.Compare(group(a), group(b)) })
 }

@@ -71,7 +71,7 @@ func (f *follower) release() error {
 		f.staleWithChildren(t, "an XA transaction was committed whose rows were not kept")
 	}
 	for _, event := range held.Events {
-		if _, err := f.tableMap(event.Map); err != nil {
+		if err := f.tableMap(event.Map); err != nil {
 			return err
 		}
 		if err := f.rowsEvent(event.Type, event.Body); err != nil {

@@ -39,38 +39,36 @@ type mapped struct {
 }
 
 // tableMap parses a map only if it is not the one that its id had before.
-func (f *follower) tableMap(body []byte) (*mapped, error) {
+func (f *follower) tableMap(body []byte) error {
 	const idSize, namesAt = 6, 8
 	if len(body) <= namesAt {
-		return nil, fmt.Errorf("%w: a table map is cut short", binlog.ErrCorrupt)
+		return fmt.Errorf("%w: a table map is cut short", binlog.ErrCorrupt)
 	}
 	id := binary.LittleEndian.Uint64(body) & (1<<(8*idSize) - 1)
 	if m := f.maps[id]; m != nil && bytes.Equal(m.body, body) {
-		return m, nil
+		return nil
 	}
 	names := bytes.SplitN(body[namesAt:], []byte{0}, 3)
 	if len(names) < 3 || len(names[0]) < 2 || len(names[1]) < 2 {
-		return nil, fmt.Errorf("%w: a table map names no table", binlog.ErrCorrupt)
+		return fmt.Errorf("%w: a table map names no table", binlog.ErrCorrupt)
 	}
 	m := &mapped{Table: cdc.TableName{Namespace: string(names[0][1:]), Name: string(names[1][1:])}, body: bytes.Clone(body)}
 	if m.parsed, m.fault = rows.ParseTableMap(body); m.fault == nil {
 		m.parsed.MySQL57, m.parsed.MariaDB = f.decoder.Version < 80000, f.decoder.MariaDB
 	}
 	f.maps[id] = m
-	return m, nil
+	return nil
 }
 
 func (f *follower) resolve(m *mapped) error {
-	t := f.tables[m.Table]
-	if t == nil && f.Follows(m.Table) {
-		var err error
-		if t, err = f.meet(m); err != nil {
+	if f.tables[m.Table] == nil && f.Follows(m.Table) {
+		if err := f.meet(m); err != nil {
 			return err
 		}
 	}
 	m.children = f.childrenOf(m.Table)
 	m.table, m.binding = f.tables[m.Table], nil
-	if t = m.table; t != nil && t.layout != nil {
+	if t := m.table; t != nil && t.layout != nil {
 		err := m.fault
 		if err == nil {
 			m.layout, m.definition = t.layout, t.Definition
@@ -103,17 +101,18 @@ func (m *mapped) ownDefinition() (*tabledef.Table, *rows.Layout) {
 }
 
 // meet takes on a table whose creation was not seen.
-func (f *follower) meet(m *mapped) (*table, error) {
+func (f *follower) meet(m *mapped) error {
 	if f.Pool != nil {
-		return f.enrol(m.Table), nil
+		f.enrol(m.Table)
+		return nil
 	}
 	t := f.add(m.Table)
 	definition, layout := m.ownDefinition()
 	if layout == nil {
 		f.stale(t, "the binlogs hold neither its CREATE TABLE nor its columns' names, which binlog_row_metadata = FULL would log")
-		return t, nil
+		return nil
 	}
-	return t, f.startEmpty(t, definition, layout, true, "it first appears in the binlogs, which lack its earlier rows")
+	return f.startEmpty(t, definition, layout, true, "it first appears in the binlogs, which lack its earlier rows")
 }
 
 func (f *follower) rowsEvent(eventType byte, body []byte) error {

@@ -10,11 +10,7 @@ import (
 const causeNew = "it is new to the pipeline"
 
 // enrol takes on a table that may have rows.
-func (f *follower) enrol(name cdc.TableName) *table {
-	t := f.add(name)
-	f.stale(t, causeNew)
-	return t
-}
+func (f *follower) enrol(name cdc.TableName) { f.stale(f.add(name), causeNew) }
 
 // stale has a table read again, from a point after this one.
 func (f *follower) stale(t *table, cause string) {

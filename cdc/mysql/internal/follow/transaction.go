@@ -58,8 +58,7 @@ func (f *follower) visit(e *binlog.Event) error {
 	}
 	switch {
 	case e.Type == binlog.TypeTableMap:
-		_, err := f.tableMap(e.Body)
-		return err
+		return f.tableMap(e.Body)
 	case rows.IsRowsEvent(e.Type):
 		return f.rowsEvent(e.Type, e.Body)
 	case e.Type == binlog.TypeXID:
