@@ -59,6 +59,22 @@ func TestCascadesThroughATableThatIsNotLive(t *testing.T) {
 		n.catchUp(t)
 		requireEqual(t, d, n)
 	})
+	for name, sql := range map[string]string{
+		"a partial image hid its row": "SET binlog_row_image = MINIMAL; UPDATE p SET up = 1 WHERE id = 2; SET binlog_row_image = FULL; DELETE FROM gp WHERE id = 1",
+		"its key moved twice":         "UPDATE a SET id = 2; INSERT INTO z VALUES (1, 2); UPDATE a SET id = 3",
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := sharedServer(t).createDatabase(t, chain+grandchild+`CREATE TABLE a (id INT PRIMARY KEY);
+				CREATE TABLE b (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id) ON UPDATE CASCADE);
+				CREATE TABLE z (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES b (id) ON UPDATE CASCADE);
+				INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)`)
+			n := newNode(t, d, settings{commitInterval: "1h"})
+			n.catchUp(t)
+			d.run(t, sql)
+			n.catchUp(t)
+			requireEqual(t, d, n)
+		})
+	}
 	t.Run("it is not followed", func(t *testing.T) {
 		d := sharedServer(t).createDatabase(t, chain)
 		n := newNode(t, d, settings{tables: []string{"gp", "c"}})

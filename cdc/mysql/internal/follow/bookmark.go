@@ -132,6 +132,7 @@ func (f *follower) restore(from cdc.Bookmark) (err error) {
 	for name, t := range f.tables {
 		t.name, t.read = name, p.Reads[name]
 		t.ahead, t.withheld = p.Ahead[name]
+		t.incomplete = t.withheld
 		if !t.Doubted {
 			t.layout, _ = rows.NewLayout(t.Definition)
 		}

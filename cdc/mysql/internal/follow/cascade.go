@@ -104,6 +104,7 @@ func pickColumns(all []arrow.Array, places []int) []arrow.Array {
 
 // parentChanged notes which rows of its children an update or a delete can have touched.
 func (f *follower) parentChanged(m *mapped, event rows.Event) {
+	f.txn.cascades++
 	for _, l := range m.children {
 		if event.Kind == rows.Delete && l.key.OnDelete == tabledef.Restrict || event.Kind == rows.Update && l.key.OnUpdate == tabledef.Restrict {
 			continue
@@ -112,7 +113,7 @@ func (f *follower) parentChanged(m *mapped, event rows.Event) {
 		if !ok {
 			f.staleWithChildren(l.child, l.cause())
 		} else if values != nil {
-			f.cascade(l, values, event.Kind == rows.Update, nil)
+			f.cascade(l, values, event.Kind == rows.Update, f.txn.cascades, nil)
 		}
 	}
 }
@@ -138,7 +139,7 @@ func (m *mapped) referencedValues(l link, event rows.Event) (values []arrow.Arra
 
 // cascade puts in doubt a child's rows that refer to some values. With moved,
 // they may refer to others of those values now. It passes over the values in done.
-func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[string]bool) {
+func (f *follower) cascade(l link, values []arrow.Array, moved bool, origin uint64, done map[string]bool) {
 	child := l.child
 	f.txn.unlogged = true
 	if child.read != nil {
@@ -169,6 +170,7 @@ func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[st
 			done[name] = true
 		}
 		d := child.doubt(l.cause())
+		d.cascadedFrom(origin)
 		d.refersTo(l.key, places, folded, moved)
 		if rekeys {
 			ok = d.lookups.add(child, places, values, row)

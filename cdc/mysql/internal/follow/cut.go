@@ -106,7 +106,8 @@ func (f *follower) cut() error {
 }
 
 func (f *follower) withholdIfAhead(t *table) {
-	switch ahead := t.ahead.Compare(f.at) > 0; {
+	ahead := t.ahead.Compare(f.at) > 0
+	switch t.incomplete = t.incomplete && (ahead || t.doubts != nil); {
 	case ahead && !t.withheld:
 		t.withheld = true
 		f.sink.Decide(cdc.Decision{Kind: cdc.TableStale, Table: t.name, Cause: "some of its rows were read again, and the binlog has yet to catch up with them"})

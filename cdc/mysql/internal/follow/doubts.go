@@ -28,6 +28,9 @@ type doubts struct {
 	// references has, by foreign key, the values whose rows a cascade has touched.
 	references map[string]*reference
 	lookups    lookups
+	// origin numbers the last event that cascaded, and several says that another did.
+	origin  uint64
+	several bool
 }
 
 type reference struct {
@@ -42,6 +45,11 @@ func (t *table) doubt(cause string) *doubts {
 		t.doubts = &doubts{cause: cause, references: map[string]*reference{}}
 	}
 	return t.doubts
+}
+
+func (d *doubts) cascadedFrom(origin uint64) {
+	d.several = d.several || d.origin != 0 && d.origin != origin
+	d.origin = origin
 }
 
 func (d *doubts) refersTo(key tabledef.ForeignKey, places []int, folded string, moved bool) {
@@ -85,6 +93,7 @@ func (f *follower) doubtKeys(t *table, binding *rows.Binding, event rows.Event, 
 	}
 	if f.canPatch(t) {
 		d := t.doubt(cause)
+		t.incomplete = true
 		if d.partial == nil {
 			d.partial = rows.NewBuilder(t.layout)
 		}

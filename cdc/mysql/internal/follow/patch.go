@@ -22,7 +22,7 @@ import (
 
 var errSink = errors.New("reading the lake")
 
-var errTooManyDoubts = errors.New("too many rows, or keys of a type that cannot be looked up")
+var errTooManyDoubts = errors.New("the rows in doubt are too many, or cannot be named")
 
 // patch reads the rows in doubt, and puts them in the stream in place of what
 // the lake has. Without an exact view they are then ahead of it, until the events
@@ -80,6 +80,12 @@ func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (high b
 	}
 	d.takePartial(t)
 	onward := f.onwardLinks(t, d)
+	if f.losesTrail(t, d, onward) {
+		if f.staleChildren(t, d.cause) {
+			return high, errTooManyDoubts
+		}
+		onward = nil
+	}
 	var touched [][]arrow.Array
 	if len(d.references) > 0 {
 		if touched, err = f.recallReferring(t, d, onward); err != nil {
@@ -125,10 +131,17 @@ func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (high b
 	f.decide(cdc.Decision{Kind: cdc.RowsReread, Table: t.name, Cause: fmt.Sprintf("%s (%s looked up)", d.cause, english.Plural(d.lookups.count, "key", ""))})
 	for _, next := range onward {
 		for _, columns := range touched {
-			f.cascade(next.link, pickColumns(columns, next.places), next.moved, done)
+			f.cascade(next.link, pickColumns(columns, next.places), next.moved, d.origin, done)
 		}
 	}
 	return high, nil
+}
+
+// losesTrail reports whether a cascade may have gone on from values that a table's rows had
+// only for a while, and that neither the lake nor MySQL shows.
+func (f *follower) losesTrail(t *table, d *doubts, onward []onwardLink) bool {
+	movedAgain := d.several || t.ahead.Compare(f.at) > 0
+	return slices.ContainsFunc(onward, func(next onwardLink) bool { return t.incomplete || next.moved && movedAgain })
 }
 
 // onwardLink is one that a cascade into its parent can have gone on through.

@@ -41,6 +41,8 @@ type table struct {
 	ahead  binlog.Mark
 	// withheld says that the sink holds the table stale on account of those rows.
 	withheld bool
+	// incomplete says that partial images gave rows values that the lake may never see.
+	incomplete bool
 }
 
 func (t *table) keyed() bool { return t.layout != nil && len(t.layout.Key()) > 0 }

@@ -30,6 +30,8 @@ type transaction struct {
 	held *heldEvents
 
 	committedMicros int64
+	// cascades counts the events that may have caused one.
+	cascades uint64
 	// prefix is the text of the last stream of ids.
 	stream gtid.Stream
 	prefix []byte
