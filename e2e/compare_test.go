@@ -160,7 +160,12 @@ func describeType(kind string, unsigned bool, precision int, scale string) colum
 		return column{"", "string", "?", canonicalJSON}
 	case is("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"):
 		return column{"", "binary", "HEX(?)", strconv.Quote}
-	case is("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "set", "uuid", "inet4", "inet6"):
+	case is("enum", "set"):
+		// CONVERT TO CHARACTER SET leaves labels in the old one's bytes. Only a real conversion
+		// shows those as "?", and only where more text follows.
+		const converted = "REPLACE(CONVERT(CONVERT(CONCAT(?, '<end>') USING utf32) USING utf8mb4), '<end>', '')"
+		return column{"", "string", "IF(CHARSET(?) = 'utf8mb4', " + converted + ", CONVERT(? USING utf8mb4))", strconv.Quote}
+	case is("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "uuid", "inet4", "inet6"):
 		return column{"", "string", "?", strconv.Quote}
 	}
 	// A spatial value is stored as an SRID of four bytes, then WKB.
