@@ -140,14 +140,6 @@ func (l *checklist) checkLocks(conn *server.Conn, tables []cdc.TableName) error 
 		case server.Code(err) == protocol.ER_DBACCESS_DENIED_ERROR:
 			l.refuse("lock grants", fmt.Sprintf("user %s may not take the lock that a snapshot of %s needs", conn.Address.User, needy),
 				"run: "+conn.Address.Grant("LOCK TABLES", server.QuoteName(database)+".*"))
-			continue
-		case err != nil && server.Code(err) == 0:
-			return err
-		}
-		switch err := conn.Exec("FLUSH TABLES "+nothing+" WITH READ LOCK", "UNLOCK TABLES"); {
-		case server.Code(err) == protocol.ER_SPECIFIC_ACCESS_DENIED_ERROR:
-			l.warn("lock grants", fmt.Sprintf("without RELOAD, steady writes can keep a snapshot of %s waiting for its lock", needy),
-				"run: "+conn.Address.Grant("RELOAD", "*.*"))
 		case err != nil && server.Code(err) == 0:
 			return err
 		default:

@@ -63,11 +63,10 @@ func TestCheckAndDiscover(t *testing.T) {
 		mysqltest.Exec(t, root, "REVOKE REPLICATION SLAVE ON *.* FROM copier")
 		expect(t, as("copier", "shop.orders"), "failed replication grants")
 		expect(t, as("copier", "shop.clicks"), "warning keys", "failed lock grants")
-		expect(t, as("copier", "shop.clicks"), "warning keys", "warning lock grants")
 		expect(t, as("copier", "shop.clicks"), "warning keys")
 	})
 	t.Run("grants through a role, table by table", func(t *testing.T) {
-		mysqltest.Exec(t, root, "CREATE ROLE reading", "GRANT REPLICATION SLAVE, REPLICATION CLIENT, RELOAD ON *.* TO reading",
+		mysqltest.Exec(t, root, "CREATE ROLE reading", "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reading",
 			"GRANT SELECT ON shop.clicks TO reading", "CREATE USER member DEFAULT ROLE reading")
 		expect(t, as("member", "shop.*"), "warning keys", "failed lock grants")
 		expect(t, as("member", "shop.*"), "warning keys")

@@ -21,7 +21,7 @@ func (p *Pool) awaitVisible(ctx context.Context, conn *server.Conn, table cdc.Ta
 	case onSource && conn.MariaDB():
 		return awaitSnapshotPosition(ctx, conn, binlog.MarkOf(low.File, low.Offset))
 	case onSource && !low.ByGTID:
-		if err := lock(conn, table); err != nil {
+		if err := lock(conn, table, true); err != nil {
 			return err
 		}
 		return conn.Exec("UNLOCK TABLES")
@@ -64,13 +64,19 @@ func snapshotPosition(conn *server.Conn) (binlog.Mark, error) {
 	return binlog.MarkOf(status[0][1], offset), err
 }
 
-// lock waits for a table's writers, and keeps others out until UNLOCK TABLES.
-func lock(conn *server.Conn, table cdc.TableName) error {
-	name := server.QuoteTable(table)
-	// FLUSH goes ahead of waiting writers, which can starve LOCK TABLES.
-	err := conn.Exec("FLUSH TABLES " + name + " WITH READ LOCK")
-	if server.Denied(err) {
-		err = conn.Exec("LOCK TABLES " + name + " READ")
+// lock waits for a table's writers, and keeps others out until UNLOCK TABLES. Steady
+// writers can starve a read lock. A lock that is only held briefly then goes ahead of
+// them as a write lock, which keeps readers out too.
+//
+// FLUSH TABLES … WITH READ LOCK is not used. InnoDB stops its purge for it, with no
+// timeout, and with DDL waiting on the table that deadlocks the server.
+func lock(conn *server.Conn, table cdc.TableName, briefly bool) error {
+	statement := "LOCK TABLES " + server.QuoteTable(table)
+	err := conn.Exec(statement + " READ")
+	if briefly && server.Code(err) == protocol.ER_LOCK_WAIT_TIMEOUT {
+		if again := conn.Exec(statement + " WRITE"); server.Code(again) != protocol.ER_OPTION_PREVENTS_STATEMENT {
+			err = again
+		}
 	}
 	switch {
 	case server.Denied(err):
@@ -81,7 +87,7 @@ func lock(conn *server.Conn, table cdc.TableName) error {
 	case server.Code(err) == protocol.ER_LOCK_WAIT_TIMEOUT:
 		return &cdc.Problem{
 			Cause:  "open transactions keep Weir from the brief lock that is needed without a key or without GTIDs",
-			Remedy: "end long and prepared transactions on the table, or run: " + conn.Address.Grant("RELOAD", "*.*"), Err: err,
+			Remedy: "end long and prepared transactions on the table", Err: err,
 		}
 	}
 	return err

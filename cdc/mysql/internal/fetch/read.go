@@ -40,7 +40,7 @@ type Chunk struct {
 	Rows   int64
 	// Upper holds the literals of the range's last key. The last chunk has none.
 	Upper []string
-	// High is a position that no row is newer than. It is zero if they are exactly at Low.
+	// High is a position that no row is newer than.
 	High cdc.Position
 }
 
@@ -80,8 +80,8 @@ func (r Read) selectRows(conn *server.Conn, builder *rows.Builder, clause string
 
 // Exactly reads a table at one position, as a table without a key must be. It
 // calls locked while no writer can pass that position, and then begin, which
-// returns the reading once the binlog has been followed to there. DDL on the
-// table waits until done has been called.
+// returns the reading once the binlog has been followed to there. The chunk's high
+// mark is past any DDL that came before its rows were read.
 func (p *Pool) Exactly(ctx context.Context, table cdc.TableName, transactional bool,
 	locked func(cdc.Position), begin func() (Read, error), done func(Chunk),
 ) error {
@@ -106,6 +106,9 @@ func (p *Pool) Exactly(ctx context.Context, table cdc.TableName, transactional b
 		if err := read.selectRows(conn, rows.NewBuilder(read.Layout), "", &chunk); err != nil {
 			return err
 		}
+		if chunk.High, err = conn.End(); err != nil {
+			return err
+		}
 		done(chunk)
 		return conn.Exec("COMMIT", "UNLOCK TABLES")
 	})
@@ -115,9 +118,9 @@ func (p *Pool) Exactly(ctx context.Context, table cdc.TableName, transactional b
 // snapshots stays locked.
 func (p *Pool) freeze(ctx context.Context, reader *server.Conn, table cdc.TableName, transactional bool, locked func(cdc.Position)) error {
 	mark := func(locker *server.Conn) error {
-		err := lock(locker, table)
+		err := lock(locker, table, transactional)
 		if err == nil && transactional {
-			err = reader.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT", "SELECT 1 FROM "+server.QuoteTable(table)+" LIMIT 0")
+			err = reader.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT")
 		}
 		if err != nil {
 			return err

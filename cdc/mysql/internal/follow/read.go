@@ -104,7 +104,7 @@ func (f *follower) launchExactRead(t *table) {
 			return reading(j), nil
 		}
 		return f.Pool.Exactly(j.ctx, t.name, transactional, locked, begin, func(chunk fetch.Chunk) {
-			j.post(cdc.Position{}, func() error { return f.chunkArrived(t, chunk) })
+			j.post(chunk.High, func() error { return f.chunkArrived(t, chunk) })
 		})
 	})
 }
