@@ -42,6 +42,7 @@ func fill(c tabledef.Column, spec columnSpec, s Session) (cell []byte, why strin
 	switch {
 	case value.kind == literalNow:
 		text, sure = storedNow(c, value, s)
+	case value.kind == literalText && value.text != "" && mayRepeatLabels(c, s):
 	case value.kind != literalAbsent && value.kind != literalNull:
 		text, sure = stored(c, value)
 	case c.NotNull:
@@ -53,6 +54,13 @@ func fill(c tabledef.Column, spec columnSpec, s Session) (cell []byte, why strin
 		return nil, "was added with a default whose stored value is not certain"
 	}
 	return append([]byte{}, text...), ""
+}
+
+// mayRepeatLabels reports whether the collation may hold two labels equal, such as e and é.
+// The server then stores the first for either. In strict mode it refuses such a column.
+func mayRepeatLabels(c tabledef.Column, s Session) bool {
+	beyondASCII := func(r rune) bool { return r < ' ' || r > '~' }
+	return !s.has(modeStrictAllTables|modeStrictTransTables) && len(c.Labels) > 1 && strings.ContainsFunc(strings.Join(c.Labels, ""), beyondASCII)
 }
 
 func implicitDefault(c tabledef.Column) (string, bool) {
