@@ -149,9 +149,14 @@ func (n *node) catchUp(t *testing.T) {
 
 func (n *node) loseDisk(t *testing.T) {
 	t.Helper()
-	state := filepath.Join(n.dir, "state")
-	require.DirExists(t, state)
-	require.NoError(t, os.RemoveAll(state))
+	require.True(t, n.hasDisk(), "the node has no data_dir to lose")
+	require.NoError(t, os.RemoveAll(filepath.Join(n.dir, "state")))
+}
+
+// hasDisk is false for a node that lost its disk and was killed before it made a new one.
+func (n *node) hasDisk() bool {
+	_, err := os.Stat(filepath.Join(n.dir, "state"))
+	return err == nil
 }
 
 // pipelineStatus is the part of `weir status --json` that tests look at.

@@ -44,7 +44,7 @@ func killRepeatedly(t *testing.T, b bank, kills int) {
 		time.Sleep(time.Duration(20+draw.IntN(600)) * time.Millisecond) // Any moment must do.
 		p.stop(t, syscall.SIGKILL)
 		b.audit(t, n)
-		if run == 0 || draw.IntN(3) == 0 {
+		if run == 0 || (draw.IntN(3) == 0 && n.hasDisk()) {
 			n.loseDisk(t)
 		}
 	}
