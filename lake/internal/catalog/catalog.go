@@ -124,9 +124,63 @@ func (c *Catalog) remember(t *Table) *Table {
 	return t
 }
 
+// Commit is what to do to exactly one version of a table.
+type Commit struct {
+	Base    *Table
+	Updates []table.Update
+}
+
 // Commit applies updates to exactly the version base, and never rebases them.
 // After an error other than ErrConflict the outcome is unknown.
 func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Update) (*Table, error) {
+	next, err := c.CommitAll(ctx, []Commit{{base, updates}})
+	if err != nil {
+		return nil, err
+	}
+	return next[0], nil
+}
+
+// Atomic reports whether CommitAll changes all its tables or none.
+func (c *Catalog) Atomic() bool { return true }
+
+// CommitAll commits to distinct tables, and returns their new versions in order.
+// Unless the catalog is Atomic, some may have been committed when it fails.
+func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) ([]*Table, error) {
+	next, names := make([]*Table, len(commits)), make([]string, len(commits))
+	for i, commit := range commits {
+		var err error
+		if next[i], err = c.writeMetadata(commit.Base, commit.Updates); err != nil {
+			return nil, err
+		}
+		names[i] = commit.Base.Name.String()
+	}
+	err := c.do("catalog-commit", strings.Join(names, ","), func() error {
+		tx, err := c.db.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
+		for i, commit := range commits {
+			if err := swap(ctx, tx, commit.Base.Name, commit.Base.Location, next[i].Location); err != nil {
+				return err
+			}
+		}
+		return tx.Commit()
+	})
+	for i, commit := range commits {
+		if err == nil {
+			c.removeForgotten(commit.Base.Metadata, c.remember(next[i]).Metadata)
+		} else if errors.Is(err, ErrConflict) {
+			_ = c.store.Remove(next[i].Location) // A file left behind only takes room.
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return next, nil
+}
+
+func (c *Catalog) writeMetadata(base *Table, updates []table.Update) (*Table, error) {
 	metadata, err := table.UpdateTableMetadata(base.Metadata, updates, base.Location)
 	if err != nil {
 		return nil, fmt.Errorf("updating the metadata of %s: %w", base.Name, err)
@@ -136,18 +190,7 @@ func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Updat
 		return nil, err
 	}
 	location := fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", metadata.Location(), nextVersion(base.Location), uuid.New())
-	if err := c.store.WriteFile(location, content); err != nil {
-		return nil, err
-	}
-	err = c.do("catalog-commit", base.Name.String(), func() error { return c.swap(ctx, base.Name, base.Location, location) })
-	if errors.Is(err, ErrConflict) {
-		_ = c.store.Remove(location) // A file left behind only takes room.
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.removeForgotten(base.Metadata, metadata)
-	return c.remember(&Table{base.Name, metadata, location}), nil
+	return &Table{base.Name, metadata, location}, c.store.WriteFile(location, content)
 }
 
 func nextVersion(location string) int {

@@ -73,17 +73,17 @@ func (c *Catalog) selectLocation(ctx context.Context, name cdc.TableName) (locat
 
 // swap points a table at the metadata next if it points at previous, or, when
 // previous is empty, if it does not exist. Every guarantee of Weir rests on this.
-func (c *Catalog) swap(ctx context.Context, name cdc.TableName, previous, next string) error {
+func swap(ctx context.Context, tx *sql.Tx, name cdc.TableName, previous, next string) error {
 	var result sql.Result
 	var err error
 	if previous != "" {
-		result, err = c.db.ExecContext(ctx, `UPDATE iceberg_tables
+		result, err = tx.ExecContext(ctx, `UPDATE iceberg_tables
 			SET metadata_location = ?, previous_metadata_location = metadata_location
 			WHERE catalog_name = ? AND table_namespace = ? AND table_name = ? AND metadata_location = ?`,
 			next, catalogName, name.Namespace, name.Name, previous)
-	} else if _, err = c.db.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true')`,
+	} else if _, err = tx.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true')`,
 		catalogName, name.Namespace); err == nil {
-		result, err = c.db.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE')`,
+		result, err = tx.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE')`,
 			catalogName, name.Namespace, name.Name, next)
 	}
 	if err != nil {
