@@ -73,6 +73,8 @@ type Publication struct {
 	// Changes are in order, and leave out none that the table lacks. The table is
 	// at a source transaction boundary after the last of each run with one key.
 	Changes []Change
+	// Layout takes effect with the first change that is published.
+	Layout Layout
 }
 
 // Publish applies the changes above the table's mark, and creates the table if need

@@ -4,126 +4,168 @@ import (
 	"bytes"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
-
-	"github.com/weir/weir/lake/internal/store"
 )
 
 // Manifests of like size merge sixteen at a time, so that a snapshot lists few of
-// them and an entry is rewritten three times at most.
+// them and an entry is rewritten three times at most. The largest stay as they are.
 const (
 	mergeWidthBits = 4
 	mergeWidth     = 1 << mergeWidthBits
 	mergeTiers     = 3
+	maxEntries     = 1 << (mergeWidthBits * mergeTiers)
 )
 
+// class is what the files of one manifest have in common.
+type class struct {
+	content iceberg.ManifestContent
+	spec    int32
+}
+
+func classOf(file iceberg.DataFile) class {
+	if file.ContentType() == iceberg.EntryContentData {
+		return class{iceberg.ManifestContentData, file.SpecID()}
+	}
+	return class{iceberg.ManifestContentDeletes, file.SpecID()}
+}
+
+type record struct {
+	entry iceberg.ManifestEntry
+	as    func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error
+}
+
 type manifestWriter struct {
-	files      *store.Store
+	reader
 	base       table.Metadata
-	schema     *iceberg.Schema
+	change     Change
 	snapshotID int64
+
+	// classes holds the keys of records, in a stable order.
+	classes []class
+	records map[class][]record
+	// dissolved are the parent's manifests that the snapshot does not list.
+	dissolved []iceberg.ManifestFile
+	removed   []iceberg.DataFile
+	written   map[string][]byte
 }
 
 // writeAll returns the manifests of the new snapshot, newest first.
-func (w *manifestWriter) writeAll(parent *table.Snapshot, change Change) ([]iceberg.ManifestFile, error) {
-	var manifests []iceberg.ManifestFile
-	for content, added := range [][]iceberg.DataFile{iceberg.ManifestContentData: change.Data, iceberg.ManifestContentDeletes: change.Deletes} {
-		if len(added) == 0 {
-			continue
-		}
-		entries := make([]iceberg.ManifestEntry, len(added))
-		for i, file := range added {
-			entries[i] = iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &w.snapshotID, nil, nil, file)
-		}
-		manifest, err := w.write(iceberg.ManifestContent(content), 0, entries, (*iceberg.ManifestWriter).Add)
-		if err != nil {
-			return nil, err
-		}
-		manifests = append(manifests, manifest)
+func (w *manifestWriter) writeAll(parent *table.Snapshot) ([]iceberg.ManifestFile, error) {
+	w.records, w.written = map[class][]record{}, map[string][]byte{}
+	for _, file := range slices.Concat(w.change.Data, w.change.Deletes) {
+		w.record(iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &w.snapshotID, nil, nil, file), (*iceberg.ManifestWriter).Add)
 	}
-	inherited, err := liveManifests(w.files, parent)
+	inherited, err := w.liveManifests(parent)
 	if err != nil {
 		return nil, err
 	}
-	carry := w.merge
-	if change.Replace {
-		carry = w.remove
+	if inherited, err = w.remove(inherited); err != nil {
+		return nil, err
 	}
-	inherited, err = carry(inherited)
-	return append(manifests, inherited...), err
-}
-
-// remove records the removal of every file, which expiry and changelog scans rely on.
-func (w *manifestWriter) remove(manifests []iceberg.ManifestFile) (removed []iceberg.ManifestFile, err error) {
-	removed = make([]iceberg.ManifestFile, len(manifests))
-	for i := range manifests {
-		if removed[i], err = w.rewrite(manifests[i:i+1], (*iceberg.ManifestWriter).Delete); err != nil {
-			return nil, err
+	if inherited, err = w.merge(inherited); err != nil {
+		return nil, err
+	}
+	var manifests []iceberg.ManifestFile
+	for _, c := range w.classes {
+		for records := range slices.Chunk(w.records[c], maxEntries) {
+			manifest, err := w.write(c, records)
+			if err != nil {
+				return nil, err
+			}
+			manifests = append(manifests, manifest)
 		}
 	}
-	return removed, nil
+	return append(manifests, inherited...), nil
 }
 
-func (w *manifestWriter) merge(manifests []iceberg.ManifestFile) ([]iceberg.ManifestFile, error) {
-	type class struct {
-		content iceberg.ManifestContent
-		spec    int32
-		tier    int
+func (w *manifestWriter) record(entry iceberg.ManifestEntry, as func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error) {
+	c := classOf(entry.DataFile())
+	if w.records[c] == nil {
+		w.classes = append(w.classes, c)
 	}
-	var kept []iceberg.ManifestFile
-	var classes []class
-	members := map[class][]iceberg.ManifestFile{}
+	w.records[c] = append(w.records[c], record{entry, as})
+}
+
+// remove records each removal, which expiry and changelog scans rely on, and returns the manifests without any.
+func (w *manifestWriter) remove(manifests []iceberg.ManifestFile) (kept []iceberg.ManifestFile, err error) {
+	doomed, affected := map[string]bool{}, map[class]bool{}
+	for _, file := range w.change.Removed {
+		doomed[Identity(file)], affected[classOf(file)] = true, true
+	}
+	goes := func(entry iceberg.ManifestEntry) bool { return w.change.Replace || doomed[Identity(entry.DataFile())] }
 	for _, manifest := range manifests {
-		files := uint32(manifest.AddedDataFiles() + manifest.ExistingDataFiles())
-		c := class{manifest.ManifestContent(), manifest.PartitionSpecID(), (bits.Len32(files) - 1) / mergeWidthBits}
-		if members[c] == nil {
-			classes = append(classes, c)
+		var entries []iceberg.ManifestEntry
+		if w.change.Replace || affected[class{manifest.ManifestContent(), manifest.PartitionSpecID()}] {
+			if entries, err = w.liveEntries(manifest); err != nil {
+				return nil, err
+			}
 		}
-		members[c] = append(members[c], manifest)
-	}
-	for _, c := range classes {
-		if len(members[c]) < mergeWidth || c.tier >= mergeTiers {
-			kept = append(kept, members[c]...)
+		if !slices.ContainsFunc(entries, goes) {
+			kept = append(kept, manifest)
 			continue
 		}
-		merged, err := w.rewrite(members[c], (*iceberg.ManifestWriter).Existing)
-		if err != nil {
-			return nil, err
+		w.dissolved = append(w.dissolved, manifest)
+		for _, entry := range entries {
+			if goes(entry) {
+				w.removed = append(w.removed, entry.DataFile())
+				w.record(entry, (*iceberg.ManifestWriter).Delete)
+			} else {
+				w.record(entry, (*iceberg.ManifestWriter).Existing)
+			}
 		}
-		kept = append(kept, merged)
+	}
+	if !w.change.Replace && len(w.removed) != len(doomed) {
+		return nil, ErrGone
 	}
 	return kept, nil
 }
 
-type recordFunc func(*iceberg.ManifestWriter, iceberg.ManifestEntry) error
-
-func (w *manifestWriter) rewrite(manifests []iceberg.ManifestFile, record recordFunc) (iceberg.ManifestFile, error) {
-	var entries []iceberg.ManifestEntry
+func (w *manifestWriter) merge(manifests []iceberg.ManifestFile) (kept []iceberg.ManifestFile, err error) {
+	type peers struct {
+		class
+		tier int
+	}
+	peersOf := func(m iceberg.ManifestFile) peers {
+		files := uint32(m.AddedDataFiles() + m.ExistingDataFiles())
+		return peers{class{m.ManifestContent(), m.PartitionSpecID()}, (bits.Len32(files) - 1) / mergeWidthBits}
+	}
+	counts := map[peers]int{}
 	for _, manifest := range manifests {
-		live, err := liveEntries(w.files, manifest)
+		counts[peersOf(manifest)]++
+	}
+	for _, manifest := range manifests {
+		if p := peersOf(manifest); counts[p] < mergeWidth || p.tier >= mergeTiers {
+			kept = append(kept, manifest)
+			continue
+		}
+		entries, err := w.liveEntries(manifest)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, live...)
+		w.dissolved = append(w.dissolved, manifest)
+		for _, entry := range entries {
+			w.record(entry, (*iceberg.ManifestWriter).Existing)
+		}
 	}
-	return w.write(manifests[0].ManifestContent(), int(manifests[0].PartitionSpecID()), entries, record)
+	return kept, nil
 }
 
-func (w *manifestWriter) write(content iceberg.ManifestContent, specID int, entries []iceberg.ManifestEntry, record recordFunc) (iceberg.ManifestFile, error) {
-	spec := w.base.PartitionSpecByID(specID)
+func (w *manifestWriter) write(c class, records []record) (iceberg.ManifestFile, error) {
+	spec := w.base.PartitionSpecByID(int(c.spec))
 	if spec == nil {
-		return nil, fmt.Errorf("the table has no partition spec %d", specID)
+		return nil, fmt.Errorf("the table has no partition spec %d", c.spec)
 	}
 	var encoded bytes.Buffer
-	manifest, err := iceberg.NewManifestWriter(FormatVersion, &encoded, *spec, w.schema, w.snapshotID, iceberg.WithManifestWriterContent(content))
+	manifest, err := iceberg.NewManifestWriter(versionOf(w.base), &encoded, *spec, w.change.Schema, w.snapshotID, iceberg.WithManifestWriterContent(c.content))
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
-		if err := record(manifest, entry); err != nil {
+	for _, r := range records {
+		if err := r.as(manifest, r.entry); err != nil {
 			return nil, err
 		}
 	}
@@ -134,5 +176,6 @@ func (w *manifestWriter) write(content iceberg.ManifestContent, specID int, entr
 	if err := w.files.WriteFile(location, encoded.Bytes()); err != nil {
 		return nil, err
 	}
-	return manifest.ToManifestFile(location, int64(encoded.Len()), iceberg.WithManifestFileContent(content))
+	w.written[location] = encoded.Bytes()
+	return manifest.ToManifestFile(location, int64(encoded.Len()), iceberg.WithManifestFileContent(c.content))
 }

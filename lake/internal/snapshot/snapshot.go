@@ -1,4 +1,4 @@
-// Package snapshot writes the manifests of one Iceberg v2 snapshot and reads them back.
+// Package snapshot writes the manifests of one Iceberg snapshot and reads them back.
 //
 // iceberg-go's transactions cannot make an empty snapshot and never merge
 // delete manifests, so their commits grow dearer with every one before.
@@ -6,8 +6,8 @@ package snapshot
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -19,8 +19,16 @@ import (
 	"github.com/weir/weir/lake/internal/store"
 )
 
-// FormatVersion is the Iceberg format that is written.
-const FormatVersion = 2
+// The Iceberg formats that are written.
+const (
+	// FormatVersion is the default, with position deletes.
+	FormatVersion = 2
+	// VectorVersion has deletion vectors, row lineage and column defaults.
+	VectorVersion = 3
+)
+
+// ErrGone says that a file to be removed is not in the parent snapshot.
+var ErrGone = errors.New("a file to be removed is no longer in the table")
 
 // Change is what a snapshot does to its parent.
 type Change struct {
@@ -28,17 +36,25 @@ type Change struct {
 	Schema *iceberg.Schema
 	// Replace removes every file of the parent.
 	Replace bool
+	// Removed are data and delete files of the parent to remove.
+	Removed []iceberg.DataFile
+	// Rewrite says that the table's rows stay the same, which Iceberg calls `replace`.
+	Rewrite bool
 	Data    []iceberg.DataFile
 	Deletes []iceberg.DataFile
 	Summary iceberg.Properties
+	// Cache may be nil.
+	Cache *Cache
 }
 
+func versionOf(base table.Metadata) int { return max(base.Version(), FormatVersion) }
+
 // Write stores the manifests of a new snapshot of main, and returns its id and
-// the updates that commit it.
+// the updates that commit it. base has the format and the partition specs of the new files.
 func Write(files *store.Store, base table.Metadata, change Change) (int64, []table.Update, error) {
-	w := &manifestWriter{files: files, base: base, schema: change.Schema, snapshotID: 1 + rand.Int64N(1<<63-1)} //nolint:gosec // Not a secret.
+	w := &manifestWriter{reader: change.Cache.reader(files), base: base, change: change, snapshotID: 1 + rand.Int64N(1<<63-1)} //nolint:gosec // Not a secret.
 	parent := base.CurrentSnapshot()
-	manifests, err := w.writeAll(parent, change)
+	manifests, err := w.writeAll(parent)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -48,19 +64,24 @@ func Write(files *store.Store, base table.Metadata, change Change) (int64, []tab
 		// A clock that steps back must not reorder history.
 		TimestampMs:  max(time.Now().UnixMilli(), base.LastUpdatedMillis()),
 		ManifestList: fmt.Sprintf("%s/metadata/snap-%d-%s.avro", base.Location(), w.snapshotID, uuid.New()),
-		Summary:      summarize(parent, change),
+		Summary:      summarize(parent, change, w.removed),
 		SchemaID:     &change.Schema.ID,
 	}
 	next.Summary.Properties[summaryManifests] = strconv.Itoa(len(manifests))
 	if parent != nil {
 		next.ParentSnapshotID = &parent.SnapshotID
 	}
-	var list bytes.Buffer
-	if err := iceberg.WriteManifestList(FormatVersion, &list, next.SnapshotID, next.ParentSnapshotID, &next.SequenceNumber, 0, manifests); err != nil {
+	list, err := encodeList(base, next, manifests)
+	if err != nil {
 		return 0, nil, err
 	}
-	if err := files.WriteFile(next.ManifestList, list.Bytes()); err != nil {
+	if err := files.WriteFile(next.ManifestList, list); err != nil {
 		return 0, nil, err
+	}
+	if change.Cache != nil {
+		if err := w.remember(parent, next, list); err != nil {
+			return 0, nil, err
+		}
 	}
 	const unset = -1
 	return next.SnapshotID, []table.Update{
@@ -69,37 +90,36 @@ func Write(files *store.Store, base table.Metadata, change Change) (int64, []tab
 	}, nil
 }
 
-func summarize(parent *table.Snapshot, change Change) *table.Summary {
-	summary := &table.Summary{Operation: table.OpAppend, Properties: iceberg.Properties{}}
-	// Iceberg Java's compaction looks for new deletes only in snapshots that are not appends.
-	if len(change.Deletes) > 0 || change.Replace && parent != nil {
-		summary.Operation = table.OpOverwrite
+// encodeList also gives the snapshot its range of row ids, where the format has them.
+func encodeList(base table.Metadata, next *table.Snapshot, manifests []iceberg.ManifestFile) ([]byte, error) {
+	var list bytes.Buffer
+	if versionOf(base) < VectorVersion {
+		err := iceberg.WriteManifestList(FormatVersion, &list, next.SnapshotID, next.ParentSnapshotID, &next.SequenceNumber, 0, manifests)
+		return list.Bytes(), err
 	}
-	maps.Copy(summary.Properties, change.Summary)
-	dataRows, dataBytes := measure(change.Data)
-	deleteRows, deleteBytes := measure(change.Deletes)
-	for name, added := range map[string]int64{
-		"data-files": int64(len(change.Data)), "delete-files": int64(len(change.Deletes)), "files-size": dataBytes + deleteBytes,
-		"records": dataRows, "position-deletes": deleteRows, "equality-deletes": 0,
-	} {
-		if added > 0 {
-			summary.Properties["added-"+name] = strconv.FormatInt(added, 10)
-		}
-		before := "0"
-		if parent != nil && parent.Summary != nil && !change.Replace {
-			before = parent.Summary.Properties["total-"+name]
-		}
-		// A total that the parent lacks stays unknown.
-		if total, err := strconv.ParseInt(before, 10, 64); err == nil {
-			summary.Properties["total-"+name] = strconv.FormatInt(total+added, 10)
-		}
+	first := base.NextRowID()
+	writer, err := iceberg.NewManifestListWriterV3(&list, next.SnapshotID, next.SequenceNumber, first, next.ParentSnapshotID)
+	if err != nil {
+		return nil, err
 	}
-	return summary
+	err = errors.Join(writer.AddManifests(manifests), writer.Close())
+	next.FirstRowID, next.AddedRows = &first, new(*writer.NextRowID()-first)
+	return list.Bytes(), err
 }
 
-func measure(files []iceberg.DataFile) (rows, size int64) {
-	for _, file := range files {
-		rows, size = rows+file.Count(), size+file.FileSizeBytes()
+// remember parses what was written, so that the cache holds exactly what a reader would inherit.
+func (w *manifestWriter) remember(parent, next *table.Snapshot, list []byte) error {
+	if parent != nil {
+		w.lists.Drop(parent.ManifestList)
 	}
-	return rows, size
+	for _, manifest := range w.dissolved {
+		w.entries.Drop(cacheKey(manifest))
+	}
+	manifests, err := w.parseList(next, list)
+	for i := 0; i < len(manifests) && err == nil; i++ {
+		if content := w.written[manifests[i].FilePath()]; content != nil {
+			_, err = w.parseManifest(manifests[i], content)
+		}
+	}
+	return err
 }

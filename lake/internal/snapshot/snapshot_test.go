@@ -111,3 +111,20 @@ func TestNoCutManifestPassesForAShorterOne(t *testing.T) {
 		require.NoError(t, os.WriteFile(store.Path(location), whole, 0o600))
 	}
 }
+
+func TestARewriteRemovesSomeFilesAndKeepsTheTotalsRight(t *testing.T) {
+	for _, cache := range []*Cache{nil, {}} {
+		h := newHistory(t)
+		a, b, deletes := h.file(iceberg.EntryContentData, "a"), h.file(iceberg.EntryContentData, "b"), h.file(iceberg.EntryContentPosDeletes, "d")
+		h.commit(Change{Data: append(a, b...), Deletes: deletes, Cache: cache})
+		last := h.commit(Change{Rewrite: true, Removed: append(a, deletes...), Data: h.file(iceberg.EntryContentData, "c"), Cache: cache})
+		assert.Equal(t, map[string]int64{"b": 1, "c": 2}, h.live(last))
+		assert.Equal(t, table.OpReplace, last.Summary.Operation)
+		assert.Subset(t, last.Summary.Properties, iceberg.Properties{
+			"total-records": "6", "total-data-files": "2", "total-delete-files": "0", "total-position-deletes": "0", "total-files-size": "200",
+			"deleted-records": "3", "deleted-data-files": "1", "removed-delete-files": "1", "added-records": "3",
+		})
+		_, _, err := Write(h.files, h.metadata, Change{Schema: h.metadata.CurrentSchema(), Rewrite: true, Removed: a, Cache: cache})
+		assert.ErrorIs(t, err, ErrGone)
+	}
+}
