@@ -146,7 +146,7 @@ func (l loader) expand(path, text string) (string, error) {
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") || path == "pipelines.mask_key"):
 		return "", strictyaml.Skip
-	case path == "pipelines.source.mysql":
+	case path == "pipelines.source.mysql", (path == "lake.catalog" || path == "lake.catalog.url") && strings.Contains(text, "://"):
 		return expandURL(text, l.lookup)
 	}
 	return expandVariables(text, l.lookup)
@@ -157,17 +157,14 @@ func (l loader) settleFolders(config *Config, file strictyaml.Value) (err error)
 	if warehouse.Written == nil {
 		return warehouse.Refuse("lake.warehouse is missing", `add "warehouse: ./lake", indented under "lake:"`)
 	}
-	if err := config.Lake.Validate(); err != nil {
-		return refuse(warehouse, err)
-	}
-	if config.Lake.Warehouse, err = absolutePath(l.folder, config.Lake.Warehouse); err != nil {
-		return refuse(warehouse, err)
-	}
-	if err := config.Lake.Validate(); err != nil { // The folders above it count too.
-		return refuse(warehouse, err)
+	if err := l.settleLake(&config.Lake, file.Field("lake")); err != nil {
+		return err
 	}
 	if config.DataDir, err = absolutePath(l.folder, config.DataDir); err != nil {
 		return refuse(dataDir, err)
+	}
+	if config.Lake.Catalog.Embedded() && folderHolds(config.DataDir, config.Lake.Catalog.URL) {
+		return file.Field("lake").Field("catalog").Refuse("the catalog is inside data_dir, which is a cache that people delete", "keep them apart")
 	}
 	if folderHolds(config.DataDir, config.Lake.Warehouse) {
 		return warehouse.Refuse("the warehouse is inside data_dir, which is a cache that people delete", "keep them apart, as ./lake and ./state are")

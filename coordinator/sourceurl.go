@@ -27,7 +27,7 @@ func expandURL(written string, lookup func(string) (string, bool)) (string, erro
 	// A URL parser would take what follows for a path or an option, and might then show it.
 	if strings.ContainsAny(userinfo, "/?#") {
 		return "", &strictyaml.Error{
-			Cause:  "the mysql URL has a /, ? or # before its last @",
+			Cause:  "the URL has a /, ? or # before its last @",
 			Remedy: "put the password in a variable, as in mysql://user:${MYSQL_PASSWORD}@host:3306, and write an @ after the host as %40",
 		}
 	}

@@ -7,16 +7,17 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/bucket"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/parquetfile"
 	"github.com/weir/weir/lake/internal/snapshot"
+	"github.com/weir/weir/lake/internal/store"
 )
 
 const (
@@ -123,8 +124,8 @@ func checkAdoptable(t *catalog.Table) error {
 	case metadata.PartitionSpecByID(0) == nil, slices.ContainsFunc(metadata.PartitionSpecs(), func(spec iceberg.PartitionSpec) bool { return spec.NumFields() > 0 }):
 		// Engines check even old specs against the current schema, where their columns would have other ids.
 		return unadoptable(t, "is or was partitioned, and Weir cannot carry a partition spec over", "copy it into a table without partitions, or "+readAfresh)
-	case !strings.HasPrefix(metadata.Location(), "file:") && !strings.HasPrefix(metadata.Location(), "/"):
-		return unadoptable(t, "is not on a local disk", readAfresh)
+	case store.Remote(metadata.Location()) && bucket.Provider(metadata.Location()) == "":
+		return unadoptable(t, "is in a kind of store that Weir cannot reach", readAfresh)
 	}
 	return nil
 }

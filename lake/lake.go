@@ -14,9 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 
 	"github.com/apache/iceberg-go"
@@ -30,7 +28,7 @@ import (
 
 var (
 	// ErrNoLake says that a warehouse has no catalog yet.
-	ErrNoLake = errors.New("no lake")
+	ErrNoLake = catalog.ErrNoCatalog
 	// ErrNoTable says that the lake has no table of that name.
 	ErrNoTable = catalog.ErrNoTable
 	// ErrConflict says that somebody else committed first, and this commit did not happen.
@@ -55,23 +53,26 @@ func open(ctx context.Context, config Config, create bool) (_ *Lake, err error) 
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	if config.Warehouse, err = filepath.Abs(config.Warehouse); err != nil {
-		return nil, err
+	if config.Local() {
+		if config.Warehouse, err = filepath.Abs(config.Warehouse); err == nil && create {
+			err = store.MakeFolder(config.Warehouse)
+		}
 	}
-	if create {
-		err = store.MakeFolder(config.Warehouse)
-	} else if _, err = os.Stat(filepath.Join(config.Warehouse, catalog.FileName)); errors.Is(err, fs.ErrNotExist) {
-		return nil, &cdc.Problem{Cause: "there is no lake in " + config.Warehouse + " yet", Remedy: "start `weir run` first", Permanent: true, Err: ErrNoLake}
+	if err == nil && config.Catalog.URL != "" && config.Catalog.Embedded() {
+		config.Catalog.URL, err = filepath.Abs(config.Catalog.URL)
 	}
 	if err != nil {
 		return nil, store.Explain(err, config.Warehouse)
 	}
-	l := &Lake{store: store.New(config.Warehouse, config.Intercept)}
-	if l.catalog, err = catalog.Open(ctx, l.store, create); err != nil {
+	l := &Lake{store: store.NewWith(config.Warehouse, config.storeProperties(), config.Intercept)}
+	if l.catalog, err = catalog.Connect(ctx, l.store, catalog.Config(config.Catalog), config.storeProperties(), create); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
+
+// Local reports whether the warehouse is on a disk, where requests cost nothing and files can be locked.
+func (l *Lake) Local() bool { return l.store.Local() }
 
 // Close releases the catalog.
 func (l *Lake) Close() error { return l.catalog.Close() }
@@ -102,7 +103,7 @@ func housekeeping() iceberg.Properties {
 func (l *Lake) loadOrDraft(ctx context.Context, name cdc.TableName, properties iceberg.Properties) (*catalog.Table, error) {
 	loaded, err := l.catalog.Load(ctx, name)
 	if !errors.Is(err, ErrNoTable) {
-		return loaded, err
+		return loaded, refuseUnfit(err)
 	}
 	maps.Copy(properties, housekeeping())
 	properties[table.PropertyFormatVersion] = "2"
@@ -112,5 +113,14 @@ func (l *Lake) loadOrDraft(ctx context.Context, name cdc.TableName, properties i
 	if err != nil {
 		return nil, fmt.Errorf("drafting %s: %w", name, err)
 	}
-	return &catalog.Table{Name: name, Metadata: metadata}, nil
+	placed, err := l.catalog.Place(ctx, &catalog.Table{Name: name, Metadata: metadata})
+	return placed, refuseUnfit(err)
+}
+
+// refuseUnfit has a table that the catalog cannot hold stop alone.
+func refuseUnfit(err error) error {
+	if problem, ok := errors.AsType[*cdc.Problem](err); ok && errors.Is(err, catalog.ErrUnfit) {
+		return &cdc.Problem{Cause: problem.Cause, Remedy: problem.Remedy, Err: ErrRefused}
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -136,5 +137,8 @@ func (r *rewrite) close() {
 // scratchFolder makes a folder for temporary files, for those who have no index to lend one.
 func (l *Lake) scratchFolder() (path string, remove func(), err error) {
 	path = store.Path(l.store.Location(rewriteFolder + "/" + uuid.NewString()))
+	if !l.Local() {
+		path = filepath.Join(os.TempDir(), "weir-"+uuid.NewString())
+	}
 	return path, func() { _ = os.RemoveAll(path) }, store.Explain(store.MakeFolder(path), path)
 }

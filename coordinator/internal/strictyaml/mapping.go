@@ -20,6 +20,10 @@ type entry struct{ key, value *yaml.Node }
 
 func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at place) (Value, error) {
 	known, indexes := keysOf(target.Type())
+	// A struct's first field may stand for all of it.
+	if node.Kind == yaml.ScalarNode && strings.HasSuffix(target.Type().Field(0).Tag.Get("yaml"), ",shorthand") {
+		return d.decode(node, target.Field(0), at)
+	}
 	if node.Kind != yaml.MappingNode {
 		return Value{}, at.refuse("must hold keys", `write "key: value" lines, with keys from `+strings.Join(known, ", "))
 	}

@@ -1,38 +1,36 @@
-// Package catalog is the embedded Iceberg catalog: the tables of Iceberg's JDBC
-// catalog, in SQLite, which other engines read while Weir writes.
+// Package catalog commits to Iceberg tables in a SQL, REST or Glue catalog. A
+// commit is conditional on the version that it was made from, and is sent once.
 //
-// iceberg-go's SQL catalog is not used for it, because that writes metadata
-// without fsync, parses it again at every commit, and percent-encodes its
-// location, which other engines then cannot open.
+// iceberg-go's catalogs are not used. Its SQL and Glue ones load the table again
+// and apply the updates to what they find, and write metadata without fsync. Its
+// REST one cannot stage a table before the table's files are written.
 package catalog
 
 import (
 	"context"
-	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"net/url"
-	"path"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/apache/iceberg-go/table"
-	"github.com/google/uuid"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/store"
 )
 
-// FileName is the database's name within the warehouse.
-const FileName = "catalog.db"
+// patience bounds one operation, with its waits for a lock or a throttled service.
+const patience = 2 * time.Minute
 
 var (
+	// ErrNoCatalog says that a SQL catalog has not been created.
+	ErrNoCatalog = errors.New("no lake")
 	// ErrNoTable says that the catalog has no table of that name.
 	ErrNoTable = errors.New("no such table")
 	// ErrConflict says that a table changed after it was loaded.
 	ErrConflict = errors.New("the table changed during the commit")
+	// ErrUnfit says that the catalog cannot hold this table, though it can hold others.
+	ErrUnfit = errors.New("the catalog cannot hold the table")
 )
 
 // Table is one version of a table.
@@ -43,97 +41,63 @@ type Table struct {
 	Location string
 }
 
-// Catalog is safe for concurrent use, also by several processes.
-type Catalog struct {
-	db    *sql.DB
-	store *store.Store
-	path  string
-
-	mu     sync.Mutex
-	latest map[cdc.TableName]*Table
-}
-
-// Open opens a warehouse's catalog, and creates it if asked to.
-func Open(ctx context.Context, files *store.Store, create bool) (*Catalog, error) {
-	path := store.Path(files.Location(FileName))
-	options := "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_txlock=immediate"
-	if !create {
-		options += "&mode=rw"
-	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(1) // Commits queue here, since SQLite's own waiting is by sleeps.
-	c := &Catalog{db: db, store: files, path: path, latest: map[cdc.TableName]*Table{}}
-	if create {
-		if err := c.do("catalog-open", "", func() error { return c.createSchema(ctx) }); err != nil {
-			return nil, errors.Join(err, db.Close())
-		}
-	}
-	return c, nil
-}
-
-// Close releases the database.
-func (c *Catalog) Close() error { return c.db.Close() }
-
-func (c *Catalog) do(operation, target string, do func() error) error {
-	return c.store.Do(operation, target, func() error { return c.explain(do()) })
-}
-
-// List returns every table's name, sorted.
-func (c *Catalog) List(ctx context.Context) (names []cdc.TableName, err error) {
-	err = c.do("catalog-list", "", func() (err error) {
-		names, err = c.selectNames(ctx)
-		return err
-	})
-	return names, err
-}
-
-// Load returns a table's current version.
-func (c *Catalog) Load(ctx context.Context, name cdc.TableName) (*Table, error) {
-	var location string
-	err := c.do("catalog-load", name.String(), func() (err error) {
-		location, err = c.selectLocation(ctx, name)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	known := c.latest[name]
-	c.mu.Unlock()
-	if known != nil && known.Location == location {
-		return known, nil
-	}
-	content, err := c.store.ReadFile(location)
-	if err != nil {
-		return nil, store.Damaged(location, err)
-	}
-	metadata, err := table.ParseMetadataBytes(content)
-	if err != nil {
-		return nil, store.Unreadable(location, err)
-	}
-	return c.remember(&Table{name, metadata, location}), nil
-}
-
-func (c *Catalog) remember(t *Table) *Table {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.latest[t.Name] = t
-	return t
-}
-
 // Commit is what to do to exactly one version of a table.
 type Commit struct {
 	Base    *Table
 	Updates []table.Update
 }
 
+// backend is a kind of catalog. Its methods are described by those of [Catalog].
+type backend interface {
+	list(ctx context.Context) ([]cdc.TableName, error)
+	load(ctx context.Context, name cdc.TableName) (*Table, error)
+	place(ctx context.Context, draft *Table) (*Table, error)
+	// commit is given several tables only if the backend is atomic.
+	commit(ctx context.Context, commits []Commit) ([]*Table, error)
+	drop(ctx context.Context, name cdc.TableName) error
+	atomic() bool
+	close() error
+}
+
+// Catalog is safe for concurrent use, also by several processes.
+type Catalog struct {
+	backend backend
+	store   *store.Store
+	creates bool
+}
+
+// Close releases the connections.
+func (c *Catalog) Close() error { return c.backend.close() }
+
+// List returns every table's name, sorted.
+func (c *Catalog) List(ctx context.Context) ([]cdc.TableName, error) {
+	names, err := c.backend.list(ctx)
+	slices.SortFunc(names, cdc.TableName.Compare)
+	return names, err
+}
+
+// Load returns a table's current version.
+func (c *Catalog) Load(ctx context.Context, name cdc.TableName) (*Table, error) {
+	return c.backend.load(ctx, name)
+}
+
+// Place returns the version on which to make a table's first commit, given a
+// draft without columns. The catalog may choose another location, or create the
+// table empty. One that was opened only to read returns the draft.
+func (c *Catalog) Place(ctx context.Context, draft *Table) (*Table, error) {
+	if !c.creates {
+		return draft, nil
+	}
+	return c.backend.place(ctx, draft)
+}
+
 // Commit applies updates to exactly the version base, and never rebases them.
 // After an error other than ErrConflict the outcome is unknown.
+//
+// A REST catalog tells versions apart by their refs, schema, partition spec and
+// sort order. So a commit that only sets properties fences nobody.
 func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Update) (*Table, error) {
-	next, err := c.CommitAll(ctx, []Commit{{base, updates}})
+	next, err := c.backend.commit(ctx, []Commit{{base, updates}})
 	if err != nil {
 		return nil, err
 	}
@@ -141,79 +105,63 @@ func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Updat
 }
 
 // Atomic reports whether CommitAll changes all its tables or none.
-func (c *Catalog) Atomic() bool { return true }
+func (c *Catalog) Atomic() bool { return c.backend.atomic() }
 
 // CommitAll commits to distinct tables, and returns their new versions in order.
 // Unless the catalog is Atomic, some may have been committed when it fails.
 func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) ([]*Table, error) {
-	next, names := make([]*Table, len(commits)), make([]string, len(commits))
+	if c.Atomic() && len(commits) > 0 {
+		return c.backend.commit(ctx, commits)
+	}
+	next := make([]*Table, len(commits))
 	for i, commit := range commits {
 		var err error
-		if next[i], err = c.writeMetadata(commit.Base, commit.Updates); err != nil {
+		if next[i], err = c.Commit(ctx, commit.Base, commit.Updates); err != nil {
 			return nil, err
 		}
-		names[i] = commit.Base.Name.String()
-	}
-	err := c.do("catalog-commit", strings.Join(names, ","), func() error {
-		tx, err := c.db.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
-		for i, commit := range commits {
-			if err := swap(ctx, tx, commit.Base.Name, commit.Base.Location, next[i].Location); err != nil {
-				return err
-			}
-		}
-		return tx.Commit()
-	})
-	for i, commit := range commits {
-		if err == nil {
-			c.removeForgotten(commit.Base.Metadata, c.remember(next[i]).Metadata)
-		} else if errors.Is(err, ErrConflict) {
-			_ = c.store.Remove(next[i].Location) // A file left behind only takes room.
-		}
-	}
-	if err != nil {
-		return nil, err
 	}
 	return next, nil
 }
 
-func (c *Catalog) writeMetadata(base *Table, updates []table.Update) (*Table, error) {
-	metadata, err := table.UpdateTableMetadata(base.Metadata, updates, base.Location)
-	if err != nil {
-		return nil, fmt.Errorf("updating the metadata of %s: %w", base.Name, err)
-	}
-	content, err := json.Marshal(metadata)
-	if err != nil {
-		return nil, err
-	}
-	location := fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", metadata.Location(), nextVersion(base.Location), uuid.New())
-	return &Table{base.Name, metadata, location}, c.store.WriteFile(location, content)
+// Drop makes the catalog forget a table, if it has it. The files stay.
+func (c *Catalog) Drop(ctx context.Context, name cdc.TableName) error {
+	return c.backend.drop(ctx, name)
 }
 
-func nextVersion(location string) int {
-	prefix, _, _ := strings.Cut(path.Base(location), "-")
-	version, err := strconv.Atoi(prefix)
-	if err != nil {
-		return 0
-	}
-	return version + 1
-}
-
-// removeForgotten deletes the metadata files that a commit dropped from the table's metadata log.
-func (c *Catalog) removeForgotten(before, after table.Metadata) {
-	if !after.Properties().GetBool(table.MetadataDeleteAfterCommitEnabledKey, false) {
-		return
-	}
-	kept := map[string]bool{}
-	for entry := range after.PreviousFiles() {
-		kept[entry.MetadataFile] = true
-	}
-	for entry := range before.PreviousFiles() {
-		if !kept[entry.MetadataFile] && strings.HasPrefix(entry.MetadataFile, after.Location()+"/") {
-			_ = c.store.Remove(entry.MetadataFile) // A file left behind only takes room.
+// call runs an operation on the catalog through the store's interceptor.
+func call(ctx context.Context, files *store.Store, operation, target string, do func(context.Context) error) error {
+	return files.Do("catalog-"+operation, target, func() error {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		err := do(limited)
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
 		}
+		return err
+	})
+}
+
+// versions keeps each table's last version, which saves reading and parsing it again.
+type versions struct {
+	mu     sync.Mutex
+	latest map[cdc.TableName]*Table
+}
+
+func (v *versions) recall(name cdc.TableName, location string) *Table {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if known := v.latest[name]; known != nil && known.Location == location {
+		return known
 	}
+	return nil
+}
+
+func (v *versions) remember(t *Table) *Table {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.latest == nil {
+		v.latest = map[cdc.TableName]*Table{}
+	}
+	v.latest[t.Name] = t
+	return t
 }

@@ -1,99 +1,48 @@
 package catalog
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
-	"time"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/store"
 )
 
-const catalogName = "weir"
-
-const schema = `
-PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS iceberg_tables (
-	catalog_name VARCHAR(255) NOT NULL,
-	table_namespace VARCHAR(255) NOT NULL,
-	table_name VARCHAR(255) NOT NULL,
-	metadata_location VARCHAR(1000),
-	previous_metadata_location VARCHAR(1000),
-	iceberg_type VARCHAR(5),
-	PRIMARY KEY (catalog_name, table_namespace, table_name));
-CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
-	catalog_name VARCHAR(255) NOT NULL,
-	namespace VARCHAR(255) NOT NULL,
-	property_key VARCHAR(255) NOT NULL,
-	property_value VARCHAR(1000),
-	PRIMARY KEY (catalog_name, namespace, property_key))`
-
-func (c *Catalog) createSchema(ctx context.Context) error {
-	// Switching to WAL ignores busy_timeout, so two first starts can collide.
-	for attempt := 0; ; attempt++ {
-		_, err := c.db.ExecContext(ctx, schema)
-		if primaryCode(err) != codes.SQLITE_BUSY || attempt == 5 {
-			return err
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-func (c *Catalog) selectNames(ctx context.Context) ([]cdc.TableName, error) {
-	rows, err := c.db.QueryContext(ctx, `SELECT table_namespace, table_name FROM iceberg_tables
-		WHERE catalog_name = ? AND COALESCE(iceberg_type, 'TABLE') = 'TABLE' ORDER BY 1, 2`, catalogName)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var names []cdc.TableName
-	for rows.Next() {
-		var name cdc.TableName
-		if err := rows.Scan(&name.Namespace, &name.Name); err != nil {
-			return nil, err
-		}
-		names = append(names, name)
-	}
-	return names, rows.Err()
-}
-
-func (c *Catalog) selectLocation(ctx context.Context, name cdc.TableName) (location string, err error) {
-	err = c.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
-		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?`, catalogName, name.Namespace, name.Name).Scan(&location)
-	if errors.Is(err, sql.ErrNoRows) {
-		return "", fmt.Errorf("%w: %s", ErrNoTable, name)
-	}
-	return location, err
-}
-
-// swap points a table at the metadata next if it points at previous, or, when
-// previous is empty, if it does not exist. Every guarantee of Weir rests on this.
-func swap(ctx context.Context, tx *sql.Tx, name cdc.TableName, previous, next string) error {
-	var result sql.Result
-	var err error
-	if previous != "" {
-		result, err = tx.ExecContext(ctx, `UPDATE iceberg_tables
-			SET metadata_location = ?, previous_metadata_location = metadata_location
-			WHERE catalog_name = ? AND table_namespace = ? AND table_name = ? AND metadata_location = ?`,
-			next, catalogName, name.Namespace, name.Name, previous)
-	} else if _, err = tx.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_namespace_properties VALUES (?, ?, 'exists', 'true')`,
-		catalogName, name.Namespace); err == nil {
-		result, err = tx.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_tables VALUES (?, ?, ?, ?, NULL, 'TABLE')`,
-			catalogName, name.Namespace, name.Name, next)
+func openSQLite(path string, create bool) (_ *sql.DB, _ dialect, err error) {
+	folder, options := filepath.Dir(path), "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)&_txlock=immediate"
+	if create {
+		err = store.MakeFolder(folder)
+	} else if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		err = &cdc.Problem{Cause: "there is no lake in " + folder + " yet", Remedy: "start `weir run` first", Permanent: true, Err: ErrNoCatalog}
+	} else {
+		options += "&mode=rw"
 	}
 	if err != nil {
-		return err
+		return nil, dialect{}, store.Explain(err, folder)
 	}
-	changed, err := result.RowsAffected()
-	if err == nil && changed == 0 {
-		return fmt.Errorf("%w: %s", ErrConflict, name)
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
+	if err != nil {
+		return nil, dialect{}, err
 	}
-	return err
+	db.SetMaxOpenConns(1) // Commits queue here, since SQLite's own waiting is by sleeps.
+	return db, dialect{
+		kind: SQLite, setup: []string{"PRAGMA journal_mode = WAL", createNamespaces, createTables}, unlessPresent: "ON CONFLICT DO NOTHING",
+		// SQLite has no code for it.
+		lacksTable: func(err error) bool {
+			return primaryCode(err) == codes.SQLITE_ERROR && strings.Contains(err.Error(), "no such table")
+		},
+		explain: func(err error) error { return explainSQLite(path, err) },
+	}, nil
 }
 
 func primaryCode(err error) int {
@@ -103,13 +52,13 @@ func primaryCode(err error) int {
 	return codes.SQLITE_OK
 }
 
-func (c *Catalog) explain(err error) error {
+func explainSQLite(path string, err error) error {
 	problem := func(permanent bool, fault, remedy string) error {
-		return &cdc.Problem{Cause: fmt.Sprintf("the catalog %s %s", c.path, fault), Remedy: remedy, Permanent: permanent, Err: err}
+		return &cdc.Problem{Cause: fmt.Sprintf("the catalog %s %s", path, fault), Remedy: remedy, Permanent: permanent, Err: err}
 	}
 	switch primaryCode(err) {
 	case codes.SQLITE_FULL:
-		return errors.Join(syscall.ENOSPC, err)
+		return store.Explain(errors.Join(syscall.ENOSPC, err), filepath.Dir(path))
 	case codes.SQLITE_IOERR:
 		return problem(false, fmt.Sprintf("cannot be read or written (%v)", err), "check that its disk is healthy and not full")
 	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED:

@@ -1,20 +1,20 @@
-// Package store keeps a warehouse's files on a local disk. A file is written
-// once, and is durable, with its name, when its writer has closed.
+// Package store keeps a warehouse's files, on a local disk or in an object store. A
+// file is written once, and is durable, with its name, when its writer has closed.
 package store
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	icebergio "github.com/apache/iceberg-go/io"
 
-	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/bucket"
 )
 
 const scheme = "file://"
@@ -22,27 +22,51 @@ const scheme = "file://"
 // Interceptor wraps one operation on a target.
 type Interceptor func(operation, target string, do func() error) error
 
-// Store reads and writes files by location. It is safe for concurrent use.
+// Store reads and writes files by location, also outside its root. It is safe for concurrent use.
 //
-// A location is "file://" and a path, unescaped, as pyiceberg and Iceberg Java read it.
+// A location is a URL, unescaped, as pyiceberg and Iceberg Java read it.
 type Store struct {
 	root      string
 	intercept Interceptor
+	buckets   *buckets
 }
 
-// New returns the store of the folder root, which is absolute. intercept may be nil.
-func New(root string, intercept Interceptor) *Store {
+// New returns the store of root, which is an absolute path or a location in an
+// object store. intercept may be nil.
+func New(root string, intercept Interceptor) *Store { return NewWith(root, nil, intercept) }
+
+// NewWith is [New] with the settings of object stores.
+func NewWith(root string, properties bucket.Properties, intercept Interceptor) *Store {
 	if intercept == nil {
 		intercept = func(_, _ string, do func() error) error { return do() }
 	}
-	return &Store{root, intercept}
+	return &Store{root, intercept, newBuckets(properties)}
 }
 
-// Location returns the location of a path within the warehouse.
-func (s *Store) Location(relative string) string { return scheme + filepath.Join(s.root, relative) }
+// Remote reports whether a location is not on a local disk.
+func Remote(location string) bool {
+	return !strings.HasPrefix(location, "file:") && !strings.HasPrefix(location, "/") && strings.Contains(location, "://")
+}
 
-// Path returns where a location is on the disk.
+// Local reports whether the warehouse is on a local disk.
+func (s *Store) Local() bool { return !Remote(s.root) }
+
+// Location returns the location of a path within the warehouse.
+func (s *Store) Location(relative string) string {
+	if s.Local() {
+		return scheme + filepath.Join(s.root, relative)
+	}
+	return strings.TrimSuffix(strings.TrimRight(s.root, "/")+path.Clean("/"+relative), "/")
+}
+
+// Path returns where a location is on the disk. For one in an object store, it
+// returns the location, in one spelling for s3, s3a and s3n.
 func Path(location string) string {
+	if bucket.Provider(location) == "s3" {
+		return "s3" + location[strings.Index(location, "://"):]
+	} else if Remote(location) {
+		return location
+	}
 	return filepath.Clean(strings.TrimPrefix(location, "file:"))
 }
 
@@ -51,8 +75,21 @@ func (s *Store) Do(operation, target string, do func() error) error {
 	return Explain(s.intercept(operation, target, do), s.root)
 }
 
+// on runs an operation in the way that suits its location.
+func (s *Store) on(operation, location string, disk func(path string) error, remote func(b *bucket.Bucket, key string) error) error {
+	return s.Do(operation, location, func() error {
+		if Remote(location) {
+			return s.buckets.use(location, remote)
+		}
+		return disk(Path(location))
+	})
+}
+
 // Open opens a file for reading.
 func (s *Store) Open(location string) (icebergio.File, error) {
+	if Remote(location) {
+		return s.openObject(location)
+	}
 	var file *os.File
 	err := s.Do("open", location, func() (err error) {
 		file, err = os.Open(Path(location))
@@ -69,14 +106,17 @@ func (s *Store) Open(location string) (icebergio.File, error) {
 
 // ReadFile returns a whole file.
 func (s *Store) ReadFile(location string) (content []byte, err error) {
-	err = s.Do("read", location, func() (err error) {
-		content, err = os.ReadFile(Path(location))
+	err = s.on("read", location, func(path string) (err error) {
+		content, err = os.ReadFile(path)
+		return err
+	}, func(b *bucket.Bucket, key string) (err error) {
+		content, _, err = b.Get(key, 0, -1)
 		return err
 	})
 	return content, err
 }
 
-// WriteFile creates a file that must not exist.
+// WriteFile creates a file that must not exist, which only a disk checks.
 func (s *Store) WriteFile(location string, content []byte) error {
 	return s.Write(location, func(w io.Writer) error {
 		_, err := w.Write(content)
@@ -84,111 +124,54 @@ func (s *Store) WriteFile(location string, content []byte) error {
 	})
 }
 
-// Write creates a file that must not exist, with what fill writes.
+// Write is WriteFile with what fill writes.
 func (s *Store) Write(location string, fill func(io.Writer) error) error {
-	return s.Do("write", location, func() error {
-		path := Path(location)
-		if err := MakeFolder(filepath.Dir(path)); err != nil {
-			return err
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err != nil {
-			return err
-		}
-		if err = fill(file); err == nil {
-			err = file.Sync()
-		}
-		if closeErr := file.Close(); err != nil || closeErr != nil {
-			_ = os.Remove(path) // Nothing names it yet, and a full disk needs the room.
-			return errors.Join(err, closeErr)
-		}
-		return syncFolder(filepath.Dir(path))
-	})
+	return s.on("write", location,
+		func(path string) error { return writeOnDisk(path, fill) },
+		func(b *bucket.Bucket, key string) error { return b.Write(key, fill) })
+}
+
+// Replace creates or replaces a file, so that a reader sees all of it or none.
+func (s *Store) Replace(location string, content []byte) error {
+	return s.on("replace", location,
+		func(path string) error { return replaceOnDisk(path, bytes.NewReader(content)) },
+		func(b *bucket.Bucket, key string) error { return b.Put(key, content) })
 }
 
 // Copy gives a file a second name whose life is independent of the first.
-// It does nothing if the name exists, since a name is only ever given one content.
+// The name may exist, since a name is only ever given one content.
 func (s *Store) Copy(from, to string) error {
-	return s.Do("copy", to, func() error {
-		source, target := Path(from), Path(to)
-		if err := MakeFolder(filepath.Dir(target)); err != nil {
-			return err
-		}
-		if err := os.Link(source, target); err != nil && !errors.Is(err, fs.ErrExist) {
-			if err := copyBytes(source, target); err != nil {
+	if Remote(from) == Remote(to) && (!Remote(to) || s.buckets.together(from, to)) {
+		_, source := bucket.Split(from)
+		return s.on("copy", to,
+			func(path string) error { return copyOnDisk(Path(from), path) },
+			func(b *bucket.Bucket, key string) error { return b.Copy(source, key) })
+	}
+	source, err := s.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return s.on("write", to,
+		func(path string) error { return replaceOnDisk(path, source) },
+		func(b *bucket.Bucket, key string) error {
+			return b.Write(key, func(w io.Writer) error {
+				_, err := io.Copy(w, source)
 				return err
-			}
-		}
-		return syncFolder(filepath.Dir(target))
-	})
-}
-
-// copyBytes serves file systems without hard links.
-func copyBytes(source, target string) error {
-	in, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	return writeAtomically(target, in)
-}
-
-func writeAtomically(target string, content io.Reader) error {
-	out, err := os.CreateTemp(filepath.Dir(target), unfinishedPrefix+"*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(out.Name())
-	_, err = io.Copy(out, content)
-	if err := errors.Join(err, out.Chmod(0o644), out.Sync(), out.Close()); err != nil {
-		return err
-	}
-	return os.Rename(out.Name(), target)
+			})
+		})
 }
 
 // Remove deletes a file, if it is there.
 func (s *Store) Remove(location string) error {
-	return s.Do("remove", location, func() error {
-		if err := os.Remove(Path(location)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	return s.on("remove", location,
+		func(path string) error { return unlessAbsent(os.Remove(path)) },
+		func(b *bucket.Bucket, key string) error { return unlessAbsent(b.Remove(key)) })
+}
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	})
-}
-
-// MakeFolder durably creates a folder and its parents.
-func MakeFolder(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(path)
-	if err := MakeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncFolder(parent)
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// Explain gives a remedy to the errors of the disk that holds folder.
-func Explain(err error, folder string) error {
-	if _, explained := errors.AsType[*cdc.Problem](err); explained {
-		return err
-	}
-	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
-		return &cdc.Problem{Cause: fmt.Sprintf("the disk that holds %s is full", folder), Remedy: "free some space; Weir carries on from its last checkpoint", Err: err}
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
-		return &cdc.Problem{Cause: err.Error(), Remedy: fmt.Sprintf("make %s a folder that this user can read and write", folder), Err: err}
 	}
 	return err
 }
