@@ -2,17 +2,12 @@ package lake
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
@@ -21,13 +16,14 @@ import (
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/parquetfile"
 	"github.com/weir/weir/lake/internal/snapshot"
-	"github.com/weir/weir/lake/internal/store"
 )
 
 const (
 	propertyLedgerLast = "weir.last-checkpoint"
 	// A ledger's rows are its history, so its snapshots only serve reads under way.
-	ledgerSnapshotsKept = 20
+	ledgerSnapshotsKept = 10
+	// With this many an append expires them itself, since nothing else has.
+	ledgerSnapshotsMax = 64
 )
 
 const (
@@ -88,7 +84,7 @@ func (g *Ledger) Append(ctx context.Context, entry Entry) (*Ledger, error) {
 	base, files := g.table.Metadata, g.lake.store
 	schema, updates := adoptSchema(base, ledgerColumns())
 	location := fmt.Sprintf("%s/data/%d-%d-%s.parquet", base.Location(), entry.Epoch, entry.Number, uuid.New())
-	file, err := g.writeEntry(location, entry)
+	file, err := g.writeEntries(location, []Entry{entry})
 	if err != nil {
 		return nil, err
 	}
@@ -97,25 +93,47 @@ func (g *Ledger) Append(ctx context.Context, entry Entry) (*Ledger, error) {
 		return nil, err
 	}
 	updates = append(append(updates, added...), table.NewSetPropertiesUpdate(iceberg.Properties{propertyLedgerLast: strconv.FormatUint(entry.Number, 10)}))
-	expired := base.Snapshots()
-	expired = expired[:max(0, len(expired)-ledgerSnapshotsKept)]
-	for _, old := range expired {
-		updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{old.SnapshotID}, false))
+	next, expiry, err := g.commit(ctx, updates, ledgerSnapshotsMax)
+	_, _ = expiry.Purge(ctx) // A file left behind only takes room.
+	return next, err
+}
+
+// commit also expires all but the last few snapshots, if there are more than limit.
+func (g *Ledger) commit(ctx context.Context, updates []table.Update, limit int) (*Ledger, Expiry, error) {
+	var expired []table.Snapshot
+	if base := g.table.Metadata; len(base.Snapshots()) > limit {
+		byID := snapshotsByID(base)
+		line := ancestry(byID, base.CurrentSnapshot().SnapshotID)
+		keep := claimed(base, byID, tenures(base, byID))
+		for _, s := range line[:min(len(line), ledgerSnapshotsKept)] {
+			keep[s.SnapshotID] = true
+		}
+		var ids []int64
+		for id, s := range byID {
+			if !keep[id] {
+				expired, ids = append(expired, s), append(ids, id)
+			}
+		}
+		if len(ids) > 0 {
+			updates = append(updates, table.NewRemoveSnapshotsUpdate(ids, false))
+		}
 	}
 	next, err := g.lake.catalog.Commit(ctx, g.table, updates)
 	if err != nil {
-		return nil, err
+		return nil, Expiry{}, err
 	}
-	for _, old := range expired {
-		_ = files.Remove(old.ManifestList) // A file left behind only takes room.
-	}
-	return &Ledger{g.lake, next}, nil
+	return &Ledger{g.lake, next}, Expiry{g.lake, next.Metadata, expired}, nil
 }
 
-func (g *Ledger) writeEntry(location string, entry Entry) (iceberg.DataFile, error) {
+func (g *Ledger) writeEntries(location string, entries []Entry) (iceberg.DataFile, error) {
+	var numbers, epochs, times []int64
+	var hashes, bodies []string
+	for _, e := range entries {
+		numbers, epochs, times = append(numbers, int64(e.Number)), append(epochs, int64(e.Epoch)), append(times, e.Time.UnixMicro())
+		hashes, bodies = append(hashes, e.Hash), append(bodies, e.Body)
+	}
 	values := []arrow.Array{
-		parquetfile.Longs(int64(entry.Number)), parquetfile.Longs(int64(entry.Epoch)), parquetfile.Longs(entry.Time.UnixMicro()),
-		parquetfile.Strings(entry.Hash), parquetfile.Strings(entry.Body),
+		parquetfile.Longs(numbers...), parquetfile.Longs(epochs...), parquetfile.Longs(times...), parquetfile.Strings(hashes...), parquetfile.Strings(bodies...),
 	}
 	var columns []parquetfile.Column
 	for i, column := range ledgerColumns() {
@@ -129,43 +147,4 @@ func (g *Ledger) writeEntry(location string, entry Entry) (iceberg.DataFile, err
 		return nil, err
 	}
 	return describeDataFile(ledgerColumns(), location, content.Bytes())
-}
-
-// Read returns the entries that exist from first to last, in order.
-func (g *Ledger) Read(ctx context.Context, first, last uint64) ([]Entry, error) {
-	var entries []Entry
-	err := snapshot.Files(g.lake.store, g.table.Metadata.CurrentSnapshot(), func(listed iceberg.ManifestEntry) error {
-		file := listed.DataFile()
-		low, high := file.LowerBoundValues()[idEntryNumber], file.UpperBoundValues()[idEntryNumber]
-		outside := len(low) == 8 && len(high) == 8 && (binary.LittleEndian.Uint64(low) > last || binary.LittleEndian.Uint64(high) < first)
-		if outside || file.ContentType() != iceberg.EntryContentData {
-			return nil
-		}
-		ids := []int{idEntryNumber, idEntryEpoch, idEntryTime, idEntryHash, idEntryBody}
-		return g.lake.readColumns(ctx, file.FilePath(), ids, func(_ int, columns []arrow.Array) error {
-			read, ok := entriesOf(columns)
-			if !ok {
-				return store.Unreadable(file.FilePath(), errors.New("it lacks the columns of a log"))
-			}
-			entries = append(entries, slices.DeleteFunc(read, func(e Entry) bool { return e.Number < first || e.Number > last })...)
-			return nil
-		})
-	})
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Number, b.Number) })
-	return entries, err
-}
-
-func entriesOf(columns []arrow.Array) (entries []Entry, ok bool) {
-	numbers, ok1 := columns[0].(*array.Int64)
-	epochs, ok2 := columns[1].(*array.Int64)
-	times, ok3 := columns[2].(*array.Timestamp)
-	hashes, ok4 := columns[3].(*array.String)
-	bodies, ok5 := columns[4].(*array.String)
-	if !ok1 || !ok2 || !ok3 || !ok4 || !ok5 {
-		return nil, false
-	}
-	for row := range numbers.Len() {
-		entries = append(entries, Entry{uint64(numbers.Value(row)), uint64(epochs.Value(row)), time.UnixMicro(int64(times.Value(row))), hashes.Value(row), bodies.Value(row)})
-	}
-	return entries, true
 }

@@ -26,7 +26,7 @@ func TestALedgerKeepsEveryEntryAndFewSnapshots(t *testing.T) {
 	r := newRig(t)
 	ledger := r.ledger()
 	var all []lake.Entry
-	for number := range uint64(40) {
+	for number := range uint64(70) {
 		require.Equal(t, number, ledger.Last())
 		all = append(all, entry(number+1))
 		var err error
@@ -34,8 +34,8 @@ func TestALedgerKeepsEveryEntryAndFewSnapshots(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Equal(t, ledger.ID(), r.ledger().ID())
-	assert.LessOrEqual(t, len(r.metadata().Snapshots()), 21)
-	assert.Len(t, r.scan(lake.ScanOptions{}), 40)
+	assert.LessOrEqual(t, len(r.metadata().Snapshots()), 20)
+	assert.Len(t, r.scan(lake.ScanOptions{}), 70)
 	got, err := r.ledger().Read(t.Context(), 0, 99)
 	require.NoError(t, err)
 	assert.Equal(t, all, got)

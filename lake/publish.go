@@ -184,6 +184,9 @@ func (l *Lake) writeSnapshot(base *catalog.Table, log string, s *step, data, del
 	properties := maps.Clone(summary)
 	properties[fmt.Sprintf(propertyMark, log)], properties[propertyKey] = mark, keys.Signature(last.Schema)
 	summary[summaryFirst] = strconv.FormatUint(s.changes[0].Checkpoint, 10)
+	if s.resetAt != 0 {
+		summary[summaryReset] = "true"
+	}
 	if !last.Position.Time.IsZero() {
 		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
 	}

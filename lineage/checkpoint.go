@@ -52,6 +52,14 @@ type Checkpoint struct {
 	Covered  map[cdc.TableName]int64 `json:"covered,omitempty"`
 	Filtered int64                   `json:"filtered,omitempty"`
 
+	// Kept is where the files that the log names begin, and Swept is how far the earlier ones are known to be deleted.
+	Kept  Horizon `json:"kept,omitzero"`
+	Swept Horizon `json:"swept,omitzero"`
+	// Maintained is what maintenance has done since the checkpoint before.
+	Maintained Tally `json:"maintained,omitzero"`
+	// Paced says that a table in Tables may be waiting for its publish interval.
+	Paced bool `json:"paced,omitempty"`
+
 	// Hash is set once the checkpoint is in the log.
 	Hash string `json:"-"`
 }

@@ -44,12 +44,17 @@ func (j *Journal) Schemas(at *Checkpoint) (map[cdc.TableName]*cdc.Schema, error)
 }
 
 // Changes returns each table's changes from its cursor to the head, in one pass over the log.
+// The error is ErrExpired if the journal no longer goes back that far.
 func (j *Journal) Changes(ctx context.Context, cursors map[cdc.TableName]uint64) (map[cdc.TableName][]lake.Change, error) {
 	changes := map[cdc.TableName][]lake.Change{}
 	if len(cursors) == 0 {
 		return changes, nil
 	}
-	for checkpoint, err := range j.log.From(ctx, slices.Min(slices.Collect(maps.Values(cursors)))) {
+	first := slices.Min(slices.Collect(maps.Values(cursors)))
+	if kept := j.log.head.Kept.Journal; max(first, 1) < kept {
+		return nil, expired(first, kept)
+	}
+	for checkpoint, err := range j.log.From(ctx, first) {
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +64,7 @@ func (j *Journal) Changes(ctx context.Context, cursors map[cdc.TableName]uint64)
 			}
 			schemas, err := j.Schemas(checkpoint)
 			if err != nil {
-				return nil, err
+				return nil, j.Explain(ctx, checkpoint.Number, err)
 			}
 			schema := change.LastSchema
 			if schema == nil {
@@ -84,11 +89,11 @@ type Event struct {
 	Batch *cdc.Batch
 }
 
-// Search returns a key's events in order, as [lake.Lake.FindKey] finds them. key
+// Search returns a key's events since the head's Kept.Journal, as [lake.Lake.FindKey] finds them. key
 // gives the key's values under each schema that the table has had, or nil to
 // pass that schema over. Only the segments that hold the key are read.
 func (j *Journal) Search(ctx context.Context, table cdc.TableName, key func(*cdc.Schema) []arrow.Array) ([]Event, error) {
-	changes, err := j.Changes(ctx, map[cdc.TableName]uint64{table: 1})
+	changes, err := j.Changes(ctx, map[cdc.TableName]uint64{table: j.log.head.Kept.Journal})
 	if err != nil {
 		return nil, err
 	}
@@ -101,14 +106,14 @@ func (j *Journal) Search(ctx context.Context, table cdc.TableName, key func(*cdc
 		for _, segment := range change.Segments {
 			images, err := j.log.lake.FindKey(change.Schema, segment, values)
 			if err != nil {
-				return nil, err
+				return nil, j.Explain(ctx, change.Checkpoint, err)
 			}
 			if len(images) == 0 {
 				continue
 			}
 			batch, err := j.log.lake.Replay(ctx, table, change.Schema, segment)
 			if err != nil {
-				return nil, err
+				return nil, j.Explain(ctx, change.Checkpoint, err)
 			}
 			for _, image := range images {
 				events = append(events, Event{change.Checkpoint, image, batch})

@@ -13,7 +13,7 @@ import (
 // Namespace holds Weir's own tables.
 const Namespace = "weir"
 
-// pageCheckpoints bounds the checkpoints in memory while the log is read.
+// pageCheckpoints are read at a time, and the rest of the segment that they end in.
 const pageCheckpoints = 256
 
 // ErrFenced says that another worker has appended to the log. The caller's
@@ -32,18 +32,24 @@ type Log struct {
 
 // Open reads the head of a pipeline's log, which may not exist yet.
 func Open(ctx context.Context, in *lake.Lake, pipeline string) (*Log, error) {
-	g := &Log{lake: in, name: cdc.TableName{Namespace: Namespace, Name: "log_" + pipeline}}
+	return open(ctx, in, cdc.TableName{Namespace: Namespace, Name: "log_" + pipeline})
+}
+
+func open(ctx context.Context, in *lake.Lake, name cdc.TableName) (*Log, error) {
+	g := &Log{lake: in, name: name}
 	var err error
 	if g.ledger, err = in.Ledger(ctx, g.name); err != nil {
 		return nil, err
 	}
 	g.head = &Checkpoint{}
 	if last := g.ledger.Last(); last > 0 {
-		page, err := g.readPage(ctx, last, last)
+		entries, err := g.readPage(ctx, last, last)
 		if err != nil {
 			return nil, err
 		}
-		g.head = page[0]
+		if g.head, err = unseal(entries[0]); err != nil {
+			return nil, err
+		}
 	}
 	return g, nil
 }
@@ -123,17 +129,12 @@ func (g *Log) From(ctx context.Context, first uint64) iter.Seq2[*Checkpoint, err
 	return func(yield func(*Checkpoint, error) bool) {
 		var previous *Checkpoint
 		for number := max(first, 1); number <= g.head.Number; {
-			page, err := []*Checkpoint{g.head}, error(nil)
-			if number < g.head.Number {
-				page, err = g.readPage(ctx, number, min(number+pageCheckpoints, g.head.Number)-1)
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, checkpoint := range page {
-				if previous != nil && checkpoint.Previous != previous.Hash {
-					yield(nil, broken(previous.Number, "is not the one that its successor names"))
+			for checkpoint, err := range g.page(ctx, number) {
+				if err == nil && previous != nil && checkpoint.Previous != previous.Hash {
+					err = broken(previous.Number, "is not the one that its successor names")
+				}
+				if err != nil {
+					yield(nil, err)
 					return
 				}
 				if !yield(checkpoint, nil) {
@@ -145,27 +146,49 @@ func (g *Log) From(ctx context.Context, first uint64) iter.Seq2[*Checkpoint, err
 	}
 }
 
-func (g *Log) readPage(ctx context.Context, first, last uint64) ([]*Checkpoint, error) {
-	entries, err := g.ledger.Read(ctx, first, last)
-	if errors.Is(err, lake.ErrDamaged) {
-		// The version at hand may only have expired. Every later one has the same rows.
-		var current *lake.Ledger
-		if current, err = g.lake.Ledger(ctx, g.name); err == nil {
-			entries, err = current.Read(ctx, first, last)
+// page yields at least one checkpoint from first on. It parses only those that are asked for.
+func (g *Log) page(ctx context.Context, first uint64) iter.Seq2[*Checkpoint, error] {
+	return func(yield func(*Checkpoint, error) bool) {
+		if first == g.head.Number {
+			yield(g.head, nil)
+			return
+		}
+		entries, err := g.readPage(ctx, first, g.head.Number-1)
+		if err != nil {
+			yield(nil, err)
+		}
+		for _, entry := range entries {
+			if !yield(unseal(entry)) {
+				return
+			}
 		}
 	}
-	if err != nil {
+}
+
+func (g *Log) readPage(ctx context.Context, first, last uint64) (entries []lake.Entry, err error) {
+	if err := g.read(ctx, func(ledger *lake.Ledger) (err error) {
+		entries, err = ledger.ReadSome(ctx, first, last, pageCheckpoints)
+		return err
+	}); err != nil {
 		return nil, err
 	}
-	page := make([]*Checkpoint, last-first+1)
-	for i := range page {
-		number := first + uint64(i)
-		if i >= len(entries) || entries[i].Number != number {
+	for i := range max(len(entries), 1) {
+		if number := first + uint64(i); i >= len(entries) || entries[i].Number != number {
 			return nil, broken(number, "is missing")
 		}
-		if page[i], err = unseal(entries[i]); err != nil {
-			return nil, err
+	}
+	return entries, nil
+}
+
+// read goes on to the current version if the one at hand has expired. Every later one has the same rows.
+func (g *Log) read(ctx context.Context, from func(*lake.Ledger) error) error {
+	const attempts = 3
+	err := from(g.ledger)
+	for attempt := 1; attempt < attempts && errors.Is(err, lake.ErrDamaged); attempt++ {
+		var current *lake.Ledger
+		if current, err = g.lake.Ledger(ctx, g.name); err == nil {
+			err = from(current)
 		}
 	}
-	return page, nil
+	return err
 }
