@@ -79,12 +79,17 @@ func openS3(ctx context.Context, root string, properties Properties) (client, er
 
 // put spares a small file the buffers of an upload in parts.
 func (c *s3Client) put(ctx context.Context, key string, content []byte) error {
-	input := &s3.PutObjectInput{Bucket: &c.name, Key: &key, Body: bytes.NewReader(content), ServerSideEncryption: c.options.EncryptionType}
-	if c.options.KMSEncryptionID != "" {
-		input.SSEKMSKeyId = &c.options.KMSEncryptionID
-	}
-	_, err := c.api.PutObject(ctx, input)
+	_, err := c.api.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &c.name, Key: &key, Body: bytes.NewReader(content), ServerSideEncryption: c.options.EncryptionType, SSEKMSKeyId: c.kmsKey(),
+	})
 	return err
+}
+
+func (c *s3Client) kmsKey() *string {
+	if c.options.KMSEncryptionID == "" {
+		return nil
+	}
+	return &c.options.KMSEncryptionID
 }
 
 // remove spares the request with which gocloud asks whether the object exists.
