@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -27,6 +28,7 @@ type node struct {
 	lake    *lake.Lake
 	index   *lake.Index
 	closers []func() error
+	catalog atomic.Pointer[http.Handler]
 
 	verified verifications
 
@@ -55,6 +57,7 @@ func (n *node) start(ctx context.Context) ([]*task, error) {
 		return nil, err
 	}
 	n.closers = append(n.closers, n.lake.Close)
+	n.catalog.Store(new(n.lake.CatalogHandler()))
 	if n.index, err = lake.OpenIndex(filepath.Join(n.config.DataDir, "index")); err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func (n *node) serveAPI(ctx context.Context) error {
 	n.about.Address = listener.Addr().String()
 	n.mu.Unlock()
 
-	server := api.NewServer(n.status, n.options.Metrics, n.options.Logger)
+	server := api.NewServer(n.status, n.options.Metrics, http.HandlerFunc(n.serveCatalog), n.options.Logger)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -152,6 +155,7 @@ func (n *node) newRunner(clusterID string, assigned cluster.Pipeline) runner {
 		CommitInterval: pipeline.CommitInterval,
 		TakeoverAfter:  pipeline.TakeoverAfter,
 		UntilCaughtUp:  n.options.UntilCaughtUp,
+		TakeOver:       n.options.TakeOver,
 		Lake:           n.lake,
 		Index:          n.index,
 		Source:         source,

@@ -18,7 +18,9 @@ import (
 type RunOptions struct {
 	// UntilCaughtUp ends each pipeline once all that its source held at the start is published.
 	UntilCaughtUp bool
-	Logger        *slog.Logger
+	// TakeOver fences each pipeline's owner at once, without waiting for its lease.
+	TakeOver bool
+	Logger   *slog.Logger
 	// MeterProvider is given the node's instruments, and Metrics is served at /metrics.
 	MeterProvider metric.MeterProvider
 	Metrics       http.Handler

@@ -23,6 +23,7 @@ nothing: the next run carries on from the last checkpoint.`
 
 type runFlags struct {
 	untilCaughtUp bool
+	takeOver      bool
 	logFormat     string
 }
 
@@ -45,6 +46,7 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&flags.untilCaughtUp, "until-caught-up", false, "exit once all that the sources held at the start is published")
+	command.Flags().BoolVar(&flags.takeOver, "take-over", false, "take the pipelines from their owner at once, without waiting for takeover_after")
 	command.Flags().StringVar(&flags.logFormat, "log-format", "text", "`format` of the log on standard error: text or json")
 	return command
 }
@@ -63,7 +65,7 @@ func (a *app) runNode(ctx context.Context, config *coordinator.Config, flags run
 	if err != nil {
 		return err
 	}
-	options := coordinator.RunOptions{UntilCaughtUp: flags.untilCaughtUp, Logger: logger, MeterProvider: meters, Metrics: metrics}
+	options := coordinator.RunOptions{UntilCaughtUp: flags.untilCaughtUp, TakeOver: flags.takeOver, Logger: logger, MeterProvider: meters, Metrics: metrics}
 	if flags.logFormat == "text" && canRedraw(a.stderr) {
 		stopProgress := func() {}
 		defer func() { stopProgress() }()

@@ -9,8 +9,11 @@ import (
 	"time"
 )
 
+// catalogPath is where engines attach to the Iceberg REST catalog.
+const catalogPath = "/iceberg"
+
 // NewServer returns the API of a node. Without a handler for metrics, there is no such route.
-func NewServer(status func() Status, metrics http.Handler, logger *slog.Logger) *http.Server {
+func NewServer(status func() Status, metrics, catalog http.Handler, logger *slog.Logger) *http.Server {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -26,6 +29,7 @@ func NewServer(status func() Status, metrics http.Handler, logger *slog.Logger) 
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	routes.Handle(catalogPath+"/", http.StripPrefix(catalogPath, catalog))
 	if metrics != nil {
 		routes.Handle("GET /metrics", metrics)
 	}

@@ -103,7 +103,7 @@ func (v *Verifier) persist(ctx context.Context, table cdc.TableName, adopting bo
 
 func (a *attempt) nodeRuns() (bool, error) {
 	if head := a.base.log.Head(); head.Number > 0 {
-		return a.Lake.Present(head.Owner.Presence)
+		return head.OwnerRuns(a.Lake)
 	}
 	return false, nil
 }
@@ -112,6 +112,7 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 	if err := a.prepare(ctx); err != nil {
 		return Result{}, err
 	}
+	defer a.keepSnapshots()()
 	a.tally = newTally(a.held.schema, a.survey.unsupplied, a.Scratch)
 	defer a.tally.records.close()
 	if err := a.tallyLake(ctx); err != nil {

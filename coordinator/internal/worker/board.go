@@ -127,7 +127,7 @@ func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error
 	b := board{status: Status{Name: pipeline, State: Stopped, Version: head.Version, Tables: newTables(schemas, head.Tables).statuses()}}
 	b.showHead(head)
 	if head.Number > 0 {
-		present, err := in.Present(head.Owner.Presence)
+		present, err := head.OwnerRuns(in)
 		if err != nil {
 			return Status{}, err
 		}

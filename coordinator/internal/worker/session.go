@@ -92,7 +92,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 	w, c := s.worker, s.committer
 	ticks := time.NewTicker(min(w.CommitInterval, w.renewAfter()))
 	defer ticks.Stop()
-	polls := time.NewTicker(w.pace.mailbox)
+	polls := time.NewTicker(w.pollEvery(w.pace.mailbox))
 	defer polls.Stop()
 	for more := true; more && err == nil; {
 		select {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
@@ -17,7 +18,8 @@ type claim struct {
 	cluster    string
 	assignment uint64
 	head       *lineage.Checkpoint
-	// ownerPresent says that the head's owner still holds its lock.
+	ordered    bool
+	// ownerPresent says that the head's owner is not provably gone.
 	ownerPresent bool
 	// stillFor is how long the claimant has watched the head stand still. Its own
 	// clock measures that, since nodes' clocks need not agree.
@@ -34,6 +36,8 @@ func (c claim) grounds() string {
 		return "the cluster assigned the pipeline anew"
 	case !c.ownerPresent:
 		return "the previous owner is gone"
+	case c.ordered:
+		return "an operator said so"
 	case c.stillFor >= time.Duration(owner.LeaseMillis)*time.Millisecond:
 		return "the previous owner let its lease run out"
 	}
@@ -46,7 +50,7 @@ func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, err
 	var since time.Time
 	for {
 		var log *lineage.Log
-		c := claim{cluster: w.Cluster, assignment: w.Assignment}
+		c := claim{cluster: w.Cluster, assignment: w.Assignment, ordered: w.TakeOver}
 		err := w.retry(ctx, func() (err error) {
 			if log, err = lineage.Open(ctx, w.Lake, w.Pipeline); err != nil {
 				return err
@@ -65,6 +69,9 @@ func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, err
 		c.stillFor = time.Since(since)
 		if grounds := c.grounds(); grounds != "" {
 			owned, err := w.beginEpoch(ctx, log, presence, grounds)
+			if err == nil && c.ownerPresent && !w.Lake.Local() {
+				_ = w.Lake.Remove(lake.File{Path: c.head.Owner.Presence}) // A file left behind only takes room.
+			}
 			if !errors.Is(err, lineage.ErrFenced) {
 				return owned, err
 			}
@@ -81,6 +88,10 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 		Cause:  fmt.Sprintf("node %s is running this pipeline on the same lake", head.Owner.Node),
 		Remedy: "stop that node if this one should take over",
 	}
+	if !w.Lake.Local() {
+		busy.Cause += ", or has crashed"
+		busy.Remedy = "stop that node, wait for its takeover_after to pass, or run this one with --take-over"
+	}
 	if w.UntilCaughtUp {
 		return busy
 	}
@@ -89,7 +100,7 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 	}
 	w.board.setState(Standby, busy)
 	w.board.showHead(head)
-	return sleep(ctx, min(maxStandbyPoll, max(time.Duration(head.Owner.LeaseMillis)*time.Millisecond/4, time.Millisecond)))
+	return sleep(ctx, min(w.pollEvery(maxStandbyPoll), max(time.Duration(head.Owner.LeaseMillis)*time.Millisecond/4, time.Millisecond)))
 }
 
 func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {

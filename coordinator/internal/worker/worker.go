@@ -44,6 +44,8 @@ type Config struct {
 	// TakeoverAfter is this worker's lease: how long others wait on a still log.
 	TakeoverAfter time.Duration
 	UntilCaughtUp bool
+	// TakeOver is the operator's word that the owner is to be fenced.
+	TakeOver bool
 
 	Lake   *lake.Lake
 	Index  *lake.Index
@@ -73,6 +75,14 @@ func New(config Config) *Worker {
 	w.notes = make(chan cdc.Decision, maxNotes)
 	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
 	return w
+}
+
+// pollEvery stretches a wait between looks at the warehouse where each look is paid for.
+func (w *Worker) pollEvery(onDisk time.Duration) time.Duration {
+	if w.Lake.Local() {
+		return onDisk
+	}
+	return max(onDisk, w.CommitInterval)
 }
 
 // Status is safe to call at any time.
