@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -30,9 +31,10 @@ const (
 // s3Client makes its own SDK client, since iceberg-go's has no server-side encryption.
 type s3Client struct {
 	blobs
-	api     *s3.Client
-	name    string
-	options s3blob.Options
+	api        *s3.Client
+	name       string
+	encryption types.ServerSideEncryption
+	kmsKey     *string
 }
 
 // AWSConfig takes the region and keys from the properties, or else from the usual chain.
@@ -54,9 +56,12 @@ func openS3(ctx context.Context, root string, properties Properties) (client, er
 	c := &s3Client{name: name}
 	switch properties[S3Encryption] {
 	case "s3":
-		c.options.EncryptionType = types.ServerSideEncryptionAes256
+		c.encryption = types.ServerSideEncryptionAes256
 	case "kms":
-		c.options.EncryptionType, c.options.KMSEncryptionID = types.ServerSideEncryptionAwsKms, properties[S3KMSKey]
+		c.encryption = types.ServerSideEncryptionAwsKms
+		if key := properties[S3KMSKey]; key != "" {
+			c.kmsKey = &key
+		}
 	case "", "none":
 	default:
 		return nil, errors.New("its server-side encryption is neither s3 nor kms")
@@ -73,23 +78,25 @@ func openS3(ctx context.Context, root string, properties Properties) (client, er
 			o.UsePathStyle = pathStyle
 		}
 	})
-	c.bucket, err = s3blob.OpenBucket(ctx, c.api, name, &c.options)
+	c.bucket, err = s3blob.OpenBucket(ctx, c.api, name, nil)
 	return c, err
 }
 
 // put spares a small file the buffers of an upload in parts.
 func (c *s3Client) put(ctx context.Context, key string, content []byte) error {
 	_, err := c.api.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &c.name, Key: &key, Body: bytes.NewReader(content), ServerSideEncryption: c.options.EncryptionType, SSEKMSKeyId: c.kmsKey(),
+		Bucket: &c.name, Key: &key, Body: bytes.NewReader(content), ServerSideEncryption: c.encryption, SSEKMSKeyId: c.kmsKey,
 	})
 	return err
 }
 
-func (c *s3Client) kmsKey() *string {
-	if c.options.KMSEncryptionID == "" {
-		return nil
-	}
-	return &c.options.KMSEncryptionID
+// copy escapes a space as %20, where gocloud's + names another object.
+func (c *s3Client) copy(ctx context.Context, from, to string) error {
+	source := c.name + "/" + strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(from))
+	_, err := c.api.CopyObject(ctx, &s3.CopyObjectInput{
+		Bucket: &c.name, Key: &to, CopySource: &source, ServerSideEncryption: c.encryption, SSEKMSKeyId: c.kmsKey,
+	})
+	return err
 }
 
 // remove spares the request with which gocloud asks whether the object exists.

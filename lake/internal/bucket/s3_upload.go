@@ -22,7 +22,7 @@ func (c *s3Client) upload(ctx context.Context, key string) (io.WriteCloser, erro
 	})
 	reader, writer := io.Pipe()
 	input := &transfermanager.UploadObjectInput{
-		Bucket: &c.name, Key: &key, Body: reader, ServerSideEncryption: types.ServerSideEncryption(c.options.EncryptionType), SSEKMSKeyID: c.kmsKey(),
+		Bucket: &c.name, Key: &key, Body: reader, ServerSideEncryption: types.ServerSideEncryption(c.encryption), SSEKMSKeyID: c.kmsKey,
 	}
 	u := &s3Upload{writer, ctx, make(chan error, 1)}
 	go func() {

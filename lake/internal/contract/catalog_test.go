@@ -71,7 +71,7 @@ func (c client) expect(t *testing.T, name cdc.TableName, value any) *catalog.Tab
 func TestCatalogKeepsNamesFieldIDsAndProperties(t *testing.T) {
 	catalogs().each(t, func(t *testing.T, a adapter) {
 		writer, reader, namespace := a.connect(t), a.connect(t), unique()
-		want := []cdc.TableName{{Namespace: namespace, Name: "log_a-1"}, {Namespace: namespace, Name: "orders"}}
+		want := []cdc.TableName{{Namespace: namespace, Name: "log_a_1"}, {Namespace: namespace, Name: "orders"}}
 		if !a.Racy {
 			want = append(want, cdc.TableName{Namespace: namespace + "X", Name: "É a+b'; --%2F"})
 		}

@@ -76,7 +76,7 @@ func (f *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	name, key, _ := strings.Cut(r.URL.Path[1:], "/")
 	query := r.URL.Query()
-	source, _ := url.QueryUnescape(strings.TrimPrefix(r.Header.Get("X-Amz-Copy-Source"), "lake%2F"))
+	source, _ := url.PathUnescape(strings.TrimPrefix(r.Header.Get("X-Amz-Copy-Source"), "lake/"))
 	content, found := f.objects[key]
 	switch copied, copyable := f.objects[source]; {
 	case !strings.HasPrefix(accessKey(r), "good"), accessKey(r) == f.revoked:
