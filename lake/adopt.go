@@ -59,18 +59,21 @@ func (l *Lake) Adopt(ctx context.Context, name cdc.TableName, pipeline, log stri
 		return err
 	}
 	at := []Change{{Checkpoint: checkpoint, Schema: schema, Reset: true}}
-	data, err := l.addDataFiles(base, schema, rewritten.segments)
+	c, err := l.newCommit(ctx, base, log, &step{changes: at}, Layout{})
 	if err != nil {
 		return err
 	}
-	_, updates, err := l.writeSnapshot(base, log, &step{changes: at}, data, nil)
+	if _, err := c.files.placeAll(ctx, rewritten.segments); err != nil {
+		return err
+	}
+	_, updates, err := c.writeSnapshot()
 	if err != nil {
 		return err
 	}
 	properties := ownerProperties(pipeline)
 	maps.Copy(properties, housekeeping())
 	properties[propertyAdopted] = verified
-	_, err = l.catalog.Commit(ctx, base, slices.Concat(modernize(base.Metadata), updates, []table.Update{table.NewSetPropertiesUpdate(properties)}))
+	_, err = l.catalog.Commit(ctx, base, append(updates, table.NewSetPropertiesUpdate(properties)))
 	if rewritten.settle(err); errors.Is(err, ErrConflict) {
 		return changedSinceVerified(name)
 	}
@@ -97,19 +100,6 @@ func (l *Lake) rewriteForeign(ctx context.Context, into *rewrite, checkpoint uin
 		return unadoptable(into.table, "holds a key twice", "remove the duplicates, or "+readAfresh)
 	}
 	return err
-}
-
-// modernize returns what has to change before the table can take Weir's schema and deletes.
-func modernize(metadata table.Metadata) []table.Update {
-	var updates []table.Update
-	if metadata.Version() < snapshot.FormatVersion {
-		updates = append(updates, table.NewUpgradeFormatVersionUpdate(snapshot.FormatVersion))
-	}
-	if !metadata.SortOrder().IsUnsorted() {
-		unsorted := table.UnsortedSortOrder
-		updates = append(updates, table.NewAddSortOrderUpdate(&unsorted), table.NewSetDefaultSortOrderUpdate(table.UnsortedSortOrderID))
-	}
-	return updates
 }
 
 func checkAdoptable(t *catalog.Table) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
@@ -41,8 +42,13 @@ func (x *Index) Forget(name cdc.TableName) error {
 	return entries.Clear()
 }
 
-func stampOf(snapshotID int64, schema *cdc.Schema) keyindex.Stamp {
-	return keyindex.Stamp{Snapshot: snapshotID, Keys: keys.Signature(schema)}
+func stampOf(snapshotID int64, schema *cdc.Schema, log string, mark uint64) keyindex.Stamp {
+	return keyindex.Stamp{Snapshot: snapshotID, Keys: keys.Signature(schema), Rows: fmt.Sprint(log, " ", mark)}
+}
+
+func currentStamp(t *catalog.Table, schema *cdc.Schema) keyindex.Stamp {
+	log := t.Metadata.Properties()[summaryLog]
+	return stampOf(currentID(t), schema, log, markOf(t, log))
 }
 
 // currentEntries returns the entries of the rows that a step builds on.
@@ -54,14 +60,11 @@ func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Tabl
 	if s.reset() {
 		return entries, entries.Clear()
 	}
-	if entries.Stamp() == stampOf(currentID(t), s.last().Schema) {
-		return entries, nil
-	}
-	return entries, l.rebuildIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema)
+	return entries, l.refreshIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema)
 }
 
 // resolve finds the rows that a step supersedes, in one sorted pass over the index.
-func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, s *step) (*keyindex.Update, error) {
+func resolve(entries *keyindex.Table, t *catalog.Table, s *step, placements []placement) (*keyindex.Update, error) {
 	update, err := entries.NewUpdate(len(s.last().Schema.Key) > 0)
 	if err != nil {
 		return nil, err
@@ -69,10 +72,13 @@ func (l *Lake) resolve(entries *keyindex.Table, t *catalog.Table, s *step) (*key
 	for _, shard := range s.shards {
 		update.RemovePrefix(keys.TextPrefix(shard))
 	}
-	runs := make([]keys.Run, len(s.segments))
-	for i, segment := range s.segments {
-		if runs[i] = l.runOf(segment); segment.After != (File{}) {
-			runs[i].Base = update.AddFile(dataLocation(t, segment.After))
+	runs := make([]keys.Run, len(placements))
+	for i, placed := range placements {
+		runs[i] = placed.keys
+		for j, location := range placed.locations {
+			if base := update.AddFile(location); j == 0 {
+				runs[i].Base = base
+			}
 		}
 	}
 	partial := slices.ContainsFunc(s.changes, func(c Change) bool { return c.Schema.Partial })
@@ -105,14 +111,17 @@ func (l *Lake) runOf(segment Segment) keys.Run {
 
 // redoIndex spares a rebuild when the table is one snapshot ahead of the index:
 // after a crash or a lost reply between the two commits.
-func (l *Lake) redoIndex(index *Index, t *catalog.Table, log string, published []Change) error {
+func (l *Lake) redoIndex(ctx context.Context, index *Index, t *catalog.Table, log string, published []Change) error {
 	current, last := t.Metadata.CurrentSnapshot(), published[len(published)-1]
 	if last.Schema.AppendOnly || !madeAt(current, log, last.Checkpoint) || current.ParentSnapshotID == nil {
 		return nil
 	}
 	entries, err := index.keys.Table(t.Name)
-	if err != nil || entries.Stamp() != stampOf(*current.ParentSnapshotID, last.Schema) {
+	if err != nil {
 		return err
+	}
+	if stamp := entries.Stamp(); stamp.Snapshot != *current.ParentSnapshotID || stamp.Keys != keys.Signature(last.Schema) {
+		return nil
 	}
 	// The changes at hand must be exactly those of the snapshot, and name all its files.
 	first := slices.IndexFunc(published, func(c Change) bool {
@@ -122,15 +131,22 @@ func (l *Lake) redoIndex(index *Index, t *catalog.Table, log string, published [
 		return nil
 	}
 	s, _ := nextStep(published[first:])
-	if s.reset() || s.carries() {
+	attempt := current.Summary.Properties[summaryAttempt]
+	if s.reset() || s.carries() || !strings.HasPrefix(attempt, specTag(t.Metadata)) {
 		return nil
 	}
-	update, err := l.resolve(entries, t, s)
+	files := &placer{lake: l, table: t, shape: &shape{Metadata: t.Metadata, columns: tableColumns(last.Schema)}, attempt: attempt, again: true, runs: keys.NewSpiller(index.keys.Scratch(), 0)}
+	defer files.runs.Close()
+	placements, err := files.placeAll(ctx, s.segments)
+	var update *keyindex.Update
+	if err == nil {
+		update, err = resolve(entries, t, s, placements)
+	}
 	if isLasting(err) {
 		return nil // The table is whole without the journal, and can rebuild the index.
 	} else if err != nil {
 		return err
 	}
 	defer update.Close()
-	return update.Commit(stampOf(current.SnapshotID, last.Schema))
+	return update.Commit(stampOf(current.SnapshotID, last.Schema, log, last.Checkpoint))
 }

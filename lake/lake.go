@@ -39,6 +39,7 @@ var (
 
 // Lake is a warehouse and its catalog. It is safe for concurrent use.
 type Lake struct {
+	cache   fileCache
 	store   *store.Store
 	catalog *catalog.Catalog
 }

@@ -2,20 +2,14 @@ package lake
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/parquetfile"
-	"github.com/weir/weir/lake/internal/snapshot"
 	"github.com/weir/weir/lake/internal/store"
 )
 
@@ -32,41 +26,19 @@ func (f liveFile) mayHoldShard(shard string) bool {
 }
 
 func (l *Lake) liveFiles(ctx context.Context, name cdc.TableName, of *table.Snapshot) ([]liveFile, error) {
-	var files []liveFile
-	deleted := map[string]*roaring.Bitmap{}
-	positionsOf := func(location string) *roaring.Bitmap {
-		if deleted[location] == nil {
-			deleted[location] = roaring.New()
-		}
-		return deleted[location]
+	all, err := l.inventory(name, of, nil)
+	if err != nil {
+		return nil, err
 	}
-	err := snapshot.Files(l.store, of, func(entry iceberg.ManifestEntry) error {
-		file := entry.DataFile()
-		switch {
-		case file.FileFormat() != iceberg.ParquetFile || file.ContentType() == iceberg.EntryContentEqDeletes:
-			return diverged(fmt.Sprintf("another writer added equality deletes, or files other than Parquet, to %s", name))
-		case file.ContentType() == iceberg.EntryContentData:
-			low, high := file.LowerBoundValues()[cdc.ShardColumn], file.UpperBoundValues()[cdc.ShardColumn]
-			files = append(files, liveFile{file.FilePath(), positionsOf(file.FilePath()), low, high})
-			return nil
-		}
-		return l.readColumns(ctx, file.FilePath(), []int{idDeletePath, idDeletePosition}, func(rows int, columns []arrow.Array) error {
-			targets, ok1 := columns[0].(*array.String)
-			positions, ok2 := columns[1].(*array.Int64)
-			if !ok1 || !ok2 {
-				return store.Unreadable(file.FilePath(), errors.New("it holds no position deletes"))
-			}
-			var from *roaring.Bitmap
-			for row := range rows {
-				if row == 0 || targets.Value(row) != targets.Value(row-1) {
-					from = positionsOf(strings.Clone(targets.Value(row)))
-				}
-				from.Add(uint32(positions.Value(row)))
-			}
-			return nil
-		})
-	})
-	return files, err
+	deleted, err := all.deleted(ctx, all.holds)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]liveFile, len(all.data))
+	for i, file := range all.data {
+		files[i] = liveFile{file.FilePath(), deleted.of(file.FilePath()), file.LowerBoundValues()[cdc.ShardColumn], file.UpperBoundValues()[cdc.ShardColumn]}
+	}
+	return files, nil
 }
 
 // readColumns tells the errors of visit from those of the file, which mean damage.

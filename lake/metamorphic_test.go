@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -28,15 +29,17 @@ type schedule struct {
 	batchEvents int
 	// One in publishEvery checkpoints is published, and one in mishapEvery publications meets each mishap.
 	publishEvery, mishapEvery int
+	// tended has the table compacted, and its layout and format changed, at random.
+	tended bool
 }
 
 func TestAnyScheduleGivesTheModelsRows(t *testing.T) {
 	for name, m := range modes() {
 		for seed := range *seeds {
-			for _, s := range []schedule{{100, 1, 1 << 30}, {2, 4, 3}, {100, 1 << 30, 1}} {
+			for _, s := range []schedule{{100, 1, 1 << 30, false}, {2, 4, 3, false}, {100, 1 << 30, 1, false}, {100, 1, 1 << 30, true}, {3, 2, 3, true}} {
 				t.Run(fmt.Sprint(name, seed, s), func(t *testing.T) {
 					t.Parallel()
-					newRig(t).play(history(m, seed, 24), s, rand.New(rand.NewPCG(seed, 1)))
+					newRig(t).play(history(m, seed, 24), s, rand.New(rand.NewPCG(seed, uint64(crc32.ChecksumIEEE([]byte(t.Name()))))))
 				})
 			}
 		}
@@ -45,13 +48,16 @@ func TestAnyScheduleGivesTheModelsRows(t *testing.T) {
 
 func (r *rig) play(all []happening, s schedule, draw *rand.Rand) {
 	var changes []lake.Change
-	published := 0
+	published, upkeep := 0, &tender{rig: r, Rand: draw, mishapEvery: s.mishapEvery}
 	for i, h := range all {
 		change := r.change(uint64(i+1), h.schema)
 		change.Reset, change.ResetShards = h.reset, h.shards
 		change.Chunks, change.Segments = r.stageAll(change.Checkpoint, h.chunks, s.batchEvents), r.stageAll(change.Checkpoint, h.segments, s.batchEvents)
 		if changes = append(changes, change); !h.whole || i < len(all)-1 && draw.IntN(s.publishEvery) > 0 {
 			continue
+		}
+		if s.tended {
+			upkeep.relayout(h.schema)
 		}
 		if draw.IntN(s.mishapEvery) == 0 {
 			require.NoError(r.t, r.index.Forget(r.name))
@@ -63,9 +69,14 @@ func (r *rig) play(all []happening, s schedule, draw *rand.Rand) {
 			published = draw.IntN(published + 1)
 		}
 		r.publish(changes[published:]...)
-		published = len(changes)
+		if published = len(changes); s.tended {
+			upkeep.compact()
+		}
 		require.Equal(r.t, change.Checkpoint, r.current().Checkpoint)
 		r.expect(h.schema, linesOf(imagesFrom(r.t, h.schema, h.rows).Columns)...)
+	}
+	if upkeep.pending != nil {
+		upkeep.pending.Discard()
 	}
 }
 

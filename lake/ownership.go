@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -30,23 +31,73 @@ func checkOwner(t *catalog.Table, pipeline string) error {
 		return refuse("belongs to the pipeline "+owner, "leave it out of `tables`, or drop it if that pipeline is gone")
 	case properties[propertyFormat] != tableFormat:
 		return refuse("was written by a later release of Weir", "upgrade Weir")
-	case t.Metadata.Version() != snapshot.FormatVersion:
+	case t.Metadata.Version() > snapshot.VectorVersion:
 		return refuse(fmt.Sprintf("was changed to Iceberg format v%d", t.Metadata.Version()), "drop it, and Weir reads it again")
 	}
 	return nil
+}
+
+// CheckTable reports what would stop the next change of a pipeline's table: ErrDiverged if
+// another writer has changed or rolled back its rows, and ErrRefused if it is not the
+// pipeline's to write. Unless another engine made the last snapshot, it reads only the catalog.
+func (l *Lake) CheckTable(ctx context.Context, name cdc.TableName, pipeline, log string) error {
+	t, err := l.catalog.Load(ctx, name)
+	switch {
+	case errors.Is(err, ErrNoTable):
+		return errors.Join(dropped(name), ErrNoTable)
+	case errors.Is(err, ErrDamaged):
+		return refusal(err)
+	case err != nil:
+		return err
+	}
+	return l.checkTable(ctx, t, pipeline, log)
+}
+
+func (l *Lake) checkTable(ctx context.Context, t *catalog.Table, pipeline, log string) error {
+	if err := checkOwner(t, pipeline); err != nil {
+		return err
+	}
+	return l.checkRows(ctx, t, log)
+}
+
+// checkRows also counts the rows after another engine's rewrite, since an expiry may hide a write before it.
+func (l *Lake) checkRows(ctx context.Context, t *catalog.Table, log string) error {
+	current, mark := t.Metadata.CurrentSnapshot(), markOf(t, log)
+	if err := checkHistory(t, log, mark); err != nil || madeAt(current, log, mark) {
+		return err
+	}
+	files, err := l.inventory(t.Name, current, &l.cache)
+	if err != nil {
+		return err
+	}
+	rows, err := files.liveRows(ctx)
+	if published := numberIn(t, propertyRows); err == nil && rows != published {
+		return diverged(fmt.Sprintf("another writer changed the rows of %s: it has %d, and Weir left %d", t.Name, rows, published))
+	}
+	return err
 }
 
 // checkHistory makes sure that the table's rows are those of its mark: only
 // rewrites of files may follow Weir's last snapshot.
 func checkHistory(t *catalog.Table, log string, mark uint64) error {
 	if mark == 0 {
-		return diverged(fmt.Sprintf("the table %s was dropped from the lake", t.Name))
+		return dropped(t.Name)
 	}
-	// There is nothing to hold against a snapshot that has expired.
-	if last, expired := beforeRewrites(t.Metadata, t.Metadata.CurrentSnapshot()); !expired && !madeAt(last, log, mark) {
+	current := t.Metadata.CurrentSnapshot()
+	// Of a snapshot that has expired, only its place in the sequence is known.
+	if last, expired := beforeRewrites(t.Metadata, current); !expired && !madeAt(last, log, mark) || current.SequenceNumber < numberIn(t, propertySequence) {
 		return diverged(fmt.Sprintf("another writer changed or rolled back the rows of %s", t.Name))
 	}
 	return nil
+}
+
+func numberIn(t *catalog.Table, property string) int64 {
+	number, _ := strconv.ParseInt(t.Metadata.Properties()[property], 10, 64)
+	return number
+}
+
+func dropped(name cdc.TableName) error {
+	return diverged(fmt.Sprintf("the table %s was dropped from the lake", name))
 }
 
 func madeAt(s *table.Snapshot, log string, checkpoint uint64) bool {

@@ -4,19 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"time"
-
-	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/keyindex"
-	"github.com/weir/weir/lake/internal/keys"
-	"github.com/weir/weir/lake/internal/snapshot"
 )
 
 // What Weir records in a table's properties and in its snapshots' summaries.
@@ -25,6 +17,9 @@ const (
 	propertyFormat   = "weir.format"
 	propertyMark     = "weir.mark.%s.main"
 	propertyKey      = "weir.key"
+	propertyRows     = "weir.rows"
+	propertySequence = "weir.sequence-number"
+	summaryAttempt   = "weir.attempt"
 	summaryLog       = "weir.log"
 	summaryMark      = "weir.checkpoint"
 	summaryFirst     = "weir.first-checkpoint"
@@ -81,6 +76,9 @@ type Publication struct {
 // be. It makes one snapshot, and another for each change of the key, which in a table
 // without one is its set of columns. After any error it can be called again.
 func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
+	if err := p.Layout.Validate(); err != nil {
+		return err
+	}
 	for failures := 0; ; {
 		done, err := l.publishNext(ctx, index, p)
 		if errors.Is(err, keyindex.ErrDamaged) {
@@ -108,10 +106,9 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	if err := checkOwner(base, p.Pipeline); err != nil {
 		return false, err
 	}
-	mark := markOf(base, p.Log)
-	published, pending := splitAt(p.Changes, mark)
+	published, pending := splitAt(p.Changes, markOf(base, p.Log))
 	if len(published) > 0 {
-		if err := l.redoIndex(index, base, p.Log, published); err != nil {
+		if err := l.redoIndex(ctx, index, base, p.Log, published); err != nil {
 			return false, err
 		}
 	}
@@ -120,80 +117,18 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	}
 	s, more := nextStep(pending)
 	if !s.reset() {
-		if err := checkHistory(base, p.Log, mark); err != nil {
+		if err := l.checkRows(ctx, base, p.Log); err != nil {
 			return false, err
 		}
 	}
-	return !more, l.commitStep(ctx, index, base, p.Log, s)
+	c, err := l.newCommit(ctx, base, p.Log, s, p.Layout)
+	if err != nil {
+		return false, err
+	}
+	return !more, c.publish(ctx, index)
 }
 
 func markOf(t *catalog.Table, log string) uint64 {
 	mark, _ := strconv.ParseUint(t.Metadata.Properties()[fmt.Sprintf(propertyMark, log)], 10, 64)
 	return mark
-}
-
-func (l *Lake) commitStep(ctx context.Context, index *Index, base *catalog.Table, log string, s *step) error {
-	schema := s.last().Schema
-	if len(s.shards) > 0 && (len(schema.Key) == 0 || schema.Key[0] != cdc.ShardColumn) {
-		return fmt.Errorf("%w: a shard of %s is reset, but its key has none", ErrRefused, base.Name)
-	}
-	carried := l.newRewrite(base, schema)
-	defer carried.close()
-	if s.carries() {
-		if err := (carrier{carried, s}).carry(ctx, log, index.keys.Scratch()); err != nil {
-			return err
-		}
-		s.segments = slices.Concat(carried.segments, s.segments)
-	}
-	data, err := l.addDataFiles(base, schema, s.segments)
-	if err != nil {
-		return err
-	}
-	var resolved *keyindex.Update
-	var deletes []iceberg.DataFile
-	if !schema.AppendOnly {
-		entries, err := l.currentEntries(ctx, index, base, s)
-		if err != nil {
-			return err
-		}
-		if resolved, err = l.resolve(entries, base, s); err != nil {
-			return err
-		}
-		defer resolved.Close()
-		if deletes, err = l.addDeleteFiles(base, resolved, s.last().Checkpoint); err != nil {
-			return err
-		}
-	}
-	id, updates, err := l.writeSnapshot(base, log, s, data, deletes)
-	if err != nil {
-		return err
-	}
-	_, err = l.catalog.Commit(ctx, base, updates)
-	if carried.settle(err); err != nil || resolved == nil {
-		return err
-	}
-	return resolved.Commit(stampOf(id, schema))
-}
-
-// writeSnapshot returns the updates that make a step's files, schema and mark the table's.
-func (l *Lake) writeSnapshot(base *catalog.Table, log string, s *step, data, deletes []iceberg.DataFile) (id int64, updates []table.Update, err error) {
-	last := s.last()
-	mark := strconv.FormatUint(last.Checkpoint, 10)
-	// The properties repeat the summary, which goes when its snapshot expires.
-	summary := iceberg.Properties{summaryLog: log, summaryMark: mark, summaryPosition: last.Position.String()}
-	properties := maps.Clone(summary)
-	properties[fmt.Sprintf(propertyMark, log)], properties[propertyKey] = mark, keys.Signature(last.Schema)
-	summary[summaryFirst] = strconv.FormatUint(s.changes[0].Checkpoint, 10)
-	if s.resetAt != 0 {
-		summary[summaryReset] = "true"
-	}
-	if !last.Position.Time.IsZero() {
-		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
-	}
-	schema, updates := adoptSchema(base.Metadata, tableColumns(last.Schema))
-	id, added, err := snapshot.Write(l.store, base.Metadata, snapshot.Change{Schema: schema, Replace: s.reset(), Data: data, Deletes: deletes, Summary: summary})
-	if errors.Is(err, ErrDamaged) {
-		err = refusal(err)
-	}
-	return id, append(append(updates, added...), table.NewSetPropertiesUpdate(properties)), err
 }

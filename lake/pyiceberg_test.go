@@ -3,6 +3,7 @@ package lake_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -62,13 +63,16 @@ func TestPyicebergSeesTheModelsRows(t *testing.T) {
 	r := newRig(t)
 	var readings []reading
 	for name, m := range modes() {
-		r.name.Name = name
 		all := history(m, 77, 30)
-		r.play(all, schedule{100, 5, 1 << 30}, rand.New(rand.NewPCG(1, 1)))
 		last := all[len(all)-1]
-		readings = append(readings, reading{Table: name, Columns: namesOf(last.schema), want: linesOf(imagesFrom(t, last.schema, last.rows).Columns)})
+		for _, version := range []int{0, 2, 3} {
+			r.name.Name, r.layout = fmt.Sprint(name, version), lake.Layout{FormatVersion: version}
+			r.play(all, schedule{100, 5, 1 << 30, version > 0}, rand.New(rand.NewPCG(uint64(len(name)), uint64(version))))
+			readings = append(readings, reading{Table: r.name.Name, Columns: namesOf(last.schema), want: linesOf(imagesFrom(t, last.schema, last.rows).Columns)})
+		}
 	}
 
+	r.layout = lake.Layout{}
 	r.name.Name = "bounds"
 	narrow, long := simple(), strings.Repeat("z", 5000)
 	wide := altered(narrow, func(s *cdc.Schema) { s.Columns[0] = column(colID, "n", cdc.Long) })

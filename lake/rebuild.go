@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -14,53 +15,111 @@ import (
 	"github.com/weir/weir/lake/internal/store"
 )
 
-// runRows bounds the keys that a rebuild sorts in memory.
+// runRows bounds the keys that are sorted in memory.
 const runRows = 1 << 18
 
-// rebuildIndex makes entries describe the table's current snapshot, from the table alone.
-func (l *Lake) rebuildIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema) error {
-	files, err := l.liveFiles(ctx, t.Name, t.Metadata.CurrentSnapshot())
+// refreshIndex makes entries describe the table's current snapshot, from the table alone.
+// If only the files have changed since, whoever rewrote them, it reads just the added ones.
+func (l *Lake) refreshIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema) error {
+	had, want := entries.Stamp(), currentStamp(t, schema)
+	if had == want {
+		return nil
+	}
+	files, err := l.inventory(t.Name, t.Metadata.CurrentSnapshot(), &l.cache)
 	if err != nil {
 		return err
 	}
-	slog.DebugContext(ctx, "rebuilding the key index", "table", t.Name, "files", len(files))
+	scan := keyScan{files, entries, scratch, schema, want}
+	if had.Rows == want.Rows && had.Keys == want.Keys {
+		if err := scan.followRewrites(ctx); !errors.Is(err, keyindex.ErrNotMoved) {
+			return err
+		}
+		return diverged(fmt.Sprintf("another writer changed the rows of %s, and then rewrote its files", t.Name))
+	}
+	slog.DebugContext(ctx, "rebuilding the key index", "table", t.Name, "files", len(files.data))
 	if err := entries.Clear(); err != nil {
 		return err
 	}
-	update, err := entries.NewUpdate(len(schema.Key) > 0)
+	return scan.apply(ctx, files.holds, func(update *keyindex.Update, runs []keys.Run) error {
+		if err := update.Resolve(runs); err != nil {
+			return err
+		}
+		doubled, err := update.Superseded()
+		if len(doubled) > 0 {
+			return diverged(fmt.Sprintf("the lake's %s holds a key twice", t.Name))
+		}
+		return err
+	})
+}
+
+type keyScan struct {
+	files   *inventory
+	entries *keyindex.Table
+	scratch string
+	schema  *cdc.Schema
+	stamp   keyindex.Stamp
+}
+
+// followRewrites needs no snapshot but the current one, so the stamped one may have expired.
+func (s keyScan) followRewrites(ctx context.Context) error {
+	indexed, err := s.entries.Files()
+	if err != nil {
+		return err
+	}
+	gone := map[uint32]bool{}
+	for location, id := range indexed {
+		if !s.files.holds(location) {
+			gone[id] = true
+		}
+	}
+	added := func(location string) bool {
+		_, known := indexed[location]
+		return !known && s.files.holds(location)
+	}
+	return s.apply(ctx, added, func(update *keyindex.Update, runs []keys.Run) error {
+		return update.Relocate(keyindex.Relocation{From: gone, To: runs})
+	})
+}
+
+// apply commits what use makes of the keys of the live rows of some files.
+func (s keyScan) apply(ctx context.Context, wanted func(location string) bool, use func(*keyindex.Update, []keys.Run) error) error {
+	deleted, err := s.files.deleted(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	update, err := s.entries.NewUpdate(len(s.schema.Key) > 0)
 	if err != nil {
 		return err
 	}
 	defer update.Close()
-	spill := keys.NewSpiller(scratch, runRows)
+	spill := keys.NewSpiller(s.scratch, runRows)
 	defer spill.Close()
-	for _, file := range files {
-		first := update.AddFile(file.location)
-		position := uint32(0)
-		err := l.readColumns(ctx, file.location, keys.Columns(schema), func(rows int, columns []arrow.Array) error {
-			encoder, err := keys.NewEncoder(schema, columns)
-			for row := 0; row < rows && err == nil; row, position = row+1, position+1 {
-				if !file.deleted.Contains(position) {
-					err = spill.Add(encoder, row, first+uint64(position))
-				}
+	for _, file := range s.files.data {
+		if location := file.FilePath(); wanted(location) {
+			if err := s.addKeys(ctx, spill, liveFile{location: location, deleted: deleted.of(location)}, update.AddFile(location)); err != nil {
+				return err
 			}
-			return store.Explain(err, scratch)
-		})
-		if err != nil {
-			return err
 		}
 	}
 	runs, err := spill.Runs()
 	if err != nil {
-		return store.Explain(err, scratch)
+		return store.Explain(err, s.scratch)
 	}
-	if err := update.Resolve(runs); err != nil {
+	if err := use(update, runs); err != nil {
 		return err
 	}
-	if doubled, err := update.Superseded(); err != nil {
-		return err
-	} else if len(doubled) > 0 {
-		return diverged(fmt.Sprintf("the lake's %s holds a key twice", t.Name))
-	}
-	return update.Commit(stampOf(t.Metadata.CurrentSnapshot().SnapshotID, schema))
+	return update.Commit(s.stamp)
+}
+
+func (s keyScan) addKeys(ctx context.Context, spill *keys.Spiller, file liveFile, first uint64) error {
+	ids, position := keys.Columns(s.schema), uint32(0)
+	return s.files.lake.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) error {
+		encoder, err := keys.NewEncoder(s.schema, columns)
+		for row := 0; row < rows && err == nil; row, position = row+1, position+1 {
+			if !file.deleted.Contains(position) {
+				err = spill.Add(encoder, row, first+uint64(position))
+			}
+		}
+		return store.Explain(err, s.scratch)
+	})
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/keys"
-	"github.com/weir/weir/lake/internal/parquetfile"
 	"github.com/weir/weir/lake/internal/store"
 )
 
@@ -46,12 +45,8 @@ func (l *Lake) newRewrite(t *catalog.Table, schema *cdc.Schema) *rewrite {
 }
 
 func (r *rewrite) stage(values []arrow.Array) error {
-	var columns []parquetfile.Column
-	for i, column := range tableColumns(r.schema) {
-		columns = append(columns, parquetfile.Column{Column: column, Values: values[i]})
-	}
 	path := rewriteFolder + "/" + uuid.NewString()
-	after, err := r.lake.writeParquet(path+".parquet", columns)
+	after, err := r.lake.writeParquet(path+".parquet", withValues(tableColumns(r.schema), values))
 	segment := Segment{After: after}
 	if err == nil && len(r.schema.Key) > 0 {
 		segment.Keys, err = r.lake.writeKeys(path, &cdc.Batch{Schema: r.schema, After: cdc.Images{Columns: values}})

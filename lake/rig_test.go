@@ -127,6 +127,7 @@ type rig struct {
 	name      cdc.TableName
 	index     *lake.Index
 	log       string
+	layout    lake.Layout
 
 	mu   sync.Mutex
 	hook func(operation, target string, do func() error) error
@@ -208,7 +209,7 @@ func resetting(change lake.Change, shards ...string) lake.Change {
 }
 
 func (r *rig) publishWith(index *lake.Index, changes ...lake.Change) error {
-	return r.Publish(r.t.Context(), index, lake.Publication{Table: r.name, Pipeline: "p", Log: r.log, Changes: changes})
+	return r.Publish(r.t.Context(), index, lake.Publication{Table: r.name, Pipeline: "p", Log: r.log, Changes: changes, Layout: r.layout})
 }
 
 func (r *rig) publish(changes ...lake.Change) {

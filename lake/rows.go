@@ -78,9 +78,9 @@ func describeSnapshot(metadata table.Metadata, s *table.Snapshot) Snapshot {
 	return Snapshot{ID: s.SnapshotID, Log: made[summaryLog], Checkpoint: checkpoint, Position: made[summaryPosition]}
 }
 
-// beforeRewrites returns the snapshot that gave s its rows, unless that has expired.
+// beforeRewrites returns the snapshot that gave s its rows, or Weir's compaction of those, unless that has expired.
 func beforeRewrites(metadata table.Metadata, s *table.Snapshot) (origin *table.Snapshot, expired bool) {
-	for s != nil && s.Summary != nil && s.Summary.Operation == table.OpReplace {
+	for s != nil && s.Summary != nil && s.Summary.Operation == table.OpReplace && s.Summary.Properties[summaryMark] == "" {
 		// Some engines clear the parent's id when they expire it.
 		if s.ParentSnapshotID == nil {
 			return nil, true
@@ -125,7 +125,7 @@ func (l *Lake) readSnapshot(ctx context.Context, name cdc.TableName, id int64, w
 	// Old files still hold the columns that were dropped.
 	ids, had := idsOf(wanted), schemaOf(metadata, found)
 	for i, id := range ids {
-		if _, ok := had.FindFieldByID(id); !ok {
+		if field, ok := had.FindFieldByID(id); !ok || isRetained(cdc.Column{Name: field.Name}) {
 			ids[i] = noField
 		}
 	}

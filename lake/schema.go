@@ -2,6 +2,7 @@ package lake
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -65,6 +66,26 @@ func icebergType(t cdc.Type) iceberg.Type {
 		return types.Binary
 	}
 	return nil
+}
+
+// droppedPrefix starts the name of a dropped column that a partition spec keeps in the schema.
+const droppedPrefix = cdc.ReservedPrefix + "dropped_"
+
+func isRetained(column cdc.Column) bool { return strings.HasPrefix(column.Name, droppedPrefix) }
+
+// columnsOf is the inverse of icebergFields. A type that Weir does not write has no kind.
+func columnsOf(schema *iceberg.Schema) []cdc.Column {
+	columns := make([]cdc.Column, schema.NumFields())
+	for i, field := range schema.Fields() {
+		t := cdc.Type{Kind: cdc.Kind(field.Type.String())}
+		if decimal, ok := field.Type.(iceberg.DecimalType); ok {
+			t = cdc.Type{Kind: cdc.Decimal, Precision: decimal.Precision(), Scale: decimal.Scale()}
+		} else if icebergType(t) == nil {
+			t = cdc.Type{}
+		}
+		columns[i] = cdc.Column{ID: field.ID, Name: field.Name, Type: t}
+	}
+	return columns
 }
 
 // adoptSchema returns the schema with these columns, and the updates that make it the table's.

@@ -19,6 +19,8 @@ type step struct {
 	// segments apply in this order. So would have voided, which a reset removes again.
 	segments []Segment
 	voided   []placed
+	// early says that another step follows.
+	early bool
 }
 
 // placed is a chunk or segment with what decides its turn.
@@ -55,9 +57,9 @@ func nextStep(changes []Change) (s *step, more bool) {
 	for end < len(changes) && (changes[end].Schema == changes[end-1].Schema || keys.Signature(changes[end].Schema) == signature) {
 		end++
 	}
-	s = &step{changes: changes[first:end]}
+	s = &step{changes: changes[first:end], early: end < len(changes)}
 	s.arrange(changes[:end])
-	return s, end < len(changes)
+	return s, s.early
 }
 
 // arrange puts chunks before segments, among those that follow the same reset.

@@ -17,6 +17,8 @@ type Batcher struct {
 	MaxBytes int
 	Emit     func(columns []arrow.Array) error
 
+	// unbroken lifts maxPieces.
+	unbroken bool
 	// pieces holds each column's part of the next batch.
 	pieces [][]arrow.Array
 	bytes  int
@@ -34,7 +36,7 @@ func (b *Batcher) Add(columns []arrow.Array) error {
 			b.pieces[i] = append(b.pieces[i], array.NewSlice(columns[i], int64(first), int64(end)))
 		}
 		b.bytes += Bytes(columns, first, end)
-		if first = end; first < rows || len(columns)*len(b.pieces[0]) > maxPieces {
+		if first = end; first < rows || !b.unbroken && len(columns)*len(b.pieces[0]) > maxPieces {
 			if err := b.Flush(); err != nil {
 				return err
 			}

@@ -86,17 +86,40 @@ func Filter(ctx context.Context, rows int, columns []arrow.Array, keep func(row 
 	if kept = builder.Len(); kept == rows {
 		return rows, columns, nil
 	}
-	places, filtered := builder.NewArray(), make([]arrow.Array, len(columns))
+	if kept == 0 {
+		return 0, make([]arrow.Array, len(columns)), nil
+	}
+	filtered, err = take(ctx, columns, builder.NewArray())
+	return kept, filtered, err
+}
+
+// Take returns the rows at these places, in their order.
+func Take(ctx context.Context, columns []arrow.Array, places []int32) ([]arrow.Array, error) {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(places))}
+	return take(ctx, columns, array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(places), buffers, nil, 0, 0)))
+}
+
+func take(ctx context.Context, columns []arrow.Array, places arrow.Array) (taken []arrow.Array, err error) {
+	taken = make([]arrow.Array, len(columns))
 	for i, column := range columns {
-		if column == nil || kept == 0 {
+		if column == nil {
 			continue
 		}
 		// Arrow's own filter scrambles booleans with nulls, and a cancelled kernel may give neither value nor error.
-		if filtered[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
-			return 0, nil, err
+		if taken[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
+			return nil, err
 		}
 	}
-	return kept, filtered, nil
+	return taken, nil
+}
+
+// Slice returns the rows from first up to end, without copying them.
+func Slice(columns []arrow.Array, first, end int) []arrow.Array {
+	sliced := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		sliced[i] = array.NewSlice(column, int64(first), int64(end))
+	}
+	return sliced
 }
 
 // Bytes returns about what the rows from first up to end take in memory.

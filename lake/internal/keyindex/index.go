@@ -116,6 +116,8 @@ type Stamp struct {
 	Snapshot int64 `json:"snapshot"`
 	// Keys is the signature of the key encoding.
 	Keys string `json:"keys"`
+	// Rows is equal for snapshots that hold the same rows, in whichever files.
+	Rows string `json:"rows"`
 }
 
 type record struct {

@@ -142,7 +142,7 @@ func (m *model) step(draw *rand.Rand, size, keyRange int, commit bool) {
 	if update.out.spilled() {
 		m.spilled++
 	}
-	stamp := Stamp{int64(m.files), "keys"}
+	stamp := Stamp{int64(m.files), "keys", "rows"}
 	require.NoError(m.t, update.Commit(stamp))
 	require.Equal(m.t, stamp, m.table("t").Stamp())
 }

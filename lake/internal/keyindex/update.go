@@ -36,6 +36,9 @@ type Update struct {
 	// doomed holds, in order, the prefixes whose entries have yet to be removed.
 	doomed [][]byte
 
+	// gone holds the ids of the files that a relocation empties.
+	gone map[uint32]bool
+
 	dead      map[uint32]*roaring.Bitmap
 	unmatched int
 	value     []byte
@@ -195,18 +198,25 @@ func (u *Update) encode(row place) []byte {
 	return u.value
 }
 
-func (u *Update) killCurrent() error {
+func (u *Update) current() (place, error) {
 	value, err := u.entries.ValueAndErr()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	file, size := binary.Uvarint(value)
 	position, rest := binary.Uvarint(value[max(size, 0):])
 	if size <= 0 || rest <= 0 {
-		return ErrDamaged
+		return 0, ErrDamaged
 	}
-	u.kill(file<<32 | position)
-	return nil
+	return file<<32 | position, nil
+}
+
+func (u *Update) killCurrent() error {
+	row, err := u.current()
+	if err == nil {
+		u.kill(row)
+	}
+	return err
 }
 
 func (u *Update) kill(row place) {
@@ -261,6 +271,11 @@ func (u *Update) Commit(stamp Stamp) error {
 			return err
 		}
 		next.NextFile++
+	}
+	for file := range u.gone {
+		if err := u.out.batch.Delete(t.fileKey(file), nil); err != nil {
+			return err
+		}
 	}
 	next.Stamp = stamp
 	return t.commit(u.out.batch, next)

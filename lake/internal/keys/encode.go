@@ -14,6 +14,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -55,6 +57,25 @@ func Signature(schema *cdc.Schema) string {
 		return fmt.Sprint("row ", Columns(schema))
 	}
 	return fmt.Sprint("key ", schema.Key)
+}
+
+// Identify returns a schema with a signature, of just the columns that it names, or nil if there is none.
+func Identify(signature string, columns []cdc.Column) *cdc.Schema {
+	kind, list, _ := strings.Cut(signature, " ")
+	var ids []int
+	for text := range strings.FieldsSeq(strings.Trim(list, "[]")) {
+		id, _ := strconv.Atoi(text)
+		ids = append(ids, id)
+	}
+	schema := &cdc.Schema{AppendOnly: kind == "none"}
+	schema.Columns = slices.DeleteFunc(slices.Clone(columns), func(c cdc.Column) bool { return !slices.Contains(ids, c.ID) })
+	if kind == "key" {
+		schema.Key = ids
+	}
+	if len(schema.Columns) != len(ids) || Signature(schema) != signature {
+		return nil
+	}
+	return schema
 }
 
 // TextPrefix starts exactly the keys whose first column holds this text.

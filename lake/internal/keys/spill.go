@@ -40,6 +40,35 @@ func (s *Spiller) Runs() ([]Run, error) {
 	return s.runs, err
 }
 
+// Merged returns all that was added as one run.
+func (s *Spiller) Merged() (Run, error) {
+	runs, err := s.Runs()
+	if err != nil || len(runs) == 1 {
+		return s.last(), err
+	}
+	return s.Rewrite(runs, func(*Entry) {})
+}
+
+// Rewrite merges runs into one, with rows that change may alter.
+func (s *Spiller) Rewrite(runs []Run, change func(*Entry)) (Run, error) {
+	err := s.spill(func(to io.Writer) error {
+		out := NewWriter(to)
+		err := Merge(runs, s.scratch, func(entry *Entry) error {
+			change(entry)
+			return out.Add(*entry)
+		})
+		return errors.Join(err, out.Close())
+	})
+	return s.last(), err
+}
+
+func (s *Spiller) last() Run {
+	if len(s.runs) == 0 {
+		return Run{}
+	}
+	return s.runs[len(s.runs)-1]
+}
+
 func (s *Spiller) spill(write func(io.Writer) error) error {
 	file, err := os.CreateTemp(s.scratch, "run-*")
 	if err != nil {

@@ -2,13 +2,14 @@ package parquetfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/weir/weir/cdc"
 )
@@ -21,6 +22,8 @@ type Statistics struct {
 	Rows                 int64
 	Sizes, Values, Nulls map[int]int64
 	Lower, Upper         map[int][]byte
+	// Splits are the offsets of the row groups.
+	Splits []int64
 }
 
 // Describe returns the statistics of a file from [Write], for those of the columns
@@ -32,37 +35,87 @@ func Describe(content []byte, columns []cdc.Column) (_ *Statistics, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(footer.RowGroups) != 1 {
-		return nil, errors.New("it is not one row group")
-	}
+	return describe(footer, columns), nil
+}
+
+func describe(footer *metadata.FileMetaData, columns []cdc.Column) *Statistics {
 	types := map[int]cdc.Type{}
 	for _, column := range columns {
 		types[column.ID] = column.Type
 	}
-	s := &Statistics{footer.NumRows, map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int][]byte{}, map[int][]byte{}}
-	for i, chunk := range footer.RowGroups[0].Columns {
-		stored := footer.Schema.Column(i)
-		id := int(stored.SchemaNode().FieldID())
-		t, wanted := types[id]
-		if !wanted {
-			continue
-		}
-		s.Sizes[id], s.Values[id] = chunk.MetaData.TotalCompressedSize, chunk.MetaData.NumValues
-		known := chunk.MetaData.Statistics
-		if known != nil && known.NullCount != nil {
-			s.Nulls[id] = *known.NullCount
-		}
-		if known == nil || known.MinValue == nil || known.MaxValue == nil {
-			continue
-		}
-		if lower := bound(known.MinValue, stored.PhysicalType(), t, false); lower != nil {
-			s.Lower[id] = lower
-		}
-		if upper := bound(known.MaxValue, stored.PhysicalType(), t, true); upper != nil {
-			s.Upper[id] = upper
+	s := &Statistics{footer.NumRows, map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int][]byte{}, map[int][]byte{}, nil}
+	for _, group := range footer.RowGroups {
+		first := group.Columns[0].MetaData
+		s.Splits = append(s.Splits, cmp.Or(first.GetDictionaryPageOffset(), first.DataPageOffset))
+	}
+	for i := range footer.Schema.NumColumns() {
+		id := int(footer.Schema.Column(i).SchemaNode().FieldID())
+		if t, wanted := types[id]; wanted {
+			s.addColumn(footer, i, id, t)
 		}
 	}
-	return s, nil
+	return s
+}
+
+// addColumn leaves out what any row group does not tell.
+func (s *Statistics) addColumn(footer *metadata.FileMetaData, place, id int, t cdc.Type) {
+	var nulls int64
+	var lowers, uppers [][]byte
+	counted, stored := true, footer.Schema.Column(place).PhysicalType()
+	for _, group := range footer.RowGroups {
+		chunk := group.Columns[place].MetaData
+		s.Sizes[id] += chunk.TotalCompressedSize
+		s.Values[id] += chunk.NumValues
+		known := chunk.Statistics
+		if known == nil || known.NullCount == nil {
+			counted = false
+		} else if nulls += *known.NullCount; *known.NullCount == chunk.NumValues {
+			continue
+		}
+		var lower, upper []byte
+		if known != nil && known.MinValue != nil && known.MaxValue != nil {
+			lower, upper = bound(known.MinValue, stored, t, false), bound(known.MaxValue, stored, t, true)
+		}
+		lowers, uppers = append(lowers, lower), append(uppers, upper)
+	}
+	if counted {
+		s.Nulls[id] = nulls
+	}
+	whole := func(bounds [][]byte) bool {
+		return len(bounds) > 0 && !slices.ContainsFunc(bounds, func(b []byte) bool { return b == nil })
+	}
+	if whole(lowers) {
+		s.Lower[id] = slices.MinFunc(lowers, boundOrder(t))
+	}
+	if whole(uppers) {
+		s.Upper[id] = slices.MaxFunc(uppers, boundOrder(t))
+	}
+}
+
+func boundOrder(t cdc.Type) func(a, b []byte) int {
+	le := binary.LittleEndian
+	switch t.Kind {
+	case cdc.Int, cdc.Date:
+		return orderBy(func(b []byte) int32 { return int32(le.Uint32(b)) })
+	case cdc.Long, cdc.Timestamp, cdc.TimestampTZ:
+		return orderBy(func(b []byte) int64 { return int64(le.Uint64(b)) })
+	case cdc.Float:
+		return orderBy(func(b []byte) float32 { return math.Float32frombits(le.Uint32(b)) })
+	case cdc.Double:
+		return orderBy(func(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) })
+	case cdc.Decimal:
+		return orderBy(func(b []byte) string {
+			const width = 16
+			wide := append(bytes.Repeat([]byte{byte(int8(b[0]) >> 7)}, width-len(b)), b...)
+			wide[0] ^= 0x80
+			return string(wide)
+		})
+	}
+	return bytes.Compare
+}
+
+func orderBy[T cmp.Ordered](value func([]byte) T) func(a, b []byte) int {
+	return func(a, b []byte) int { return cmp.Compare(value(a), value(b)) }
 }
 
 // bound turns Parquet's plain encoding into Iceberg's single-value one. It is nil if there is no such bound.

@@ -24,28 +24,37 @@ type Column struct {
 	Repeats []int
 }
 
-// Write writes one row group. The columns have equally many rows.
-func Write(to io.Writer, columns []Column) (err error) {
-	defer recoverInto(&err)
-	fields := make(schema.FieldList, len(columns))
-	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
-		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(pageCheckRows(columns)), parquet.WithCreatedBy("weir"),
-	}
-	for i, column := range columns {
-		if fields[i], err = node(column); err != nil {
-			return err
-		}
-		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)),
-			parquet.WithStatsPath(parquet.ColumnPath{column.Name}, fitsStatistics(column)))
-	}
-	root, err := schema.NewGroupNode("table", parquet.Repetitions.Required, fields, -1)
-	if err != nil {
+// Write writes a file of one row group. The columns have equally many rows.
+func Write(to io.Writer, columns []Column) error {
+	w := NewWriter(to)
+	if err := w.Append(columns); err != nil {
 		return err
 	}
-	// The library closes what it writes to, if it can.
-	writer := file.NewParquetWriter(struct{ io.Writer }{to}, root, file.WithWriterProps(parquet.NewWriterProperties(options...)))
-	group, err := writer.AppendRowGroupChecked()
+	_, err := w.Close(nil)
+	return err
+}
+
+// Writer writes a file a row group at a time, and holds none of them.
+type Writer struct {
+	to         io.Writer
+	file       *file.Writer
+	properties parquet.WriterProperties
+}
+
+// NewWriter starts a file, which needs at least one row group.
+func NewWriter(to io.Writer) *Writer { return &Writer{to: to} }
+
+// Append writes a row group, of the same columns as any before.
+func (w *Writer) Append(columns []Column) (err error) {
+	defer recoverInto(&err)
+	// The library looks at these anew for each row group.
+	w.properties = *propertiesFor(columns)
+	if w.file == nil {
+		if err := w.begin(columns); err != nil {
+			return err
+		}
+	}
+	group, err := w.file.AppendRowGroupChecked()
 	if err != nil {
 		return err
 	}
@@ -58,10 +67,47 @@ func Write(to io.Writer, columns []Column) (err error) {
 			return fmt.Errorf("column %s: %w", column.Name, err)
 		}
 	}
-	if err := group.Close(); err != nil {
-		return err
+	return group.Close()
+}
+
+func (w *Writer) begin(columns []Column) (err error) {
+	fields := make(schema.FieldList, len(columns))
+	for i, column := range columns {
+		if fields[i], err = node(column); err != nil {
+			return err
+		}
 	}
-	return writer.Close()
+	root, err := schema.NewGroupNode("table", parquet.Repetitions.Required, fields, -1)
+	if err == nil {
+		// The library closes what it writes to, if it can.
+		w.file = file.NewParquetWriter(struct{ io.Writer }{w.to}, root, file.WithWriterProps(&w.properties))
+	}
+	return err
+}
+
+// Close ends the file, and returns the statistics of some of its columns.
+func (w *Writer) Close(columns []cdc.Column) (_ *Statistics, err error) {
+	defer recoverInto(&err)
+	if err := w.file.Close(); err != nil || columns == nil {
+		return nil, err
+	}
+	footer, err := w.file.FileMetadata()
+	if err != nil {
+		return nil, err
+	}
+	return describe(footer, columns), nil
+}
+
+func propertiesFor(columns []Column) *parquet.WriterProperties {
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
+		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(pageCheckRows(columns)), parquet.WithCreatedBy("weir"),
+	}
+	for _, column := range columns {
+		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)),
+			parquet.WithStatsPath(parquet.ColumnPath{column.Name}, fitsStatistics(column)))
+	}
+	return parquet.NewWriterProperties(options...)
 }
 
 // fitsStatistics is false if a value is too long to be a bound. The library would

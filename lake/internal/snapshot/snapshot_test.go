@@ -66,7 +66,7 @@ func TestMergingKeepsEveryFileAndItsSequenceNumber(t *testing.T) {
 	assert.Equal(t, want, h.live(last))
 	manifests, err := last.Manifests(h.files)
 	require.NoError(t, err)
-	assert.Len(t, manifests, 2*(3+2))
+	assert.Len(t, manifests, 2*(2+mergeWidth), "two merged ones of each content, and those that wait for the next commit")
 	assert.Equal(t, "150", last.Summary.Properties["total-records"])
 	assert.Equal(t, "50", last.Summary.Properties["total-delete-files"])
 }
@@ -89,7 +89,9 @@ func TestOperationsAndReplacement(t *testing.T) {
 		require.NoError(t, err)
 		var removed int32
 		for _, manifest := range manifests {
-			removed += manifest.DeletedDataFiles()
+			if manifest.SnapshotID() == of.SnapshotID {
+				removed += manifest.DeletedDataFiles()
+			}
 		}
 		assert.Equal(t, want, removed, "a removal is recorded once")
 	}
