@@ -16,7 +16,8 @@ type Position struct {
 	Offset int64  `json:"offset,omitempty"`
 	// FileCreated, in Unix seconds, tells File from a later one of its name. It may be 0.
 	FileCreated int64 `json:"file_created,omitempty"`
-	// Time is when the source committed the last transaction before this point.
+	// Time is when the source committed the last transaction before this point or, if
+	// none has been read, a time before which all its transactions lie. It may be zero.
 	Time time.Time `json:"time,omitzero"`
 }
 

@@ -15,6 +15,14 @@ const (
 	Reject RequestKind = "reject"
 )
 
+// The kinds of request that a worker serves by itself. No source is given one.
+const (
+	// Compact has a table's files compacted now.
+	Compact RequestKind = "compact"
+	// Publish has a table published without waiting for its interval.
+	Publish RequestKind = "publish"
+)
+
 // Request is something that a person or a worker asks of a source.
 type Request struct {
 	// ID, if set, comes back in [Cut.Served], also when there was nothing to do.

@@ -52,16 +52,15 @@ type Pipeline struct {
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
 	Source        mysql.Config  `yaml:"source"`
-	// Tables and MaskKey are the fields of a [rules.Config].
-	Tables  []rules.Rule `yaml:"tables"`
-	MaskKey string       `yaml:"mask_key"`
+	// Tables and MaskKey make a [rules.Config].
+	Tables  []TableRule `yaml:"tables"`
+	MaskKey string      `yaml:"mask_key"`
 
-	Verify VerifySchedule `yaml:"verify"`
+	Verify      VerifySchedule `yaml:"verify"`
+	Maintenance Maintenance    `yaml:"maintenance"`
 
 	spec json.RawMessage
 }
-
-func (p Pipeline) rules() rules.Config { return rules.Config{MaskKey: p.MaskKey, Tables: p.Tables} }
 
 // LoadConfig reads and checks a configuration file. An error gives the file, the line and the
 // remedy, and holds no secret.
@@ -182,6 +181,9 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	}
 	pipeline.CommitInterval = cmp.Or(pipeline.CommitInterval, defaultCommitInterval)
 	pipeline.TakeoverAfter = cmp.Or(pipeline.TakeoverAfter, defaultTakeoverAfter)
+	if err := settleMaintenance(pipeline, written.Field("maintenance")); err != nil {
+		return err
+	}
 	if !l.withSources {
 		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
 		return nil
@@ -190,6 +192,9 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := checkRules(pipeline.rules(), written); err != nil {
+		return err
+	}
+	if err := checkStorage(pipeline, written.Field("tables")); err != nil {
 		return err
 	}
 	if err := checkSchedule(pipeline, written.Field("verify")); err != nil {

@@ -145,6 +145,10 @@ func (n *node) newRunner(clusterID string, assigned cluster.Pipeline) runner {
 	if err != nil {
 		return unstartable{assigned.Name, err}
 	}
+	settings, err := pipeline.settings()
+	if err != nil {
+		return unstartable{assigned.Name, err}
+	}
 	return worker.New(worker.Config{
 		Pipeline:       assigned.Name,
 		Version:        assigned.Version,
@@ -156,6 +160,8 @@ func (n *node) newRunner(clusterID string, assigned cluster.Pipeline) runner {
 		TakeoverAfter:  pipeline.TakeoverAfter,
 		UntilCaughtUp:  n.options.UntilCaughtUp,
 		TakeOver:       n.options.TakeOver,
+		Maintenance:    pipeline.Maintenance.forWorker(),
+		Settings:       settings,
 		Lake:           n.lake,
 		Index:          n.index,
 		Source:         source,

@@ -22,21 +22,18 @@ type Statistics struct {
 	DataFiles   int64 `json:"data_files"`
 	DeleteFiles int64 `json:"delete_files"`
 	Bytes       int64 `json:"bytes"`
-	// PublishedAt is when these rows became the table's.
-	PublishedAt time.Time `json:"published_at,omitzero"`
+	// CommittedAt is when the snapshot was made, by a publication or a compaction.
+	CommittedAt time.Time `json:"committed_at,omitzero"`
 }
 
 // Statistics returns those of a snapshot, or cdc.ErrUnavailable if it is gone. The rows
 // are exact unless another engine has left a delete file that is about several data files.
 func (l *Lake) Statistics(ctx context.Context, name cdc.TableName, snapshotID int64) (Statistics, error) {
-	metadata, of, err := l.findSnapshot(ctx, name, snapshotID)
+	_, of, err := l.findSnapshot(ctx, name, snapshotID)
 	if err != nil {
 		return Statistics{}, err
 	}
-	s := Statistics{PublishedAt: time.UnixMilli(of.TimestampMs).UTC()}
-	if origin, expired := beforeRewrites(metadata, of); !expired {
-		s.PublishedAt = time.UnixMilli(origin.TimestampMs).UTC()
-	}
+	s := Statistics{CommittedAt: time.UnixMilli(of.TimestampMs).UTC()}
 	live, deleted := map[string]bool{"": true}, map[string]int64{}
 	err = snapshot.Files(l.store, of, func(entry iceberg.ManifestEntry) error {
 		file := entry.DataFile()
@@ -82,7 +79,9 @@ func (l *Lake) Owner(ctx context.Context, name cdc.TableName) (string, error) {
 type Showing struct {
 	// Snapshot is zero if there is none.
 	Snapshot
-	Current bool
+	// SourceTime is the source's time up to which it has every change.
+	SourceTime time.Time
+	Current    bool
 	// Gap says that the snapshots after it may have expired.
 	Gap bool
 	// Through is a checkpoint up to which the table is known to have had no other change.
@@ -107,6 +106,9 @@ func (l *Lake) SnapshotAt(ctx context.Context, name cdc.TableName, log string, c
 		return Showing{Gap: history[len(history)-1].SequenceNumber > 1}, nil
 	}
 	showing := Showing{Snapshot: describeSnapshot(t.Metadata, &history[at]), Current: at == 0}
+	if origin, expired := beforeRewrites(t.Metadata, &history[at]); !expired && origin.Summary != nil {
+		showing.SourceTime, _ = time.Parse(time.RFC3339Nano, origin.Summary.Properties[summaryTime])
+	}
 	if showing.Through = showing.Checkpoint; showing.Current {
 		return showing, nil
 	}

@@ -14,11 +14,12 @@ import (
 
 // takeUp decides where a server's binlog is read from, or refuses the server.
 func (s *Source) takeUp(ctx context.Context, conn *server.Conn, settings server.Settings, from cdc.Position) (follow.Start, error) {
+	complete := conn.CompleteTo()
 	end, err := conn.End()
 	if err != nil {
 		return follow.Start{}, err
 	}
-	end.Server, end.ByGTID = settings.Identity(), settings.GTIDs()
+	end.Server, end.ByGTID, end.Time = settings.Identity(), settings.GTIDs(), complete
 	r := resumption{conn: conn, from: from, end: end}
 	switch isNew := from.Server == "" && from.File == ""; {
 	case isNew && s.config.StartGTID != "":

@@ -68,6 +68,7 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 		if p.Problem != "" {
 			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
 		}
+		problems.WriteString(formatFailing(p))
 		for _, table := range p.Tables {
 			read := "-"
 			if table.Read != nil {

@@ -41,6 +41,12 @@ func instruments() []instrument {
 			name: "weir.retries", description: "Failures of the source or the lake that were tried again", counter: true,
 			read: func(s worker.Status, report report) { report(s.Totals.Retries) },
 		},
+		{name: "weir.maintenance", description: "Compactions, expired snapshots, removed files, orphans and failures", counter: true, read: readMaintenance},
+		{name: "weir.maintenance.data", unit: "By", description: "Bytes that maintenance has rewritten and removed", counter: true, read: readMaintainedBytes},
+		{
+			name: "weir.maintenance.failing", description: "Jobs of maintenance whose last run failed",
+			read: func(s worker.Status, report report) { report(int64(len(s.Maintenance.Failing))) },
+		},
 		{
 			name: "weir.checkpoint.timestamp", unit: "s", description: "When the last checkpoint was committed",
 			read: func(s worker.Status, report report) { readTime(s.CommittedAt, report) },

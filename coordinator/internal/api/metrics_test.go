@@ -64,10 +64,22 @@ func TestMetrics(t *testing.T) {
 			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 5}},
 		},
 	}
+	done := &pipeline.Maintenance
+	done.Compactions, done.ExpiredSnapshots, done.RemovedFiles, done.Orphans, done.Failures, done.RewrittenBytes, done.RemovedBytes = 1, 2, 3, 4, 5, 6, 7
+	done.Failing = make([]worker.MaintenanceFailure, 8)
 	meter := recorder{values: map[string]int64{}}
 	_, err := RegisterMetrics(meter, func() Status { return Status{Pipelines: []worker.Status{pipeline}} })
 	require.NoError(t, err)
 	require.Equal(t, map[string]int64{
+		"counter weir.maintenance event=compaction,pipeline=p":       1,
+		"counter weir.maintenance event=expired_snapshot,pipeline=p": 2,
+		"counter weir.maintenance event=removed_file,pipeline=p":     3,
+		"counter weir.maintenance event=orphan,pipeline=p":           4,
+		"counter weir.maintenance event=failure,pipeline=p":          5,
+		"counter weir.maintenance.data operation=rewrite,pipeline=p": 6,
+		"counter weir.maintenance.data operation=remove,pipeline=p":  7,
+		"gauge weir.maintenance.failing pipeline=p":                  8,
+
 		"gauge weir.pipeline.state pipeline=p,state=starting": 0,
 		"gauge weir.pipeline.state pipeline=p,state=standby":  0,
 		"gauge weir.pipeline.state pipeline=p,state=running":  0,

@@ -41,7 +41,7 @@ func (l Letter) fault(id string) string {
 		return fmt.Sprintf("it has format %d, and this release of Weir reads %d", l.Format, format)
 	case l.ID != id || id == "":
 		return "its id is not its file's name"
-	case !closesReview && l.Kind != cdc.Reread && l.Kind != cdc.Repair:
+	case !closesReview && !slices.Contains([]cdc.RequestKind{cdc.Reread, cdc.Repair, cdc.Compact, cdc.Publish}, l.Kind):
 		return "it is of no known kind"
 	case closesReview && l.Review == "":
 		return "it names no review"

@@ -16,7 +16,7 @@ import (
 type Expand func(path, text string) (string, error)
 
 // Skip is returned by an [Expand] to leave a value unset.
-var Skip = errors.New("skip this value") //nolint:staticcheck // A signal like fs.SkipDir.
+var Skip = errors.New("skip this value") //nolint:errname,revive,staticcheck // A signal like fs.SkipDir.
 
 // Aliases can make a small file huge, so every visit to a node is paid for.
 const (
@@ -150,6 +150,12 @@ func setScalar(target reflect.Value, text string, at place) (canonical any, err 
 		}
 		target.SetInt(number)
 		return number, nil
+	case target.Kind() == reflect.Bool:
+		if text = strings.TrimSpace(text); text != "true" && text != "false" {
+			return nil, at.refuse("must be true or false", "write one of those two words")
+		}
+		target.SetBool(text == "true")
+		return target.Bool(), nil
 	case target.Kind() == reflect.String:
 		target.SetString(text)
 		return text, nil

@@ -41,7 +41,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at place) 
 		if _, overridden := fields[key]; overridden {
 			continue
 		}
-		field, err := d.decode(e.value, target.Field(index), at.below(key, e.key.Line))
+		field, err := d.decode(e.value, target.FieldByIndex(index), at.below(key, e.key.Line))
 		if err != nil {
 			return Value{}, err
 		}
@@ -160,11 +160,11 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 }
 
 // keysOf returns a struct's keys in order, and the index of each one's field.
-func keysOf(structure reflect.Type) (keys []string, indexes map[string]int) {
-	indexes = map[string]int{}
-	for i := range structure.NumField() {
-		if key, _, _ := strings.Cut(structure.Field(i).Tag.Get("yaml"), ","); key != "" && key != "-" {
-			keys, indexes[key] = append(keys, key), i
+func keysOf(structure reflect.Type) (keys []string, indexes map[string][]int) {
+	indexes = map[string][]int{}
+	for _, field := range reflect.VisibleFields(structure) {
+		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
+			keys, indexes[key] = append(keys, key), field.Index
 		}
 	}
 	return keys, indexes

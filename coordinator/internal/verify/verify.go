@@ -112,6 +112,7 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 	if err := a.prepare(ctx); err != nil {
 		return Result{}, err
 	}
+	defer a.keepSnapshots()()
 	a.tally = newTally(a.held.schema, a.survey.unsupplied, a.Scratch)
 	defer a.tally.records.close()
 	if err := a.tallyLake(ctx); err != nil {

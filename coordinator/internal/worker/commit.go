@@ -33,6 +33,9 @@ type committer struct {
 	// published holds the last checkpoint that this epoch has published to each table.
 	published map[cdc.TableName]uint64
 	inbox     *inbox
+	// publishedAt holds when, for the tables that have a publish interval.
+	publishedAt map[cdc.TableName]time.Time
+	upkeep      *upkeep
 
 	everConnected bool
 }
@@ -48,6 +51,8 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	head := log.Head()
 	c := &committer{worker: w, owner: owner, log: log, journal: lineage.NewJournal(log), pauses: map[cdc.TableName]pause{}}
 	c.published, c.inbox, c.bookmark.Position = map[cdc.TableName]uint64{}, newInbox(w, head), head.Position
+	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
+	c.inbox.own = c.serve
 	return c, w.retry(ctx, func() error {
 		schemas, err := c.journal.Schemas(head)
 		if err != nil {
@@ -93,10 +98,14 @@ func (c *committer) keepLease(ctx context.Context) error {
 
 func (c *committer) commit(ctx context.Context, s stretch) error {
 	w := c.worker
+	defer w.takeTurn()()
+	c.giveUpOverdue()
 	next, err := c.draft(s)
 	if err != nil {
 		return err
 	}
+	next.Paced = c.anyPaced()
+	c.upkeep.record(next, c.log.Head())
 	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
 		return err
 	}
@@ -110,6 +119,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	}
 	w.board.committed(next)
 	c.inbox.committed(next.Requests)
+	c.upkeep.agenda.note(cdc.TableName{}, 1)
 	return nil
 }
 

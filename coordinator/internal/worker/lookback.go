@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/holds"
 	"github.com/weir/weir/lake"
 )
 
@@ -16,10 +17,18 @@ var _ cdc.Lookback = (*sink)(nil)
 func (s *sink) Pin(ctx context.Context, table cdc.TableName) (string, error) {
 	var shown lake.Snapshot
 	err := s.ask(ctx, func(c *committer) (err error) {
+		if c.hurry(table); c.anyDue() {
+			if err := c.publish(ctx); err != nil {
+				return err
+			}
+		}
+		defer c.worker.takeTurn()()
 		if _, behind := c.tables.states[table]; behind || c.tables.schemas[table] == nil {
 			return unavailable(table, "is not live and published")
 		}
-		shown, err = c.ownSnapshot(ctx, table)
+		if shown, err = c.ownSnapshot(ctx, table); err == nil && c.worker.Maintenance.Enabled {
+			_, err = holds.Place(c.worker.Lake, c.worker.Pipeline, holds.Hold{Snapshot: shown.ID, Checkpoint: c.log.Head().Number})
+		}
 		return err
 	})
 	if err != nil {
@@ -47,6 +56,7 @@ func (s *sink) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 	emptied := slices.ContainsFunc(s.decisions, func(d cdc.Decision) bool { return d.Table == table && d.Shard == "" && removesRows(d.Kind) })
 	if !emptied {
 		if err := s.ask(ctx, func(c *committer) (err error) {
+			defer c.worker.takeTurn()()
 			held, err = c.holdings(ctx, table)
 			return err
 		}); err != nil {

@@ -33,8 +33,12 @@ type pause struct {
 // paused or re-read, and holds up no other.
 func (c *committer) publish(ctx context.Context) error {
 	w := c.worker
-	cursors := c.tables.publishable()
-	maps.DeleteFunc(cursors, func(table cdc.TableName, _ uint64) bool { return time.Now().Before(c.pauses[table].until) })
+	defer c.upkeep.agenda.wake()
+	defer w.takeTurn()()
+	cursors, now := c.tables.publishable(), time.Now()
+	maps.DeleteFunc(cursors, func(table cdc.TableName, _ uint64) bool {
+		return now.Before(c.pauses[table].until) || c.waits(table, now)
+	})
 	finishing := context.WithoutCancel(ctx)
 	var changes map[cdc.TableName][]lake.Change
 	if err := w.retry(ctx, func() (err error) {
@@ -52,7 +56,7 @@ func (c *committer) publish(ctx context.Context) error {
 		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Barrier)
 		due := changes[table]
 		group.Go(func() error {
-			outcomes[i] = w.Lake.Publish(finishing, w.Index, lake.Publication{Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: due})
+			outcomes[i] = w.Lake.Publish(finishing, w.Index, lake.Publication{Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: due, Layout: w.settingsOf(table).Layout})
 			return nil
 		})
 	}
@@ -60,10 +64,11 @@ func (c *committer) publish(ctx context.Context) error {
 	maps.DeleteFunc(c.pauses, func(table cdc.TableName, _ pause) bool { return c.tables.states[table].Cursor == 0 })
 	for i, table := range names {
 		if due := changes[table]; outcomes[i] == nil && len(due) > 0 {
-			c.published[table] = due[len(due)-1].Checkpoint
+			c.notePublished(table, due[len(due)-1].Checkpoint)
 		}
 		c.settle(finishing, table, withheld[table], outcomes[i])
 	}
+	c.rereadDiverged(finishing)
 	w.board.showTables(c.tables.statuses())
 	return err
 }

@@ -24,6 +24,8 @@ type inbox struct {
 	// served holds the ids of committed requests whose files may still be there.
 	served   map[string]bool
 	reported string
+	// own takes the requests that are for the worker and not for its source.
+	own func(mailbox.Letter) (taken bool)
 }
 
 func newInbox(w *Worker, head *lineage.Checkpoint) *inbox {
@@ -83,13 +85,18 @@ func (in *inbox) offer(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	if in.own(letter) || w.Source == nil {
+		return nil
+	}
 	request, err := in.box.Unpack(ctx, letter)
 	if err != nil {
 		return err
 	}
 	if request.Kind == cdc.Repair {
 		// The index may describe the rows as they should be, and not as they are.
-		if err := w.Index.Forget(request.Table); err != nil {
+		release := w.takeTurn()
+		err := w.Index.Forget(request.Table)
+		if release(); err != nil {
 			return err
 		}
 	}

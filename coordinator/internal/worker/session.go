@@ -63,6 +63,9 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	sourceErr = <-finished
 	s.sink.discardUncommitted()
 	c.everConnected = c.everConnected || s.sink.connected.Load()
+	if commitErr == nil {
+		commitErr = c.flush(ctx)
+	}
 	if commitErr == nil && len(c.undecided) > 0 {
 		commitErr = c.commitDecisions(ctx)
 	}
@@ -101,12 +104,15 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 				s.sink.keepNextCut.Store(true)
 			}
 			s.sink.askForCut()
-			if len(c.pauses) > 0 {
+			if len(c.pauses) > 0 || c.anyDue() {
 				err = s.publish(ctx)
 			}
 		case <-polls.C:
 			if offered, _ := c.inbox.poll(ctx); offered { // It reports its own errors.
 				s.sink.askForCut()
+			}
+			if c.anyDue() || c.upkeep.anyDiverged() {
+				err = s.publish(ctx)
 			}
 		case decision := <-w.notes:
 			c.decide(decision)
@@ -137,6 +143,7 @@ func (s *session) commit(ctx context.Context, cut stretch) (committed bool, err 
 		return false, err
 	}
 	s.progressed = true
+	s.sink.discardAbandoned(s.committer.log.Head())
 	return true, s.publish(ctx)
 }
 

@@ -3,6 +3,7 @@ package worker
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -31,6 +32,9 @@ type staged struct {
 	segment lake.Segment
 	err     error
 	done    chan struct{}
+	// chunkAt is the checkpoint that was open when a chunk was staged. The sink's lock guards discarded.
+	chunkAt   uint64
+	discarded bool
 }
 
 // sink stages what a session's source delivers, and passes the cuts worth a
@@ -119,6 +123,9 @@ func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
 func (s *sink) begin(folder string, batch *cdc.Batch) (_ *staged, store func()) {
 	checkpoint := s.checkpoint.Load()
 	item := &staged{table: batch.Table, done: make(chan struct{})}
+	if folder == "chunks" {
+		item.chunkAt = checkpoint
+	}
 	s.mu.Lock()
 	s.uncommitted[item] = struct{}{}
 	s.mu.Unlock()
@@ -196,6 +203,11 @@ func (s *sink) claim(cut stretch) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if slices.ContainsFunc(items, func(item *staged) bool { return item.discarded }) {
+		s.failed = errors.New("a cut lists a chunk of a read that had ended")
+		s.abort(s.failed)
+		return false
+	}
 	for _, item := range items {
 		delete(s.uncommitted, item)
 	}

@@ -44,7 +44,8 @@ type Status struct {
 	// Tables is sorted by name.
 	Tables []TableStatus `json:"tables"`
 	// Totals counts since the process began.
-	Totals Totals `json:"totals"`
+	Totals      Totals            `json:"totals"`
+	Maintenance MaintenanceStatus `json:"maintenance,omitzero"`
 }
 
 // TableStatus is one table of a pipeline.

@@ -13,6 +13,9 @@ import (
 
 const maxStandbyPoll = time.Second
 
+// ErrBusy says that a run which is meant to end has found another node at work.
+var ErrBusy = errors.New("another node runs the pipeline")
+
 // claim is what a worker knows when it considers a takeover.
 type claim struct {
 	cluster    string
@@ -87,6 +90,7 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 	busy := &cdc.Problem{
 		Cause:  fmt.Sprintf("node %s is running this pipeline on the same lake", head.Owner.Node),
 		Remedy: "stop that node if this one should take over",
+		Err:    ErrBusy,
 	}
 	if !w.Lake.Local() {
 		busy.Cause += ", or has crashed"
@@ -104,6 +108,9 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 }
 
 func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {
+	if w.Source == nil {
+		w.Version = log.Head().Version
+	}
 	owned, err := newCommitter(ctx, w, log, lineage.Owner{
 		Epoch: log.Head().Owner.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment,
 		Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds(),

@@ -26,6 +26,8 @@ type Wait struct {
 	// table still has to show, or 0 while a read keeps that unknown. It does not
 	// move with the head, which a busy table would never be seen to equal.
 	owed map[cdc.TableName]uint64
+	// hurried is set once a table may be waiting for its publish interval, and holds those that were asked not to.
+	hurried map[cdc.TableName]bool
 }
 
 // Check returns the log's head, and what is still missing or "". A table that is
@@ -41,6 +43,9 @@ func (w *Wait) Check(ctx context.Context) (head *lineage.Checkpoint, missing str
 		return nil, "", err
 	}
 	tables := newTables(schemas, head.Tables)
+	if head.Paced && w.hurried == nil {
+		w.hurried = map[cdc.TableName]bool{}
+	}
 	if w.owed == nil {
 		if missing, err := w.begin(head, tables); w.owed == nil {
 			return head, missing, err
@@ -78,6 +83,7 @@ func (w *Wait) lacks(ctx context.Context, log string, t *tables, table cdc.Table
 		return "", err
 	}
 	if shown.Log != log || shown.Checkpoint < owed {
+		w.hurry(table)
 		return fmt.Sprintf("checkpoint %d is not yet published to %s", owed, table), nil
 	}
 	return "", nil

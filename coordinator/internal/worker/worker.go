@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -27,6 +28,8 @@ import (
 const maxCatchUpRounds = 4
 
 const maxNotes = 1024
+
+const checkpointsPerFolder = 1000
 
 var errStoppedEarly = errors.New("stopped before it had caught up; run it again to carry on")
 
@@ -44,11 +47,15 @@ type Config struct {
 	// TakeoverAfter is this worker's lease: how long others wait on a still log.
 	TakeoverAfter time.Duration
 	UntilCaughtUp bool
+	Maintenance   Maintenance
+	// Settings may be nil. It is called from several goroutines.
+	Settings func(cdc.TableName) TableSettings
 	// TakeOver is the operator's word that the owner is to be fenced.
 	TakeOver bool
 
-	Lake   *lake.Lake
-	Index  *lake.Index
+	Lake  *lake.Lake
+	Index *lake.Index
+	// Source is nil for a worker that only serves requests to compact, does all maintenance once, and ends.
 	Source cdc.Source
 	Logger *slog.Logger
 }
@@ -59,6 +66,8 @@ type Worker struct {
 	board board
 	pace  pace
 	notes chan cdc.Decision
+	// turn is held to use the log, the index or a table's head.
+	turn sync.Mutex
 }
 
 // pace holds the delays that are not configured.
@@ -67,11 +76,14 @@ type pace struct {
 	mailbox                time.Duration
 	// idleCut is the least time between checkpoints that only move the position.
 	idleCut time.Duration
+	// settle and idle are those of maintenance's rhythms.
+	settle, idle time.Duration
 }
 
 // New returns a worker that has not started.
 func New(config Config) *Worker {
 	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
+	w.pace.settle, w.pace.idle = config.Maintenance.delays()
 	w.notes = make(chan cdc.Decision, maxNotes)
 	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
 	return w
@@ -135,6 +147,10 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.Source == nil {
+		return owned.upkeep.runOnce(ctx)
+	}
+	defer owned.upkeep.start(ctx)()
 	for round := 1; ; round++ {
 		if err := w.follow(ctx, owned); err != nil {
 			return err
@@ -184,6 +200,5 @@ func (w *Worker) path(elements ...string) string {
 
 // stagedPath is unique, and carries the epoch so that a fenced owner's orphans can be told.
 func (w *Worker) stagedPath(folder string, epoch, checkpoint uint64) string {
-	const checkpointsPerFolder = 1000
 	return w.path(folder, fmt.Sprint(checkpoint/checkpointsPerFolder), fmt.Sprintf("%d-%d-%s", epoch, checkpoint, uuid.New()))
 }

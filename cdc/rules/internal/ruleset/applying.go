@@ -1,0 +1,27 @@
+package ruleset
+
+import (
+	"slices"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Applying returns the places of the rules that match a lake table's name, or a source table that
+// goes into it. It goes by the rules alone: a pattern's own text stands for the tables that it matches.
+func (s *Set) Applying(lake cdc.TableName) (places []int) {
+	names := []cdc.TableName{lake}
+	for _, r := range s.rules {
+		written, _ := cdc.ParseTableName(r.match.Text)
+		for _, source := range []cdc.TableName{written, {Namespace: written.Namespace, Name: lake.Name}} {
+			if s.Route(source).Table == lake {
+				names = append(names, source)
+			}
+		}
+	}
+	for i, r := range s.rules {
+		if slices.ContainsFunc(names, r.match.Match) {
+			places = append(places, i)
+		}
+	}
+	return places
+}

@@ -1,0 +1,153 @@
+package worker
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+)
+
+var enduranceCommits = flag.Int("commits", 10_000, "the commits of TestLakeTenThousandCommits")
+
+const (
+	enduranceRows    = 500_000
+	updatesPerCommit = 100
+	enduranceLimit   = 1.5
+)
+
+// churn is a table whose rows are updated at random.
+type churn struct {
+	draw   *rand.Rand
+	values []uint64
+}
+
+func (c *churn) row(id int) string {
+	return fmt.Sprintf("%09d,%x,note %d", id, c.values[id], c.values[id]%1000)
+}
+
+func (c *churn) load(ctx context.Context, sink cdc.Sink, table cdc.TableName) error {
+	sink.Decide(cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: wider})
+	rows := make([]string, len(c.values))
+	for id := range rows {
+		rows[id] = c.row(id)
+	}
+	return sink.Append(ctx, &cdc.Batch{Table: table, Schema: wider, After: images(wider, rows)})
+}
+
+func (c *churn) update(ctx context.Context, sink cdc.Sink) error {
+	changes := make([]string, updatesPerCommit)
+	for i := range changes {
+		id := c.draw.IntN(len(c.values))
+		before := c.row(id)
+		c.values[id] = c.draw.Uint64()
+		changes[i] = before + ">" + c.row(id)
+	}
+	return sink.Append(ctx, batchOf(orders, wider, changes...))
+}
+
+// timeScan returns the least CPU time of a few full scans through iceberg-go, and the snapshot's files.
+func (r *rig) timeScan(table cdc.TableName) (least time.Duration, files int64) {
+	current, err := r.lake.Snapshot(r.Context(), table)
+	require.NoError(r, err)
+	statistics, err := r.lake.Statistics(r.Context(), table, current.ID)
+	require.NoError(r, err)
+	least = time.Hour
+	for range 5 {
+		began, rows := processCPU(), int64(0)
+		scanned, err := r.lake.Scan(r.Context(), table, lake.ScanOptions{})
+		require.NoError(r, err)
+		for batch, err := range scanned.Batches {
+			require.NoError(r, err)
+			rows += batch.NumRows()
+		}
+		least = min(least, processCPU()-began)
+		require.EqualValues(r, enduranceRows, rows)
+	}
+	return least, statistics.DataFiles + statistics.DeleteFiles
+}
+
+// Commits come as fast as they can, so maintenance has no budget: it would get a fiftieth of its usual time for each.
+func TestLakeTenThousandCommits(t *testing.T) {
+	if !*long {
+		t.Skip("use -long")
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	r, table := newRig(t), &churn{rand.New(rand.NewPCG(1, 1)), make([]uint64, enduranceRows)}
+	for id := range table.values {
+		table.values[id] = table.draw.Uint64()
+	}
+	tenth, paused, resumed := *enduranceCommits/10, make(chan struct{}), make(chan struct{})
+	source := scripted(func(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
+		if from.Position.ByGTID {
+			return &cdc.Problem{Cause: "a session failed", Permanent: true}
+		}
+		err := table.load(ctx, sink, orders)
+		for commit := 0; commit <= *enduranceCommits && err == nil; commit++ {
+			if err = table.update(ctx, sink); err == nil {
+				err = sink.Cut(ctx, cdc.Cut{Bookmark: cdc.Bookmark{Position: positionAt(commit)}})
+			}
+			if commit%tenth == 0 {
+				paused <- struct{}{}
+				<-resumed
+			}
+		}
+		for err == nil {
+			<-sink.Due()
+			err = sink.Cut(ctx, cdc.Cut{Bookmark: cdc.Bookmark{Position: positionAt(*enduranceCommits)}})
+		}
+		return err
+	})
+	const retention = 2 * time.Second
+	run := r.start(r.worker(Config{Source: source, Maintenance: Maintenance{
+		Enabled: true, SnapshotRetention: retention, FullHistory: retention, JournalRetention: retention, JournalLimit: time.Hour, OrphanAge: time.Hour,
+	}}))
+
+	var costs []time.Duration
+	var files []int
+	var since time.Duration
+	for part := 0; part <= 10; part++ {
+		<-paused
+		r.untilShown(orders, part*tenth)
+		if part > 0 {
+			costs, files = append(costs, (processCPU()-since)/time.Duration(tenth)), append(files, len(r.filesBelow("")))
+			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse", part*tenth, costs[part-1].Seconds()*1000, files[part-1])
+		}
+		since = processCPU()
+		resumed <- struct{}{}
+	}
+	r.stop(run)
+	t.Logf("maintenance: %+v", run.Status().Maintenance)
+
+	fresh := cdc.TableName{Namespace: "shop", Name: "fresh"}
+	require.NoError(t, r.catchUp(scripted(func(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
+		if err := table.load(ctx, sink, fresh); err != nil {
+			return err
+		}
+		return sink.Cut(ctx, cdc.Cut{Bookmark: from, CaughtUp: true})
+	})))
+	agedScan, agedFiles := r.timeScan(orders)
+	freshScan, _ := r.timeScan(fresh)
+	ratios := map[string]float64{
+		"CPU a commit, last tenth to first":                              costs[9].Seconds() / costs[0].Seconds(),
+		"files, most of the last three tenths to most of the first five": float64(slices.Max(files[7:])) / float64(slices.Max(files[:5])),
+		"full scan, to a fresh copy":                                     agedScan.Seconds() / freshScan.Seconds(),
+	}
+	t.Logf("full scan: %s of CPU over %d files, and %s for a fresh copy", agedScan, agedFiles, freshScan)
+	for _, name := range slices.Sorted(maps.Keys(ratios)) {
+		t.Logf("%s: %.2f (limit %.1f)", name, ratios[name], enduranceLimit)
+		assert.LessOrEqual(t, ratios[name], enduranceLimit, name)
+	}
+	assert.True(t, slices.Equal(r.scan(fresh, 0), r.scan(orders, 0)), "the table differs from its source")
+	assert.Zero(t, run.Status().Maintenance.Failures)
+}

@@ -1,0 +1,100 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/holds"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// findTables also finds those that the source has dropped, whose history has yet to expire.
+func (u *upkeep) findTables(ctx context.Context) error {
+	log := u.log()
+	schemas, err := lineage.NewJournal(log).Schemas(log.Head())
+	if err != nil {
+		return err
+	}
+	for table := range schemas {
+		u.agenda.note(table, 0)
+	}
+	all, err := u.Lake.Tables(ctx)
+	for _, table := range all {
+		if schemas[table] != nil || table.Namespace == lineage.Namespace {
+			continue
+		}
+		// A table that cannot be loaded is most likely somebody else's.
+		if owner, err := u.Lake.Owner(ctx, table); err == nil && owner == u.Pipeline {
+			u.agenda.note(table, 0)
+		}
+	}
+	return err
+}
+
+func (u *upkeep) expireSnapshots(ctx context.Context, table cdc.TableName, thorough bool) error {
+	retention := lake.Retention{Total: u.Maintenance.SnapshotRetention, Unbroken: u.Maintenance.FullHistory, Lazy: !thorough, Now: time.Now()}
+	if due, err := u.Lake.Expirable(ctx, table, u.Pipeline, retention); err != nil || !due {
+		return err
+	}
+	var expiry lake.Expiry
+	if err := u.asOwner(ctx, func(ctx context.Context) (err error) {
+		expiry, err = u.Lake.Expire(ctx, table, u.Pipeline, func() (_ lake.Retention, err error) {
+			retention.Held, err = u.heldSnapshots(u.committer.log.Head())
+			return retention, err
+		})
+		return err
+	}); err != nil {
+		return err
+	}
+	u.count(lineage.Tally{ExpiredSnapshots: int64(expiry.Snapshots())})
+	return u.removed(expiry.Purge(ctx))
+}
+
+// heldSnapshots also releases the holds that have served. A pin has once a later checkpoint
+// has no read under way, which a fenced worker's head cannot say of its successor's pins.
+func (u *upkeep) heldSnapshots(head *lineage.Checkpoint) (held []int64, err error) {
+	all, err := holds.List(u.Lake, u.Pipeline)
+	reading := false
+	for _, state := range head.Tables {
+		reading = reading || state.Stale.Cause != "" && state.Stale.Remedy == ""
+	}
+	for _, hold := range all {
+		// A source may cut once more between a pin and the read that it is for.
+		pinned := hold.Checkpoint != 0 && (reading || head.Number <= hold.Checkpoint+1)
+		if pinned || time.Now().Before(hold.Until) {
+			held = append(held, hold.Snapshot)
+		} else {
+			_ = hold.Release(u.Lake) // The next expiry tries again.
+		}
+	}
+	return held, err
+}
+
+func (u *upkeep) sweepTable(ctx context.Context, table cdc.TableName) error {
+	return u.removedOrphans(u.Lake.RemoveOrphans(ctx, table, u.Pipeline, lake.Sweep{
+		Before: time.Now().Add(-u.Maintenance.OrphanAge),
+		Settle: func() ([]lake.File, error) { return u.unpublishedFiles(ctx, table) },
+	}))
+}
+
+// unpublishedFiles returns the staged files that this or any later owner may publish to a table,
+// of all that are in the log by now.
+func (u *upkeep) unpublishedFiles(ctx context.Context, table cdc.TableName) (files []lake.File, err error) {
+	log, err := u.confirmedLog(ctx)
+	if err != nil || log.Head().Tables[table].Cursor == 0 {
+		return nil, err
+	}
+	for checkpoint, err := range log.From(ctx, log.Head().Tables[table].Cursor) {
+		if err != nil {
+			return nil, err
+		}
+		change := checkpoint.Changes[table]
+		for _, segment := range slices.Concat(change.Chunks, change.Segments) {
+			files = append(files, segment.After)
+		}
+	}
+	return files, nil
+}
