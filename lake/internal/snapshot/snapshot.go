@@ -63,7 +63,7 @@ func Write(files *store.Store, base table.Metadata, change Change) (int64, []tab
 		SequenceNumber: base.LastSequenceNumber() + 1,
 		// A clock that steps back must not reorder history.
 		TimestampMs:  max(time.Now().UnixMilli(), base.LastUpdatedMillis()),
-		ManifestList: fmt.Sprintf("%s/metadata/snap-%d-%s.avro", base.Location(), w.snapshotID, uuid.New()),
+		ManifestList: fmt.Sprintf("%s/metadata/snap-%d-1-%s.avro", base.Location(), w.snapshotID, uuid.New()),
 		Summary:      summarize(parent, change, w.removed),
 		SchemaID:     &change.Schema.ID,
 	}
