@@ -97,6 +97,9 @@ type Column struct {
 	ID   int    `json:"id"`
 	Name string `json:"name"`
 	Type Type   `json:"type"`
+	// Default is what the rows from before the column hold in it, as Iceberg spells a
+	// value in JSON. Empty means null. A source sets it only where [Defaults] allows.
+	Default string `json:"default,omitempty"`
 }
 
 // Schema is the shape of a table's rows. It is not changed once it is shared.

@@ -57,7 +57,10 @@ func (c *Compaction) choose(ctx context.Context, options CompactionOptions) (wor
 	}
 	partitions := map[string][]candidate{}
 	for _, file := range c.files.data {
-		partition := layout.PartitionOf(file)
+		var partition string // The files of all earlier specs are divided anew together.
+		if int(file.SpecID()) == c.base.Metadata.DefaultPartitionSpec() {
+			partition = layout.PartitionOf(file)
+		}
 		partitions[partition] = append(partitions[partition], candidate{file, deleted[file.FilePath()]})
 	}
 	var groups [][]candidate
@@ -67,6 +70,7 @@ func (c *Compaction) choose(ctx context.Context, options CompactionOptions) (wor
 		}
 	}
 	c.admit(groups)
+	c.more = c.more || options.Everything && partitions[""] != nil
 	return c.chooseDeletes(counts, options) || len(c.inputs) > 0, nil
 }
 

@@ -28,11 +28,13 @@ func idsOf(columns []cdc.Column) []int {
 }
 
 // conform gives columns, as they were read from a file, the types that are wanted.
-func conform(rows int, read []arrow.Array, wanted []cdc.Column) ([]arrow.Array, error) {
-	columns := make([]arrow.Array, len(wanted))
+func conform(rows int, read []arrow.Array, wanted []cdc.Column) (columns []arrow.Array, err error) {
+	columns = make([]arrow.Array, len(wanted))
 	for i, column := range wanted {
 		if read[i] == nil {
-			columns[i] = columnar.Nulls(column.Type, rows)
+			if columns[i], err = columnar.Missing(column, rows); err != nil {
+				return nil, err
+			}
 		} else if columns[i] = columnar.Widen(read[i], column.Type); columns[i] == nil {
 			return nil, fmt.Errorf("%w: column %s is stored as %s, which does not widen to %s", cdc.ErrUnavailable, column.Name, read[i].DataType(), column.Type)
 		}

@@ -113,3 +113,6 @@ func reservedProperty(key string) (remedy string) {
 	}
 	return ""
 }
+
+// TakesDefaults reports whether the layout's format has a place for a [cdc.Column.Default].
+func (y Layout) TakesDefaults() bool { return y.FormatVersion >= snapshot.VectorVersion }

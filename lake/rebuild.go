@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
+	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/keyindex"
 	"github.com/weir/weir/lake/internal/keys"
 	"github.com/weir/weir/lake/internal/store"
@@ -113,7 +114,14 @@ func (s keyScan) apply(ctx context.Context, wanted func(location string) bool, u
 
 func (s keyScan) addKeys(ctx context.Context, spill *keys.Spiller, file liveFile, first uint64) error {
 	ids, position := keys.Columns(s.schema), uint32(0)
-	return s.files.lake.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) error {
+	return s.files.lake.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) (err error) {
+		for i, id := range ids {
+			if columns[i] == nil {
+				if columns[i], err = columnar.Missing(s.schema.Columns[s.schema.Index(id)], rows); err != nil {
+					return err
+				}
+			}
+		}
 		encoder, err := keys.NewEncoder(s.schema, columns)
 		for row := 0; row < rows && err == nil; row, position = row+1, position+1 {
 			if !file.deleted.Contains(position) {

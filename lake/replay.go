@@ -15,7 +15,7 @@ import (
 )
 
 // Replay returns the batch that was staged as a segment, with the columns of schema.
-// They are found by id: one that it lacks is null, and one that it has narrower is widened.
+// They are found by id: one that it lacks has its default, and one that it has narrower is widened.
 func (l *Lake) Replay(ctx context.Context, table cdc.TableName, schema *cdc.Schema, segment Segment) (*cdc.Batch, error) {
 	batch := &cdc.Batch{Table: table, Schema: schema, Shard: segment.Shard, NulledDates: segment.NulledDates}
 	var err error

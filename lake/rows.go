@@ -95,7 +95,7 @@ func beforeRewrites(metadata table.Metadata, s *table.Snapshot) (origin *table.S
 // Rows visits exactly the rows of a snapshot, as after images with their origins,
 // in batches of at most 16 MiB or one row. A batch may be kept, and may mix shards.
 //
-// The schema's columns are found by id: one that the snapshot lacks is null, and
+// The schema's columns are found by id: one that the snapshot lacks has its default, and
 // one that it has narrower is widened. The error is cdc.ErrUnavailable if the
 // snapshot is gone or cannot be read so, and then also ErrDamaged or ErrDiverged if that is why.
 func (l *Lake) Rows(ctx context.Context, name cdc.TableName, snapshotID int64, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
@@ -127,6 +127,8 @@ func (l *Lake) readSnapshot(ctx context.Context, name cdc.TableName, id int64, w
 	for i, id := range ids {
 		if field, ok := had.FindFieldByID(id); !ok || isRetained(cdc.Column{Name: field.Name}) {
 			ids[i] = noField
+		} else {
+			wanted[i].Default = defaultOf(field)
 		}
 	}
 	files, err := l.liveFiles(ctx, name, found)

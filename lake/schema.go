@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -35,6 +36,9 @@ func icebergFields(columns []cdc.Column) []iceberg.NestedField {
 	fields := make([]iceberg.NestedField, len(columns))
 	for i, column := range columns {
 		fields[i] = iceberg.NestedField{ID: column.ID, Name: column.Name, Type: icebergType(column.Type)}
+		if column.Default != "" {
+			_ = json.Unmarshal([]byte(column.Default), &fields[i].InitialDefault) // reshape has checked it.
+		}
 	}
 	return fields
 }
@@ -83,9 +87,17 @@ func columnsOf(schema *iceberg.Schema) []cdc.Column {
 		} else if icebergType(t) == nil {
 			t = cdc.Type{}
 		}
-		columns[i] = cdc.Column{ID: field.ID, Name: field.Name, Type: t}
+		columns[i] = cdc.Column{ID: field.ID, Name: field.Name, Type: t, Default: defaultOf(field)}
 	}
 	return columns
+}
+
+func defaultOf(field iceberg.NestedField) string {
+	if field.InitialDefault == nil {
+		return ""
+	}
+	text, _ := json.Marshal(field.InitialDefault) // It came from JSON.
+	return string(text)
 }
 
 // adoptSchema returns the schema with these columns, and the updates that make it the table's.

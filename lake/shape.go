@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
+	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/filter"
 	"github.com/weir/weir/lake/internal/layout"
 	"github.com/weir/weir/lake/internal/snapshot"
@@ -61,7 +62,16 @@ func reshape(ctx context.Context, base *catalog.Table, log string, next *step, y
 	if err != nil {
 		return nil, err
 	}
-	if version := max(y.FormatVersion, snapshot.FormatVersion); old.Version() < version {
+	version := max(y.FormatVersion, snapshot.FormatVersion)
+	for _, column := range s.columns {
+		if column.Default != "" {
+			version = snapshot.VectorVersion // It was given while the layout asked for that.
+			if _, err := columnar.Missing(column, 1); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if old.Version() < version {
 		s.updates = append(s.updates, table.NewUpgradeFormatVersionUpdate(version))
 	}
 	_, evolving := adoptSchema(old, slices.Concat(s.columns, retained))

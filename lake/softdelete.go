@@ -101,7 +101,9 @@ func (c carrier) carryFile(ctx context.Context, file liveFile, ids []int) error 
 	return c.excuse(ctx, c.lake.readLive(ctx, file, ids, func(rows int, columns []arrow.Array) (err error) {
 		for i, column := range wanted {
 			if columns[i] == nil {
-				columns[i] = columnar.Nulls(column.Type, rows)
+				if columns[i], err = columnar.Missing(column, rows); err != nil {
+					return err
+				}
 			} else if columns[i] = columnar.Widen(columns[i], column.Type); columns[i] == nil {
 				if slices.Contains(c.schema.Key, column.ID) {
 					return errNoKey

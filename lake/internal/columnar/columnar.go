@@ -4,6 +4,8 @@ package columnar
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,6 +20,22 @@ func Nulls(t cdc.Type, rows int) arrow.Array {
 	builder := array.NewBuilder(memory.NewGoAllocator(), t.Arrow())
 	builder.AppendNulls(rows)
 	return builder.NewArray()
+}
+
+// Missing returns what the rows of a file that lacks a column hold in it.
+func Missing(column cdc.Column, rows int) (arrow.Array, error) {
+	if column.Default == "" {
+		return Nulls(column.Type, rows), nil
+	}
+	one, _, err := array.FromJSON(memory.NewGoAllocator(), column.Type.Arrow(), strings.NewReader("["+column.Default+"]"))
+	if err != nil || one.Len() != 1 {
+		return nil, fmt.Errorf("the default of column %s is not of type %s", column.Name, column.Type)
+	}
+	all, err := Take(context.Background(), []arrow.Array{one}, make([]int32, rows))
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
 }
 
 // Booleans returns a column without nulls.

@@ -16,6 +16,8 @@ type carried struct {
 	// Fill is the constant of an added column, if Filled.
 	Fill   []byte `json:"fill,omitempty"`
 	Filled bool   `json:"filled,omitempty"`
+	// initial is the cdc.Column.Default that stands in for a fill.
+	initial string
 }
 
 // carry maps a table's rows to a new layout, or says why the lake's copy of them is not enough.

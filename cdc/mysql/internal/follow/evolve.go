@@ -45,7 +45,7 @@ func (f *follower) evolve(effects []ddl.Effect, suspicion string) error {
 
 // prepareSteps brings the lake to the state just before the statement, as far as its steps need that.
 func (f *follower) prepareSteps(all fates) ([]*step, error) {
-	steps := f.plan(all, f.Follows)
+	steps := f.planWithSink(all)
 	needsCut := func(s *step) bool {
 		t := f.tables[s.name]
 		return s.action == Rewrite || s.action != Keep && s.action != Reread && t != nil && (t.dirty || t.doubts != nil)
@@ -65,7 +65,7 @@ func (f *follower) prepareSteps(all fates) ([]*step, error) {
 			}
 		}
 	}
-	if steps = f.plan(all, f.Follows); slices.ContainsFunc(steps, needsCut) {
+	if steps = f.planWithSink(all); slices.ContainsFunc(steps, needsCut) {
 		if err := f.cut(); err != nil {
 			return nil, err
 		}

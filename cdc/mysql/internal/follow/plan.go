@@ -124,6 +124,9 @@ func (s *step) schema(t *table) *cdc.Schema {
 			}
 			return nil
 		})
+		for place, field := range s.fields {
+			schema.Columns[place].Default = cmp.Or(field.initial, schema.Columns[place].Default)
+		}
 	}
 	if s.copy != nil {
 		schema.Partial = s.copy.Schema.Partial

@@ -130,7 +130,7 @@ func (t *table) schemaFor(layout *rows.Layout, was func(place int) *cdc.Column) 
 	for place, field := range layout.Fields() {
 		column := cdc.Column{Name: field.Name, Type: field.Type}
 		if old := was(place); old != nil && old.Type.WidensTo(field.Type) {
-			column.ID = old.ID
+			column.ID, column.Default = old.ID, old.Default
 		} else {
 			lastID++
 			column.ID = lastID

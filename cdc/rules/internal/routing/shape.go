@@ -86,6 +86,9 @@ func (s shape) keyNames() string {
 // column returns a source column as it is past the door.
 func (f *feed) column(place int) column {
 	c := column{f.Schema.Columns[place], f.Forms[f.Schema.Columns[place].ID]}
+	if c.Form != plain {
+		c.Default = ""
+	}
 	if c.Form.hashed() {
 		c.Type = cdc.Type{Kind: cdc.String}
 	}

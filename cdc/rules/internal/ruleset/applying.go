@@ -25,3 +25,8 @@ func (s *Set) Applying(lake cdc.TableName) (places []int) {
 	}
 	return places
 }
+
+// NamesColumns reports whether any rule keeps, excludes or masks columns.
+func (s *Set) NamesColumns() bool {
+	return slices.ContainsFunc(s.rules, func(r *rule) bool { return len(r.kept)+len(r.excluded)+len(r.null)+len(r.hashed) > 0 })
+}
