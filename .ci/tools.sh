@@ -10,6 +10,11 @@ MYSQL_9_VERSION=9.6.0
 # A series, because Debian withdraws a release when it makes the next.
 MARIADB_VERSION=10.11
 PYTHON_VERSION=3.11
+MINIO_VERSION=2025.01.20.14.49.07
+POSTGRESQL_VERSION=18.6
+SEAWEEDFS_VERSION=4.18
+FAKE_GCS_VERSION=v1.56.1
+AZURITE_VERSION=3.37.0
 SHELLCHECK_VERSION=0.11.0
 
 tools=$PWD/.tools
@@ -53,6 +58,11 @@ python_create() {
 # go_install PACKAGE FOLDER
 go_install() {
 	GOBIN=$2 go install "$1"
+}
+
+# npm_install PACKAGE FOLDER
+npm_install() {
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$2" "$1"
 }
 
 # mysql_create VERSION FOLDER
@@ -111,6 +121,28 @@ use_pyiceberg() {
 		export WEIR_PYTHON="$tools/python/bin/python"
 	fi
 	command -v "$WEIR_PYTHON" >/dev/null
+}
+
+# use_program VARIABLE PATH NAME PIN COMMAND... provides a tool, and sets VARIABLE to PATH within it.
+use_program() {
+	variable=$1 program=$2
+	shift 2
+	if provide "$@"; then
+		export "$variable=$folder/$program"
+	else
+		skip "the tests that need $1"
+	fi
+}
+
+# The object stores and catalogs of the suite lake.
+use_storage_servers() {
+	use_program WEIR_MINIO bin/minio minio "$MINIO_VERSION" conda_create "minio-server=$MINIO_VERSION"
+	use_program WEIR_POSTGRES bin/postgres postgresql "$POSTGRESQL_VERSION" conda_create "postgresql=$POSTGRESQL_VERSION"
+	use_program WEIR_SEAWEEDFS bin/weed seaweedfs "$SEAWEEDFS_VERSION" conda_create "seaweedfs=$SEAWEEDFS_VERSION"
+	use_program WEIR_FAKE_GCS fake-gcs-server fake-gcs-server "$FAKE_GCS_VERSION" go_install "github.com/fsouza/fake-gcs-server@$FAKE_GCS_VERSION"
+	use_program WEIR_AZURITE node_modules/.bin/azurite-blob azurite "$AZURITE_VERSION" npm_install "azurite@$AZURITE_VERSION"
+	use_program WEIR_STORAGE_PYTHON bin/python python-storage "$(cat .ci/requirements.txt .ci/requirements-storage.txt | cksum)" \
+		python_create .ci/requirements-storage.txt
 }
 
 use_golangci_lint() {

@@ -30,8 +30,10 @@ type adapter struct {
 	// Absent is a bucket that does not exist, and Strangers are properties that are refused.
 	Absent    string
 	Strangers bucket.Properties
-	// Racy says that the catalog is known to lose commits that arrive together.
+	// Racy says that the catalog does not keep apart commits that arrive together.
 	Racy bool
+	// PlainNames says that it takes only names of a-z, 0-9 and _.
+	PlainNames bool
 }
 
 type adapters map[string]func(*testing.T) adapter
@@ -39,9 +41,9 @@ type adapters map[string]func(*testing.T) adapter
 func (all adapters) each(t *testing.T, test func(*testing.T, adapter)) {
 	t.Parallel()
 	if described := os.Getenv("WEIR_CONTRACT"); described != "" {
-		var real adapter
-		require.NoError(t, json.Unmarshal([]byte(described), &real))
-		all = adapters{"server": func(*testing.T) adapter { return real }}
+		var server adapter
+		require.NoError(t, json.Unmarshal([]byte(described), &server))
+		all = adapters{"server": func(*testing.T) adapter { return server }}
 	}
 	for name, start := range all {
 		t.Run(name, func(t *testing.T) { test(t, start(t).rooted(t)) })

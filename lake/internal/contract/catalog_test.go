@@ -72,7 +72,7 @@ func TestCatalogKeepsNamesFieldIDsAndProperties(t *testing.T) {
 	catalogs().each(t, func(t *testing.T, a adapter) {
 		writer, reader, namespace := a.connect(t), a.connect(t), unique()
 		want := []cdc.TableName{{Namespace: namespace, Name: "log_a_1"}, {Namespace: namespace, Name: "orders"}}
-		if !a.Racy {
+		if !a.PlainNames {
 			want = append(want, cdc.TableName{Namespace: namespace + "X", Name: "É a+b'; --%2F"})
 		}
 		for _, name := range want {
