@@ -28,6 +28,7 @@ type commit struct {
 	step  *step
 	shape *shape
 	files *placer
+	seat  *seat
 
 	deletes    deleteEdit
 	superseded int64
@@ -91,7 +92,7 @@ func (c *commit) publish(ctx context.Context, index *Index) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.lake.catalog.Commit(ctx, c.base, updates)
+	err = c.seat.commit(ctx, c.lake.catalog, c.base, updates)
 	if carried.settle(err); err != nil || resolved == nil {
 		return err
 	}

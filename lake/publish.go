@@ -70,6 +70,10 @@ type Publication struct {
 	Changes []Change
 	// Layout takes effect with the first change that is published.
 	Layout Layout
+	// Alone keeps a table that is likely to fail out of the others' commit in [Lake.PublishAll].
+	Alone bool
+
+	seat *seat
 }
 
 // Publish applies the changes above the table's mark, and creates the table if need
@@ -124,6 +128,9 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	c, err := l.newCommit(ctx, base, p.Log, s, p.Layout)
 	if err != nil {
 		return false, err
+	}
+	if !more {
+		c.seat = p.seat
 	}
 	return !more, c.publish(ctx, index)
 }

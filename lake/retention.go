@@ -106,6 +106,19 @@ func tenures(metadata table.Metadata, byID map[int64]table.Snapshot) []tenure {
 	return all
 }
 
+// currentAt finds a snapshot by time also behind a gap, where Iceberg's own log of them ends.
+func currentAt(metadata table.Metadata, then time.Time) (id int64, found bool) {
+	if metadata.CurrentSnapshot() == nil {
+		return 0, false
+	}
+	for _, t := range tenures(metadata, snapshotsByID(metadata)) {
+		if t.TimestampMs <= then.UnixMilli() && then.Before(t.until) {
+			return t.SnapshotID, true
+		}
+	}
+	return 0, false
+}
+
 func snapshotsByID(metadata table.Metadata) map[int64]table.Snapshot {
 	byID := map[int64]table.Snapshot{}
 	for _, s := range metadata.Snapshots() {

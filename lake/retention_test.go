@@ -88,19 +88,11 @@ func TestHistoryThinsWithAgeAndStaysSmall(t *testing.T) {
 		retention.Lazy = false
 		l.expire(retention)
 		require.Nil(t, l.SnapshotByID(beforeReset))
-		past := tenures(l.Metadata, snapshotsByID(l.Metadata))
-		showsAt := func(then time.Time) bool {
-			for _, was := range past {
-				if time.UnixMilli(was.TimestampMs).Before(then) && !then.After(was.until) {
-					return true
-				}
-			}
-			return false
-		}
 		for ago := time.Hour; ago < 5*day; ago += time.Hour {
 			then := time.Now().Add(-ago).Truncate(time.Hour)
 			age := time.Since(then)
-			require.Equal(t, age < day || age < retention.Total && then.Equal(then.Truncate(day)), showsAt(then), "%s ago", age)
+			_, shows := currentAt(l.Metadata, then)
+			require.Equal(t, age < day || age < retention.Total && then.Equal(then.Truncate(day)), shows, "%s ago", age)
 		}
 	})
 }

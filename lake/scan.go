@@ -130,6 +130,9 @@ func scanPoint(source *table.Table, options ScanOptions) (table.ScanOption, erro
 		if snapshot := source.SnapshotAsOf(options.AsOf.UnixMilli(), true); snapshot != nil {
 			return table.WithSnapshotID(snapshot.SnapshotID), nil
 		}
+		if kept, found := currentAt(source.Metadata(), options.AsOf); found {
+			return table.WithSnapshotID(kept), nil
+		}
 		return nil, noSuchSnapshot(source, "as old as "+options.AsOf.UTC().Format(time.RFC3339Nano))
 	}
 	if source.SnapshotByID(id) == nil {

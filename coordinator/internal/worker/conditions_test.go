@@ -20,7 +20,7 @@ type outage struct {
 }
 
 func (o *outage) intercept(operation, target string, do func() error) error {
-	if o.on.Load() && operation == "catalog-commit" && target == o.table.String() {
+	if o.on.Load() && operation == "catalog-commit" && strings.Contains(target, o.table.String()) {
 		return errInjected
 	}
 	return do()

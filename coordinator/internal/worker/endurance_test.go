@@ -2,12 +2,14 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +23,7 @@ import (
 var enduranceCommits = flag.Int("commits", 10_000, "the commits of TestLakeTenThousandCommits")
 
 const (
-	enduranceRows    = 500_000
+	enduranceRows    = 200_000
 	updatesPerCommit = 100
 	enduranceLimit   = 1.5
 )
@@ -32,17 +34,24 @@ type churn struct {
 	values []uint64
 }
 
+// row has a key and nine columns, from nearly constant to unique.
 func (c *churn) row(id int) string {
-	return fmt.Sprintf("%09d,%x,note %d", id, c.values[id], c.values[id]%1000)
+	v := c.values[id]
+	return fmt.Sprintf("%09d,%x,customer %d,user%d@example.com,state %d,%d.%02d,2026-01-%02d %02d:%02d,%d Long Street,city %d,note %x",
+		id, v, v%50_000, v%49_999, v%5, v%997, v%100, 1+v%28, v%23, v%59, v%9973, v%211, v>>24)
+}
+
+func churnSchema() *cdc.Schema {
+	return &cdc.Schema{Columns: textColumns("id", "token", "customer", "email", "state", "total", "placed", "street", "city", "note"), Key: keyed.Key}
 }
 
 func (c *churn) load(ctx context.Context, sink cdc.Sink, table cdc.TableName) error {
-	sink.Decide(cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: wider})
+	sink.Decide(cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: churnSchema()})
 	rows := make([]string, len(c.values))
 	for id := range rows {
 		rows[id] = c.row(id)
 	}
-	return sink.Append(ctx, &cdc.Batch{Table: table, Schema: wider, After: images(wider, rows)})
+	return sink.Append(ctx, &cdc.Batch{Table: table, Schema: churnSchema(), After: images(churnSchema(), rows)})
 }
 
 func (c *churn) update(ctx context.Context, sink cdc.Sink) error {
@@ -53,17 +62,13 @@ func (c *churn) update(ctx context.Context, sink cdc.Sink) error {
 		c.values[id] = c.draw.Uint64()
 		changes[i] = before + ">" + c.row(id)
 	}
-	return sink.Append(ctx, batchOf(orders, wider, changes...))
+	return sink.Append(ctx, batchOf(orders, churnSchema(), changes...))
 }
 
-// timeScan returns the least CPU time of a few full scans through iceberg-go, and the snapshot's files.
-func (r *rig) timeScan(table cdc.TableName) (least time.Duration, files int64) {
-	current, err := r.lake.Snapshot(r.Context(), table)
-	require.NoError(r, err)
-	statistics, err := r.lake.Statistics(r.Context(), table, current.ID)
-	require.NoError(r, err)
-	least = time.Hour
-	for range 5 {
+// timeScan returns the least CPU time of a few full scans through iceberg-go.
+func (r *rig) timeScan(table cdc.TableName) time.Duration {
+	least := time.Hour
+	for range 3 {
 		began, rows := processCPU(), int64(0)
 		scanned, err := r.lake.Scan(r.Context(), table, lake.ScanOptions{})
 		require.NoError(r, err)
@@ -74,25 +79,26 @@ func (r *rig) timeScan(table cdc.TableName) (least time.Duration, files int64) {
 		least = min(least, processCPU()-began)
 		require.EqualValues(r, enduranceRows, rows)
 	}
-	return least, statistics.DataFiles + statistics.DeleteFiles
+	return least
 }
 
 // Commits come as fast as they can, so maintenance has no budget: it would get a fiftieth of its usual time for each.
 func TestLakeTenThousandCommits(t *testing.T) {
-	if !*long {
-		t.Skip("use -long")
+	if !*long || !strings.Contains(flag.Lookup("test.run").Value.String(), "TestLake") {
+		t.Skip("use -long -run TestLake")
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	r, table := newRig(t), &churn{rand.New(rand.NewPCG(1, 1)), make([]uint64, enduranceRows)}
 	for id := range table.values {
 		table.values[id] = table.draw.Uint64()
 	}
+	fresh := cdc.TableName{Namespace: "shop", Name: "fresh"}
 	tenth, paused, resumed := *enduranceCommits/10, make(chan struct{}), make(chan struct{})
 	source := scripted(func(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
 		if from.Position.ByGTID {
 			return &cdc.Problem{Cause: "a session failed", Permanent: true}
 		}
-		err := table.load(ctx, sink, orders)
+		err := errors.Join(table.load(ctx, sink, orders), table.load(ctx, sink, fresh))
 		for commit := 0; commit <= *enduranceCommits && err == nil; commit++ {
 			if err = table.update(ctx, sink); err == nil {
 				err = sink.Cut(ctx, cdc.Cut{Bookmark: cdc.Bookmark{Position: positionAt(commit)}})
@@ -115,13 +121,17 @@ func TestLakeTenThousandCommits(t *testing.T) {
 
 	var costs []time.Duration
 	var files []int
+	var agedScans, freshScans time.Duration
 	var since time.Duration
 	for part := 0; part <= 10; part++ {
 		<-paused
 		r.untilShown(orders, part*tenth)
 		if part > 0 {
 			costs, files = append(costs, (processCPU()-since)/time.Duration(tenth)), append(files, len(r.filesBelow("")))
-			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse", part*tenth, costs[part-1].Seconds()*1000, files[part-1])
+			aged, young := r.timeScan(orders), r.timeScan(fresh)
+			agedScans, freshScans = agedScans+aged, freshScans+young
+			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse, a full scan %3d ms, and of a fresh copy %3d ms",
+				part*tenth, costs[part-1].Seconds()*1000, files[part-1], aged.Milliseconds(), young.Milliseconds())
 		}
 		since = processCPU()
 		resumed <- struct{}{}
@@ -129,21 +139,17 @@ func TestLakeTenThousandCommits(t *testing.T) {
 	r.stop(run)
 	t.Logf("maintenance: %+v", run.Status().Maintenance)
 
-	fresh := cdc.TableName{Namespace: "shop", Name: "fresh"}
 	require.NoError(t, r.catchUp(scripted(func(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) error {
 		if err := table.load(ctx, sink, fresh); err != nil {
 			return err
 		}
 		return sink.Cut(ctx, cdc.Cut{Bookmark: from, CaughtUp: true})
 	})))
-	agedScan, agedFiles := r.timeScan(orders)
-	freshScan, _ := r.timeScan(fresh)
 	ratios := map[string]float64{
 		"CPU a commit, last tenth to first":                              costs[9].Seconds() / costs[0].Seconds(),
 		"files, most of the last three tenths to most of the first five": float64(slices.Max(files[7:])) / float64(slices.Max(files[:5])),
-		"full scan, to a fresh copy":                                     agedScan.Seconds() / freshScan.Seconds(),
+		"full scan, mean of ten, to a fresh copy":                        agedScans.Seconds() / freshScans.Seconds(),
 	}
-	t.Logf("full scan: %s of CPU over %d files, and %s for a fresh copy", agedScan, agedFiles, freshScan)
 	for _, name := range slices.Sorted(maps.Keys(ratios)) {
 		t.Logf("%s: %.2f (limit %.1f)", name, ratios[name], enduranceLimit)
 		assert.LessOrEqual(t, ratios[name], enduranceLimit, name)

@@ -99,7 +99,7 @@ func redundant(victim, moment, sequel string) bool {
 
 func TestEachOperationFailsInTurn(t *testing.T) {
 	t.Parallel()
-	failEachOperation(t, newRig, "catalog-commit shop.clicks 3")
+	failEachOperation(t, newRig, "catalog-commit shop.clicks,shop.orders 2")
 }
 
 func TestEachOperationOfARecoveryFailsInTurn(t *testing.T) {
@@ -112,7 +112,7 @@ func TestEachOperationOfARecoveryFailsInTurn(t *testing.T) {
 		require.ErrorContains(t, r.catchUp(newTeller(shopStory()[:1])), "shop.orders is stale")
 		r.runBehind(clicks, shopStory()[:2])
 		return r
-	}, "catalog-commit shop.clicks 2")
+	}, "catalog-commit shop.clicks,shop.orders 1")
 }
 
 func failEachOperation(t *testing.T, prepare func(*testing.T) *rig, lastCommit string) {

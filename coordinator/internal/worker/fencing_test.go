@@ -48,7 +48,7 @@ func TestAStaleWriterNeitherCommitsNorRepublishes(t *testing.T) {
 		cuts int
 	}{
 		"about to commit":                 {"catalog-commit", "weir.log_shop", 3, 4},
-		"about to commit to expired log":  {"write", "weir/log_shop/data", 3, 30},
+		"about to commit to expired log":  {"write", "weir/log_shop/data", 3, 70},
 		"about to load the table":         {"catalog-load", "shop.orders", 2, 4},
 		"about to load the new table":     {"catalog-load", "shop.orders", 1, 4},
 		"about to commit to the table":    {"catalog-commit", "shop.orders", 2, 4},

@@ -7,19 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
-const (
-	// publishers overlaps the fsyncs of different tables.
-	publishers = 4
-	// Each retry of a paused table reads its whole backlog from the log.
-	maxPauseDelay = time.Minute
-)
+// Each retry of a paused table reads its whole backlog from the log.
+const maxPauseDelay = time.Minute
 
 // pause paces the retries of a table that could not be published.
 type pause struct {
@@ -48,19 +42,15 @@ func (c *committer) publish(ctx context.Context) error {
 		return err
 	}
 	names := slices.SortedFunc(maps.Keys(cursors), cdc.TableName.Compare)
-	outcomes := make([]error, len(names))
-	var group errgroup.Group
-	group.SetLimit(publishers)
-	withheld := map[cdc.TableName]uint64{}
+	publications, withheld := make([]lake.Publication, len(names)), map[cdc.TableName]uint64{}
 	for i, table := range names {
 		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Barrier)
-		due := changes[table]
-		group.Go(func() error {
-			outcomes[i] = w.Lake.Publish(finishing, w.Index, lake.Publication{Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: due, Layout: w.settingsOf(table).Layout})
-			return nil
-		})
+		publications[i] = lake.Publication{
+			Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: changes[table],
+			Layout: w.settingsOf(table).Layout, Alone: c.tables.states[table].Paused.Cause != "",
+		}
 	}
-	err := group.Wait()
+	outcomes := w.Lake.PublishAll(finishing, w.Index, publications)
 	maps.DeleteFunc(c.pauses, func(table cdc.TableName, _ pause) bool { return c.tables.states[table].Cursor == 0 })
 	for i, table := range names {
 		if due := changes[table]; outcomes[i] == nil && len(due) > 0 {
@@ -70,7 +60,7 @@ func (c *committer) publish(ctx context.Context) error {
 	}
 	c.rereadDiverged(finishing)
 	w.board.showTables(c.tables.statuses())
-	return err
+	return nil
 }
 
 // splitAtBarrier returns the changes that may be published, and the checkpoint of the next or 0.

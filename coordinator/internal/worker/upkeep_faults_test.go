@@ -120,7 +120,7 @@ func TestAStaleWorkerDeletesNothingThatItsSuccessorNeeds(t *testing.T) {
 			<-ice.frozen
 			require.NoError(t, r.worker(Config{Source: newTeller(s[:6]), Cluster: "one", Assignment: 2, UntilCaughtUp: true}).Run(t.Context()))
 			require.Error(t, r.worker(Config{Source: newTeller(s[:7]), UntilCaughtUp: true, Lake: r.openLake(func(operation, target string, do func() error) error {
-				if operation == "catalog-commit" && target == orders.String() {
+				if operation == "catalog-commit" && strings.Contains(target, orders.String()) {
 					return errInjected
 				}
 				return do()

@@ -45,11 +45,11 @@ func TestWait(t *testing.T) {
 	ice := &freezer{operation: "catalog-commit", target: "shop.orders", nth: 1, frozen: make(chan struct{}), thawed: make(chan struct{})}
 	run := r.start(r.worker(Config{Lake: r.openLake(ice.intercept), Source: newTeller(s[:2]), UntilCaughtUp: true}))
 	<-ice.frozen
-	assert.Equal(t, "checkpoint 4 is not yet published to shop.orders", all())
-	r.untilShown(clicks, 2)
-	assert.Empty(t, notYetCreated())
+	assert.Equal(t, "checkpoint 4 is not yet published to shop.clicks", notYetCreated())
+	assert.Contains(t, all(), "checkpoint 4 is not yet published")
 	close(ice.thawed)
 	require.NoError(t, r.end(run))
+	assert.Empty(t, notYetCreated())
 	require.Empty(t, all())
 
 	covered := r.waitFor(3, orders)
