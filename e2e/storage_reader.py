@@ -15,7 +15,9 @@ from pyiceberg.exceptions import ForbiddenError
 def read(catalog: Catalog, name: tuple[str, ...]) -> list[str]:
     cells = catalog.load_table(name).scan().to_arrow()
     own = [cells[column].to_pylist() for column in cells.column_names if not column.startswith("_weir_")]
-    return sorted(" ".join("NULL" if cell is None else str(cell) for cell in row) for row in zip(*own, strict=True))
+    return sorted(
+        " ".join("NULL" if cell is None else str(cell) for cell in row) for row in zip(*own, strict=True)
+    )
 
 
 def require_read_only(catalog: Catalog, name: tuple[str, ...]) -> None:
