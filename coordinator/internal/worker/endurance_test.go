@@ -65,21 +65,35 @@ func (c *churn) update(ctx context.Context, sink cdc.Sink) error {
 	return sink.Append(ctx, batchOf(orders, churnSchema(), changes...))
 }
 
-// timeScan returns the least CPU time of a few full scans through iceberg-go.
-func (r *rig) timeScan(table cdc.TableName) time.Duration {
-	least := time.Hour
-	for range 3 {
-		began, rows := processCPU(), int64(0)
+// timeScans returns the least CPU time of a few full scans: by iceberg-go, and by Weir's own reader.
+func (r *rig) timeScans(table cdc.TableName) (library, own time.Duration) {
+	least := func(scan func() (rows int64)) time.Duration {
+		least := time.Hour
+		for range 3 {
+			began := processCPU()
+			require.EqualValues(r, enduranceRows, scan())
+			least = min(least, processCPU()-began)
+		}
+		return least
+	}
+	library = least(func() (rows int64) {
 		scanned, err := r.lake.Scan(r.Context(), table, lake.ScanOptions{})
 		require.NoError(r, err)
 		for batch, err := range scanned.Batches {
 			require.NoError(r, err)
 			rows += batch.NumRows()
 		}
-		least = min(least, processCPU()-began)
-		require.EqualValues(r, enduranceRows, rows)
-	}
-	return least
+		return rows
+	})
+	return library, least(func() (rows int64) {
+		current, err := r.lake.Snapshot(r.Context(), table)
+		require.NoError(r, err)
+		require.NoError(r, r.lake.Rows(r.Context(), table, current.ID, churnSchema(), func(batch *cdc.Batch) error {
+			rows += int64(batch.After.Len())
+			return nil
+		}))
+		return rows
+	})
 }
 
 // Commits come as fast as they can, so maintenance has no budget: it would get a fiftieth of its usual time for each.
@@ -121,17 +135,18 @@ func TestLakeTenThousandCommits(t *testing.T) {
 
 	var costs []time.Duration
 	var files []int
-	var agedScans, freshScans time.Duration
+	var libraryRatio, ownRatio float64
 	var since time.Duration
 	for part := 0; part <= 10; part++ {
 		<-paused
 		r.untilShown(orders, part*tenth)
 		if part > 0 {
 			costs, files = append(costs, (processCPU()-since)/time.Duration(tenth)), append(files, len(r.filesBelow("")))
-			aged, young := r.timeScan(orders), r.timeScan(fresh)
-			agedScans, freshScans = agedScans+aged, freshScans+young
-			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse, a full scan %3d ms, and of a fresh copy %3d ms",
-				part*tenth, costs[part-1].Seconds()*1000, files[part-1], aged.Milliseconds(), young.Milliseconds())
+			library, own := r.timeScans(orders)
+			freshLibrary, freshOwn := r.timeScans(fresh)
+			libraryRatio, ownRatio = libraryRatio+library.Seconds()/freshLibrary.Seconds()/10, ownRatio+own.Seconds()/freshOwn.Seconds()/10
+			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse, a scan by iceberg-go %d ms (fresh %d), by Weir %d ms (fresh %d)",
+				part*tenth, costs[part-1].Seconds()*1000, files[part-1], library.Milliseconds(), freshLibrary.Milliseconds(), own.Milliseconds(), freshOwn.Milliseconds())
 		}
 		since = processCPU()
 		resumed <- struct{}{}
@@ -148,7 +163,8 @@ func TestLakeTenThousandCommits(t *testing.T) {
 	ratios := map[string]float64{
 		"CPU a commit, last tenth to first":                              costs[9].Seconds() / costs[0].Seconds(),
 		"files, most of the last three tenths to most of the first five": float64(slices.Max(files[7:])) / float64(slices.Max(files[:5])),
-		"full scan, mean of ten, to a fresh copy":                        agedScans.Seconds() / freshScans.Seconds(),
+		"full scan by iceberg-go, mean of ten, to a fresh copy":          libraryRatio,
+		"full scan by Weir's reader, mean of ten, to a fresh copy":       ownRatio,
 	}
 	for _, name := range slices.Sorted(maps.Keys(ratios)) {
 		t.Logf("%s: %.2f (limit %.1f)", name, ratios[name], enduranceLimit)
