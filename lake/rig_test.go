@@ -232,7 +232,7 @@ func (r *rig) read(snapshotID int64, schema *cdc.Schema) (lines []string, err er
 	return lines, err
 }
 
-// scan reads through iceberg-go, which shares no code with Rows.
+// scan reads through iceberg-go, which shares only the reading of deletes with Rows.
 func (r *rig) scan(options lake.ScanOptions) (lines []string) {
 	r.t.Helper()
 	scanned, err := r.Scan(r.t.Context(), r.name, options)

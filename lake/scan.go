@@ -20,10 +20,10 @@ import (
 	"github.com/weir/weir/lake/internal/filter"
 )
 
-// A scan holds a few batches for each of the files that it reads at once.
+// A scan reads one file at a time, since iceberg-go would hold the whole of a second one.
 const (
 	scanBatchRows = 4096
-	scanFiles     = 2
+	scanFiles     = 1
 )
 
 // ScanOptions narrow a scan. The zero value reads the source's columns of every current row.
@@ -59,7 +59,7 @@ func (l *Lake) Scan(ctx context.Context, name cdc.TableName, options ScanOptions
 	if err != nil {
 		return nil, err
 	}
-	return scanTable(ctx, loaded, options)
+	return l.scanTable(ctx, loaded, options)
 }
 
 func (l *Lake) suggestTable(ctx context.Context, name cdc.TableName, missing error) error {
@@ -78,7 +78,7 @@ func (l *Lake) suggestTable(ctx context.Context, name cdc.TableName, missing err
 	return &cdc.Problem{Cause: fmt.Sprintf("the lake has no table %s", name), Remedy: remedy, Permanent: true, Err: missing}
 }
 
-func scanTable(ctx context.Context, source *table.Table, options ScanOptions) (*Rows, error) {
+func (l *Lake) scanTable(ctx context.Context, source *table.Table, options ScanOptions) (*Rows, error) {
 	at, err := scanPoint(source, options)
 	if err != nil {
 		return nil, err
@@ -111,8 +111,7 @@ func scanTable(ctx context.Context, source *table.Table, options ScanOptions) (*
 	for i := range tasks {
 		tasks[i].Residual = nil // The filter tests the rows itself.
 	}
-	read, batches, err := source.Scan(at, selectFields(needed), table.WithArrowBatchSize(scanBatchRows), table.WithMaxConcurrency(scanFiles)).
-		ReadTasks(ctx, tasks)
+	read, batches, err := l.readTasks(ctx, source.Scan(at, selectFields(needed), table.WithArrowBatchSize(scanBatchRows), table.WithMaxConcurrency(scanFiles)), tasks)
 	if err != nil {
 		return nil, unreadableTable(err)
 	}

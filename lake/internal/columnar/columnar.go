@@ -123,6 +123,10 @@ func take(ctx context.Context, columns []arrow.Array, places arrow.Array) (taken
 		if column == nil {
 			continue
 		}
+		if values, ok := column.(text); ok && places.Len() > 0 {
+			taken[i] = takeText(values, arrow.GetValues[int32](places.Data(), 1))
+			continue
+		}
 		// Arrow's own filter scrambles booleans with nulls, and a cancelled kernel may give neither value nor error.
 		if taken[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
 			return nil, err
