@@ -65,8 +65,8 @@ func (c *churn) update(ctx context.Context, sink cdc.Sink) error {
 	return sink.Append(ctx, batchOf(orders, churnSchema(), changes...))
 }
 
-// timeScans returns the least CPU time of a few full scans: by iceberg-go, and by Weir's own reader.
-func (r *rig) timeScans(table cdc.TableName) (library, own time.Duration) {
+// timeScans returns the least CPU time of a few full scans: by Scan, and by Rows.
+func (r *rig) timeScans(table cdc.TableName) (byScan, byRows time.Duration) {
 	least := func(scan func() (rows int64)) time.Duration {
 		least := time.Hour
 		for range 3 {
@@ -76,7 +76,7 @@ func (r *rig) timeScans(table cdc.TableName) (library, own time.Duration) {
 		}
 		return least
 	}
-	library = least(func() (rows int64) {
+	byScan = least(func() (rows int64) {
 		scanned, err := r.lake.Scan(r.Context(), table, lake.ScanOptions{})
 		require.NoError(r, err)
 		for batch, err := range scanned.Batches {
@@ -85,7 +85,7 @@ func (r *rig) timeScans(table cdc.TableName) (library, own time.Duration) {
 		}
 		return rows
 	})
-	return library, least(func() (rows int64) {
+	return byScan, least(func() (rows int64) {
 		current, err := r.lake.Snapshot(r.Context(), table)
 		require.NoError(r, err)
 		require.NoError(r, r.lake.Rows(r.Context(), table, current.ID, churnSchema(), func(batch *cdc.Batch) error {
@@ -135,18 +135,18 @@ func TestLakeTenThousandCommits(t *testing.T) {
 
 	var costs []time.Duration
 	var files []int
-	var libraryRatio, ownRatio float64
+	var scanRatio, rowsRatio float64
 	var since time.Duration
 	for part := 0; part <= 10; part++ {
 		<-paused
 		r.untilShown(orders, part*tenth)
 		if part > 0 {
 			costs, files = append(costs, (processCPU()-since)/time.Duration(tenth)), append(files, len(r.filesBelow("")))
-			library, own := r.timeScans(orders)
-			freshLibrary, freshOwn := r.timeScans(fresh)
-			libraryRatio, ownRatio = libraryRatio+library.Seconds()/freshLibrary.Seconds()/10, ownRatio+own.Seconds()/freshOwn.Seconds()/10
-			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse, a scan by iceberg-go %d ms (fresh %d), by Weir %d ms (fresh %d)",
-				part*tenth, costs[part-1].Seconds()*1000, files[part-1], library.Milliseconds(), freshLibrary.Milliseconds(), own.Milliseconds(), freshOwn.Milliseconds())
+			byScan, byRows := r.timeScans(orders)
+			freshScan, freshRows := r.timeScans(fresh)
+			scanRatio, rowsRatio = scanRatio+byScan.Seconds()/freshScan.Seconds()/10, rowsRatio+byRows.Seconds()/freshRows.Seconds()/10
+			t.Logf("commit %5d: %5.1f ms of CPU a commit, %4d files in the warehouse, Scan %d ms (fresh %d), Rows %d ms (fresh %d)",
+				part*tenth, costs[part-1].Seconds()*1000, files[part-1], byScan.Milliseconds(), freshScan.Milliseconds(), byRows.Milliseconds(), freshRows.Milliseconds())
 		}
 		since = processCPU()
 		resumed <- struct{}{}
@@ -163,8 +163,8 @@ func TestLakeTenThousandCommits(t *testing.T) {
 	ratios := map[string]float64{
 		"CPU a commit, last tenth to first":                              costs[9].Seconds() / costs[0].Seconds(),
 		"files, most of the last three tenths to most of the first five": float64(slices.Max(files[7:])) / float64(slices.Max(files[:5])),
-		"full scan by iceberg-go, mean of ten, to a fresh copy":          libraryRatio,
-		"full scan by Weir's reader, mean of ten, to a fresh copy":       ownRatio,
+		"full scan by Scan, mean of ten, to a fresh copy":                scanRatio,
+		"full scan by Rows, mean of ten, to a fresh copy":                rowsRatio,
 	}
 	for _, name := range slices.Sorted(maps.Keys(ratios)) {
 		t.Logf("%s: %.2f (limit %.1f)", name, ratios[name], enduranceLimit)
