@@ -23,7 +23,17 @@ func TestS3SpendsFewRequests(t *testing.T) {
 
 	file := must(s.Open(other))
 	assert.EqualValues(t, 5<<20, must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, file, make([]byte, 100))))
-	assert.Len(t, f.taken(), 3)
+	assert.Len(t, f.taken(), 5)
+
+	// Twenty columns, each read a little at a time.
+	const columns, columnBytes, step = 20, 1 << 20, 16 << 10
+	require.NoError(t, s.WriteFile(one, make([]byte, columns*columnBytes)))
+	f.taken()
+	file = must(s.Open(one))
+	for i := range columns * columnBytes / step {
+		must(file.ReadAt(make([]byte, step), int64(i%columns*columnBytes+i/columns*step)))
+	}
+	assert.Len(t, f.taken(), columns)
 
 	file, f.revoked = must(s.Open(other)), "good"
 	_, err := file.ReadAt(make([]byte, 8), 5<<20-8)

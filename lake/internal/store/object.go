@@ -13,11 +13,11 @@ import (
 	"github.com/weir/weir/lake/internal/bucket"
 )
 
-// An open object holds at most blocksKept blocks. Small reads are served from
-// those, and a large one costs one request.
+// Small reads are served from blocks, and a large one costs one request. A Parquet reader
+// moves through all its columns at once, so an open object holds a block for each.
 const (
-	blockBytes = 2 << 20
-	blocksKept = 4
+	blockBytes = 1 << 20
+	blocksKept = 64
 )
 
 type block struct {
@@ -73,6 +73,10 @@ func (o *object) readWithin(p []byte, offset int64) (n int, err error) {
 			return n, &fs.PathError{Op: "read", Path: o.location, Err: err} // Not to be taken for damage.
 		}
 		n += copy(p[n:], found.content[at-found.offset:])
+		if end := found.offset + int64(len(found.content)); offset+int64(n) == end && end < o.Size() {
+			// Whoever reads past a block is unlikely to come back.
+			o.blocks = slices.DeleteFunc(o.blocks, func(b block) bool { return b.offset == found.offset })
+		}
 	}
 	return n, nil
 }
