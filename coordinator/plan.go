@@ -31,7 +31,7 @@ func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, e
 	if err != nil {
 		return nil, err
 	}
-	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return p.Source.URL == "" }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return !p.Source.Live() }); len(live) > 0 {
 		pipelines = live
 	}
 	impacts := []Impact{}
@@ -62,8 +62,10 @@ func (p Pipeline) underRules(impact mysql.Impact) (Impact, error) {
 	case !impact.Reshapes || impact.Cost == mysql.CostPause:
 	case treatment.OnSchemaChange == "review":
 		impact.Cost, impact.Cause = mysql.CostPause, "its on_schema_change is review"
+	case treatment.OnSchemaChange == "ignore" && impact.Retypes:
+		impact.Cost, impact.Cause = mysql.CostPause, "its on_schema_change is ignore, and this cannot be ignored"
 	case treatment.OnSchemaChange == "ignore":
-		impact.Changes = append(impact.Changes, "under on_schema_change: ignore, none of that shows in the lake, and a change of type or key pauses the table")
+		impact.Changes = append(impact.Changes, "under on_schema_change: ignore, none of that shows in the lake")
 	}
 	return Impact{p.Name, impact, treatment.Into}, err
 }

@@ -40,6 +40,8 @@ type Impact struct {
 	Changes []string `json:"changes,omitempty"`
 	// Reshapes says that it changes the table's columns, or drops it.
 	Reshapes bool `json:"reshapes"`
+	// Retypes says that it changes a column's type, or leaves no key.
+	Retypes bool `json:"retypes"`
 	// Cause says why the cost is more than metadata.
 	Cause string `json:"cause,omitempty"`
 	// Rows and Bytes are the server's estimate of what would be rewritten or read.
@@ -50,23 +52,50 @@ type Impact struct {
 // Plan says what a script would do to the tables that a source follows, given
 // their present definitions. It runs none of it. database is the script's default one.
 func Plan(ctx context.Context, config Config, database, script string) ([]Impact, error) {
-	if config.URL == "" {
+	if !config.Live() {
 		return nil, invalid("a plan needs a server to ask for the tables' definitions", "use a pipeline with `mysql`")
 	}
-	conn, tables, err := config.dial(ctx)
+	var impacts []Impact
+	for _, own := range config.each() {
+		found, err := planOn(ctx, own, database, script)
+		if err != nil {
+			return nil, err
+		}
+		for _, impact := range found {
+			impact.Table = own.qualify(impact.Table)
+			impacts = append(impacts, impact)
+		}
+	}
+	return impacts, nil
+}
+
+// Schemas returns those that a source's tables would have now, under the names that it delivers.
+func Schemas(ctx context.Context, config Config) (map[cdc.TableName]*cdc.Schema, error) {
+	schemas := map[cdc.TableName]*cdc.Schema{}
+	for _, own := range config.each() {
+		p, err := newPlanner(ctx, own, "")
+		if err != nil {
+			return nil, err
+		}
+		p.conn.Close()
+		for name, schema := range p.preview.Schemas() {
+			schemas[own.qualify(name)] = schema
+		}
+	}
+	return schemas, nil
+}
+
+func planOn(ctx context.Context, config Config, database, script string) ([]Impact, error) {
+	p, err := newPlanner(ctx, config, database)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	p := planner{conn: conn, sizes: map[cdc.TableName]server.Size{}}
-	if err := p.load(tables, database); err != nil {
-		return nil, err
-	}
+	defer p.conn.Close()
 	parts, err := ddl.Split(script, p.session)
 	if err != nil {
 		return nil, invalid("the SQL cannot be read: "+err.Error(), "correct it")
 	}
-	impacts := []Impact{}
+	var impacts []Impact
 	for _, part := range parts {
 		found, err := p.plan(part)
 		if err != nil {
@@ -83,6 +112,19 @@ type planner struct {
 	preview *follow.Preview
 	// sizes follows rows from name to name.
 	sizes map[cdc.TableName]server.Size
+}
+
+func newPlanner(ctx context.Context, config Config, database string) (*planner, error) {
+	conn, tables, err := config.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{conn: conn, sizes: map[cdc.TableName]server.Size{}}
+	if err := p.load(tables, database); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return p, nil
 }
 
 func (p *planner) load(tables selection, database string) error {
@@ -139,7 +181,8 @@ func (p *planner) plan(part ddl.Part) (impacts []Impact, err error) {
 }
 
 func impactOf(forecast follow.Forecast, line int, size server.Size) Impact {
-	impact := Impact{Line: line, Table: forecast.Table, Cost: CostMetadata, Changes: forecast.Changes, Reshapes: len(forecast.Changes) > 0 || forecast.Action == follow.Drop}
+	impact := Impact{Line: line, Table: forecast.Table, Cost: CostMetadata, Changes: forecast.Changes, Retypes: forecast.Retypes,
+		Reshapes: len(forecast.Changes) > 0 || forecast.Action == follow.Drop}
 	switch {
 	case forecast.Unfit:
 		impact.Cost, impact.Cause = CostPause, forecast.Cause

@@ -13,7 +13,7 @@ import (
 )
 
 // takeUp decides where a server's binlog is read from, or refuses the server.
-func (s *Source) takeUp(ctx context.Context, conn *server.Conn, settings server.Settings, from cdc.Position) (follow.Start, error) {
+func (s *source) takeUp(ctx context.Context, conn *server.Conn, settings server.Settings, from cdc.Position) (follow.Start, error) {
 	complete := conn.CompleteTo()
 	end, err := conn.End()
 	if err != nil {
@@ -26,7 +26,7 @@ func (s *Source) takeUp(ctx context.Context, conn *server.Conn, settings server.
 		return r.atGTID(ctx, s.config.StartGTID)
 	case isNew:
 		return follow.Start{Position: end}, nil
-	case s.config.AbandonPosition != "" && s.config.AbandonPosition == from.String():
+	case s.abandoning, s.config.AbandonPosition != "" && s.config.AbandonPosition == from.String():
 		return r.acrossGap("its position was given up with abandon_position"), nil
 	case from.ByGTID && end.ByGTID:
 		return r.byGTID(ctx)
@@ -49,7 +49,7 @@ func (r resumption) purged() follow.Start {
 }
 
 func (r resumption) refuse(fault, remedy string) (follow.Start, error) {
-	return follow.Start{}, invalid(fmt.Sprintf("MySQL at %s %s", r.conn.Address, fault), remedy+", or "+follow.Abandon(r.from))
+	return follow.Start{}, invalid(fmt.Sprintf("MySQL at %s %s", r.conn.Address, fault), remedy+", or "+follow.Abandon(r.from.String()))
 }
 
 func (r resumption) atGTID(ctx context.Context, set string) (follow.Start, error) {
@@ -91,12 +91,12 @@ func (r resumption) byGTID(ctx context.Context) (follow.Start, error) {
 
 func (r resumption) compareGTIDs(ctx context.Context) (has, purged bool, err error) {
 	// A server sends a transaction a moment before it lists it as executed.
-	for tries := 1; ; tries++ {
-		if has, err = gtid.Covers(r.end.GTIDs, r.from.GTIDs); err != nil || has || tries == 5 || ctx.Err() != nil {
+	for end, tries := r.end, 1; ; tries++ {
+		if has, err = gtid.Covers(end.GTIDs, r.from.GTIDs); err != nil || has || tries == 5 || ctx.Err() != nil {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
-		if r.end, err = r.conn.End(); err != nil {
+		if end, err = r.conn.End(); err != nil {
 			break
 		}
 	}

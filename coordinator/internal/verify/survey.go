@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/rules"
 )
 
@@ -19,26 +19,8 @@ type survey struct {
 	feeds []cdc.TableName
 	// parents has the lake's name of each followed table whose cascades can reach a feed.
 	parents map[cdc.TableName]cdc.TableName
-	// cascaded says that any can, followed or not.
-	cascaded bool
 	// unsupplied has, by shard, the columns that a feed does not fill. Older rows may have values there.
 	unsupplied map[string]map[int]bool
-}
-
-// sourceState is the part of the MySQL source's state that a survey reads.
-type sourceState struct {
-	Format int `json:"format"`
-	Tables map[cdc.TableName]struct {
-		Schema     *cdc.Schema `json:"schema"`
-		Silent     bool        `json:"silent"`
-		Definition struct {
-			ForeignKeys []struct {
-				Parent   cdc.TableName `json:"parent"`
-				OnDelete string        `json:"on_delete"`
-				OnUpdate string        `json:"on_update"`
-			} `json:"foreign_keys"`
-		} `json:"definition"`
-	} `json:"tables"`
 }
 
 // surveyor stands on both sides of the rules, and watches what they make of a
@@ -65,16 +47,16 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 	if s.upset {
 		return &doubtError{cause: "the table's rules in the file are not those that the lake was written with", remedy: "apply them with `weir run`, and try again", lasting: true}
 	}
-	var state sourceState
-	if err := json.Unmarshal(from.State, &state); err != nil || state.Format != 1 {
-		return &cdc.Problem{Cause: "the source's state has a format that cannot be verified from", Remedy: "use the release of Weir that runs the pipeline", Permanent: true, Err: err}
+	tables, err := mysql.Tables(from)
+	if err != nil {
+		return err
 	}
 	routedTo := func(table cdc.TableName) cdc.TableName {
 		door.Report(table, cdc.ReadProgress{})
 		return s.lastFor
 	}
-	for name, known := range state.Tables {
-		if known.Silent || known.Schema == nil || routedTo(name) != s.table {
+	for name, known := range tables {
+		if known.Schema == nil || routedTo(name) != s.table {
 			continue
 		}
 		s.feeds = append(s.feeds, name)
@@ -86,16 +68,12 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 		return &doubtError{cause: fmt.Sprintf("no table of the source feeds %s any more", s.table), lasting: true}
 	}
 	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
-		for _, key := range state.Tables[reached[i]].Definition.ForeignKeys {
-			parent, known := state.Tables[key.Parent]
-			if !known || key.OnDelete+key.OnUpdate == "" {
-				continue
+		for _, parent := range tables[reached[i]].Parents {
+			if tables[parent].Schema != nil {
+				s.parents[parent] = routedTo(parent)
 			}
-			if s.cascaded = true; !parent.Silent {
-				s.parents[key.Parent] = routedTo(key.Parent)
-			}
-			if !slices.Contains(reached, key.Parent) {
-				reached = append(reached, key.Parent)
+			if !slices.Contains(reached, parent) {
+				reached = append(reached, parent)
 			}
 		}
 	}

@@ -57,6 +57,10 @@ func explainSQLite(path string, err error) error {
 		return &cdc.Problem{Cause: fmt.Sprintf("the catalog %s %s", path, fault), Remedy: remedy, Permanent: permanent, Err: err}
 	}
 	switch primaryCode(err) {
+	case codes.SQLITE_ERROR:
+		if strings.Contains(err.Error(), "no such table") { // SQLite has no code of its own for this.
+			return problem(false, "has not been set up yet", "start `weir run` first")
+		}
 	case codes.SQLITE_FULL:
 		return store.Explain(errors.Join(syscall.ENOSPC, err), filepath.Dir(path))
 	case codes.SQLITE_IOERR:

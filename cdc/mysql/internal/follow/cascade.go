@@ -23,6 +23,16 @@ func (l link) cause() string {
 	return fmt.Sprintf("a change to %s cascaded to it, which the binlog does not show", l.key.Parent)
 }
 
+// cascadingKeys goes by the last definition, even one that is in doubt.
+func (t *table) cascadingKeys() []tabledef.ForeignKey {
+	if t.Definition == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.Definition.ForeignKeys), func(key tabledef.ForeignKey) bool {
+		return key.OnDelete == tabledef.Restrict && key.OnUpdate == tabledef.Restrict
+	})
+}
+
 // linkTables also takes on, as silent, the parents that are not followed.
 func (f *follower) linkTables() {
 	if f.children != nil {
@@ -30,13 +40,7 @@ func (f *follower) linkTables() {
 	}
 	children := map[cdc.TableName][]link{}
 	for _, t := range f.sortedTables() {
-		if t.Definition == nil {
-			continue
-		}
-		for _, key := range t.Definition.ForeignKeys {
-			if key.OnDelete == tabledef.Restrict && key.OnUpdate == tabledef.Restrict {
-				continue
-			}
+		for _, key := range t.cascadingKeys() {
 			children[key.Parent] = append(children[key.Parent], link{t, key})
 			if f.tables[key.Parent] == nil && !f.Follows(key.Parent) {
 				f.doubt(f.add(key.Parent), "its cascades reach a table that is followed")
@@ -51,17 +55,36 @@ func (f *follower) childrenOf(name cdc.TableName) []link {
 	return f.children[name]
 }
 
-// staleChildren is for when it is not known which of a table's rows changed.
-func (f *follower) staleChildren(parent *table, cause string) {
-	seen := map[*table]bool{}
+// staleChildren is for when it is not known which of a table's rows changed. It
+// leaves the table itself alone, and reports whether its cascades lead back to it.
+func (f *follower) staleChildren(parent *table, cause string) (cyclic bool) {
+	seen := map[*table]bool{parent: true}
 	for queue := []*table{parent}; len(queue) > 0; queue = queue[1:] {
 		for _, l := range f.childrenOf(queue[0].name) {
-			if !seen[l.child] {
+			if cyclic = cyclic || l.child == parent; !seen[l.child] {
 				seen[l.child], queue = true, append(queue, l.child)
 				f.stale(l.child, cause)
 			}
 		}
 	}
+	return cyclic
+}
+
+// unknownAncestor returns a table whose cascades can reach t, and whose own parents have yet to be found out.
+func (f *follower) unknownAncestor(t *table) *table {
+	line := []*table{t}
+	for i := 0; i < len(line); i++ {
+		for _, key := range line[i].cascadingKeys() {
+			switch parent := f.tables[key.Parent]; {
+			case parent == nil || slices.Contains(line, parent):
+			case parent.Definition == nil && parent.read != nil:
+				return parent
+			default:
+				line = append(line, parent)
+			}
+		}
+	}
+	return nil
 }
 
 func placesOf(definition *tabledef.Table, names []string) (places []int, ok bool) {
@@ -81,6 +104,7 @@ func pickColumns(all []arrow.Array, places []int) []arrow.Array {
 
 // parentChanged notes which rows of its children an update or a delete can have touched.
 func (f *follower) parentChanged(m *mapped, event rows.Event) {
+	f.txn.cascades++
 	for _, l := range m.children {
 		if event.Kind == rows.Delete && l.key.OnDelete == tabledef.Restrict || event.Kind == rows.Update && l.key.OnUpdate == tabledef.Restrict {
 			continue
@@ -89,7 +113,7 @@ func (f *follower) parentChanged(m *mapped, event rows.Event) {
 		if !ok {
 			f.staleWithChildren(l.child, l.cause())
 		} else if values != nil {
-			f.cascade(l, values, event.Kind == rows.Update, nil)
+			f.cascade(l, values, event.Kind == rows.Update, f.txn.cascades, nil)
 		}
 	}
 }
@@ -115,12 +139,17 @@ func (m *mapped) referencedValues(l link, event rows.Event) (values []arrow.Arra
 
 // cascade puts in doubt a child's rows that refer to some values. With moved,
 // they may refer to others of those values now. It passes over the values in done.
-func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[string]bool) {
+func (f *follower) cascade(l link, values []arrow.Array, moved bool, origin uint64, done map[string]bool) {
 	child := l.child
+	f.txn.unlogged = true
 	if child.read != nil {
 		// Its rows are not all in the lake, so the cascade cannot be followed through them.
-		f.staleChildren(child, l.cause())
-		if child.read == nil || !child.read.Began {
+		if f.staleChildren(child, l.cause()) && child.read.Began && !child.read.Whole && child.read.Copy == nil {
+			// Chunks of different times can hold a row but not the one that it was deleted with.
+			f.stale(child, l.cause())
+			child.read.Whole = true
+		}
+		if !child.read.Began {
 			return
 		}
 	}
@@ -141,6 +170,7 @@ func (f *follower) cascade(l link, values []arrow.Array, moved bool, done map[st
 			done[name] = true
 		}
 		d := child.doubt(l.cause())
+		d.cascadedFrom(origin)
 		d.refersTo(l.key, places, folded, moved)
 		if rekeys {
 			ok = d.lookups.add(child, places, values, row)

@@ -15,6 +15,7 @@ import (
 
 // evolve carries out a DDL statement. With a suspicion, the tables that it names are read again instead.
 func (f *follower) evolve(effects []ddl.Effect, suspicion string) error {
+	f.txn.unlogged = true
 	all := f.fatesOf(effects)
 	for name, so := range all {
 		if suspicion != "" {
@@ -130,7 +131,8 @@ func (f *follower) take(s *step) error {
 	if t.doubts != nil && s.action == Keep {
 		t.doubts.takePartial(t) // Its builder is of the old layout.
 	}
-	schema, was, changes := s.schema(t), t.Schema, strings.Join(s.changes(), ", ")
+	schema, was := s.schema(t), t.Schema
+	changes, _ := s.changes()
 	if err := f.define(t, s.definition, s.layout); err != nil {
 		return err
 	}
@@ -139,7 +141,7 @@ func (f *follower) take(s *step) error {
 		return nil
 	}
 	if t.Flowing = true; !schema.Equal(was) {
-		f.giveSchema(t, cdc.TableAltered, schema, changes)
+		f.giveSchema(t, cdc.TableAltered, schema, strings.Join(changes, ", "))
 	}
 	if s.action == Alter && t.read != nil {
 		f.stopJob(t) // Its chunks that do not count yet may be of either definition.
@@ -178,7 +180,7 @@ func (f *follower) startEmpty(t *table, definition *tabledef.Table, layout *rows
 	}
 	f.makeLive(t)
 	schema := t.schemaByName(layout)
-	schema.Partial = partial
+	schema.Partial, t.Unused = partial, !partial
 	f.giveSchema(t, kind, schema, cause)
 	return nil
 }

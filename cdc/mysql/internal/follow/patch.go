@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/compute"
@@ -15,31 +16,41 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql/internal/binlog"
 	"github.com/weir/weir/cdc/mysql/internal/fetch"
+	"github.com/weir/weir/cdc/mysql/internal/server"
 	"github.com/weir/weir/cdc/mysql/internal/tabledef"
 )
 
-var errTooManyDoubts = errors.New("too many rows, or keys of a type that cannot be looked up")
+var errSink = errors.New("reading the lake")
+
+var errTooManyDoubts = errors.New("the rows in doubt are too many, or cannot be named")
 
 // patch reads the rows in doubt, and puts them in the stream in place of what
-// the lake has. They are then ahead of it, until the events up to their high
-// mark have been applied over them.
+// the lake has. Without an exact view they are then ahead of it, until the events
+// up to their high mark have been applied over them.
 func (f *follower) patch() error {
+	defer f.closeView()
+	if !f.viewIsExact() {
+		f.closeView()
+	}
 	var patched []*table
 	var high binlog.Mark
 	done := map[string]bool{}
 	for t := f.nextInDoubt(); t != nil; t = f.nextInDoubt() {
 		d := t.doubts
 		t.doubts = nil
-		chunk, err := f.patchTable(t, d, done)
+		mark, err := f.patchTable(t, d, done)
 		if f.ctx.Err() != nil {
 			return f.ctx.Err()
+		}
+		if errors.Is(err, errSink) || server.Code(err) == 0 && fetch.Passing(err) && !errors.Is(err, cdc.ErrUnavailable) {
+			return err // Trying again is cheaper than reading the table.
 		}
 		if err != nil {
 			f.Logger.DebugContext(f.ctx, "single rows cannot be read again", "table", t.name, "problem", err)
 			if f.stale(t, d.cause); len(d.references) > 0 {
 				f.staleChildren(t, d.cause)
 			}
-		} else if mark := binlog.MarkOf(chunk.High.File, chunk.High.Offset); mark != (binlog.Mark{}) {
+		} else if mark != (binlog.Mark{}) {
 			patched, high = append(patched, t), mark
 		}
 	}
@@ -63,52 +74,74 @@ func (f *follower) nextInDoubt() (first *table) {
 	return first
 }
 
-func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (chunk fetch.Chunk, err error) {
+func (f *follower) patchTable(t *table, d *doubts, done map[string]bool) (high binlog.Mark, err error) {
 	if err := f.flush(t); err != nil {
-		return chunk, err
+		return high, err
 	}
 	d.takePartial(t)
 	onward := f.onwardLinks(t, d)
+	if f.losesTrail(t, d, onward) {
+		if f.staleChildren(t, d.cause) {
+			return high, errTooManyDoubts
+		}
+		onward = nil
+	}
 	var touched [][]arrow.Array
 	if len(d.references) > 0 {
 		if touched, err = f.recallReferring(t, d, onward); err != nil {
-			return chunk, err
+			return high, err
 		}
 	}
 	for _, run := range d.keys {
 		for row := range run[0].Len() {
 			if !d.lookups.add(t, t.layout.Key(), run, row) {
-				return chunk, errTooManyDoubts
+				return high, errTooManyDoubts
 			}
 		}
 	}
 	if d.lookups.count == 0 {
-		return chunk, nil
+		return high, nil
 	}
 	low := f.bookmarkPosition()
 	if err := f.deleteKeys(t, d.keys, low); err != nil {
-		return chunk, err
+		return high, err
 	}
-	chunk, err = f.Pool.Lookup(f.ctx, fetch.Read{
+	read := fetch.Read{
 		Table: t.name, Definition: t.Definition, Layout: t.layout, Low: low,
 		Pace: func(int) error { return nil },
 		Store: func(batch *cdc.Batch) (cdc.Chunk, error) {
-			if len(onward) > 0 && len(d.references) > 0 {
-				touched = append(touched, batch.After.Columns)
+			referenced := make([]arrow.Array, len(batch.After.Columns))
+			for _, next := range onward {
+				for _, place := range next.places {
+					referenced[place] = batch.After.Columns[place]
+				}
 			}
+			touched = append(touched, referenced)
 			return nil, f.appendTo(t, batch)
 		},
-	}, d.lookups.conditions())
+	}
+	if f.view != nil {
+		err = f.view.Lookup(read, d.lookups.conditions())
+	} else {
+		high, err = f.Pool.Lookup(f.ctx, read, d.lookups.conditions())
+	}
 	if err != nil {
-		return chunk, err
+		return high, err
 	}
 	f.decide(cdc.Decision{Kind: cdc.RowsReread, Table: t.name, Cause: fmt.Sprintf("%s (%s looked up)", d.cause, english.Plural(d.lookups.count, "key", ""))})
 	for _, next := range onward {
 		for _, columns := range touched {
-			f.cascade(next.link, pickColumns(columns, next.places), next.moved, done)
+			f.cascade(next.link, pickColumns(columns, next.places), next.moved, d.origin, done)
 		}
 	}
-	return chunk, nil
+	return high, nil
+}
+
+// losesTrail reports whether a cascade may have gone on from values that a table's rows had
+// only for a while, and that neither the lake nor MySQL shows.
+func (f *follower) losesTrail(t *table, d *doubts, onward []onwardLink) bool {
+	movedAgain := d.several || t.ahead.Compare(f.at) > 0
+	return slices.ContainsFunc(onward, func(next onwardLink) bool { return t.incomplete || next.moved && movedAgain })
 }
 
 // onwardLink is one that a cascade into its parent can have gone on through.
@@ -157,12 +190,12 @@ func (f *follower) recallReferring(t *table, d *doubts, onward []onwardLink) (to
 		for i, place := range needed {
 			columns[place] = batch.After.Columns[i]
 		}
-		mask, found := d.referring(columns, batch.After.Len())
-		if !found {
+		found := d.referring(columns, batch.After.Len())
+		if found.Len() == 0 {
 			return nil
 		}
 		for _, place := range needed {
-			if columns[place], err = compute.FilterArray(f.ctx, columns[place], mask, *compute.DefaultFilterOptions()); err != nil {
+			if columns[place], err = compute.TakeArray(f.ctx, columns[place], found); err != nil {
 				return err
 			}
 		}
@@ -171,23 +204,26 @@ func (f *follower) recallReferring(t *table, d *doubts, onward []onwardLink) (to
 		}
 		return nil
 	})
+	if err != nil && !errors.Is(err, errTooManyDoubts) && !errors.Is(err, cdc.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", errSink, err)
+	}
 	return touched, err
 }
 
-// referring marks the rows that hold, or may hold, one of the values in doubt.
-func (d *doubts) referring(columns []arrow.Array, rows int) (_ arrow.Array, found bool) {
-	marks := make([]bool, rows)
+// referring returns the numbers of the rows that hold, or may hold, one of the values in doubt.
+func (d *doubts) referring(columns []arrow.Array, rows int) arrow.Array {
+	found := roaring.New()
 	for _, r := range d.references {
 		values := pickColumns(columns, r.places)
-		for row := range marks {
+		for row := range rows {
 			if folded, sure, null := foldRow(values, row); !null && (!sure || r.values[folded]) {
-				marks[row], found = true, true
+				found.AddInt(row)
 			}
 		}
 	}
-	mask := array.NewBooleanBuilder(memory.NewGoAllocator())
-	mask.AppendValues(marks, nil)
-	return mask.NewArray(), found
+	numbers := array.NewUint32Builder(memory.NewGoAllocator())
+	numbers.AppendValues(found.ToArray(), nil)
+	return numbers.NewArray()
 }
 
 // deleteKeys appends deletes whose before images have only a key.

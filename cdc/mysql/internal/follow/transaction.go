@@ -19,7 +19,9 @@ type transaction struct {
 	// grouped says that it lasts until a commit, and not just for one statement.
 	grouped bool
 	// delivered says that some of its rows are on their way, so that no cut can be made.
-	delivered  bool
+	delivered bool
+	// unlogged says that it changed rows in a way that its events do not show.
+	unlogged   bool
 	serial     uint64
 	id         gtid.ID
 	position   string
@@ -28,6 +30,8 @@ type transaction struct {
 	held *heldEvents
 
 	committedMicros int64
+	// cascades counts the events that may have caused one.
+	cascades uint64
 	// prefix is the text of the last stream of ids.
 	stream gtid.Stream
 	prefix []byte
@@ -56,8 +60,7 @@ func (f *follower) visit(e *binlog.Event) error {
 	}
 	switch {
 	case e.Type == binlog.TypeTableMap:
-		_, err := f.tableMap(e.Body)
-		return err
+		return f.tableMap(e.Body)
 	case rows.IsRowsEvent(e.Type):
 		return f.rowsEvent(e.Type, e.Body)
 	case e.Type == binlog.TypeXID:
@@ -85,7 +88,7 @@ func (f *follower) visitFrame(e *binlog.Event) (err error) {
 	case e.Type == binlog.TypeFormat && d.File == from.File && from.FileCreated != 0 && d.Created != from.FileCreated:
 		return &cdc.Problem{
 			Cause:  fmt.Sprintf("%s is not the file of that name that Weir had been reading, so the server was reset, restored or replaced", d.File),
-			Remedy: "go back to the server or files that it had, or " + Abandon(from), Permanent: true,
+			Remedy: "go back to the server or files that it had, or " + Abandon(from.String()), Permanent: true,
 		}
 	case e.Type == binlog.TypePreviousGTIDs && !f.position.ByGTID && (f.Pool == nil || f.Pool.Settings.GTIDs()):
 		// The head of a file is where GTIDs that were turned on can be taken up.
@@ -106,7 +109,7 @@ func (f *follower) visitFrame(e *binlog.Event) (err error) {
 func (f *follower) begin(opening binlog.Opening) {
 	txn := &f.txn
 	txn.open, txn.grouped, txn.id, txn.unixMicros = true, opening.Grouped, opening.ID, opening.UnixMicros
-	txn.serial++
+	txn.serial, txn.unlogged = txn.serial+1, false
 	if opening.ID.Number == 0 {
 		txn.position = f.decoder.File + ":" + strconv.FormatInt(f.decoder.Start, 10)
 	} else {
@@ -134,6 +137,9 @@ func (f *follower) commit() error {
 		if err := f.release(); err != nil {
 			return err
 		}
+	}
+	if f.view != nil {
+		f.checkView()
 	}
 	if txn.id.Number != 0 {
 		f.gtids.Add(txn.id)
