@@ -19,7 +19,8 @@ type Position struct {
 	// Parts has the position of each server, by name, where a source has several. The
 	// other fields then sum them up.
 	Parts map[string]Position `json:"parts,omitempty"`
-	// Time is when the source committed the last transaction before this point.
+	// Time is when the source committed the last transaction before this point or, if
+	// none has been read, a time before which all its transactions lie. It may be zero.
 	Time time.Time `json:"time,omitzero"`
 }
 

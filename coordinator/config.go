@@ -52,16 +52,15 @@ type Pipeline struct {
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
 	Source        mysql.Config  `yaml:"source"`
-	// Tables and MaskKey are the fields of a [rules.Config].
-	Tables  []rules.Rule `yaml:"tables"`
-	MaskKey string       `yaml:"mask_key"`
+	// Tables and MaskKey make a [rules.Config].
+	Tables  []TableRule `yaml:"tables"`
+	MaskKey string      `yaml:"mask_key"`
 
-	Verify VerifySchedule `yaml:"verify"`
+	Verify      VerifySchedule `yaml:"verify"`
+	Maintenance Maintenance    `yaml:"maintenance"`
 
 	spec json.RawMessage
 }
-
-func (p Pipeline) rules() rules.Config { return rules.Config{MaskKey: p.MaskKey, Tables: p.Tables} }
 
 // LoadConfig reads and checks a configuration file. An error gives the file, the line and the
 // remedy, and holds no secret.
@@ -146,7 +145,8 @@ func (l loader) expand(path, text string) (string, error) {
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") || path == "pipelines.mask_key"):
 		return "", strictyaml.Skip
-	case path == "pipelines.source.mysql", path == "pipelines.source.servers.mysql":
+	case path == "pipelines.source.mysql", path == "pipelines.source.servers.mysql",
+		(path == "lake.catalog" || path == "lake.catalog.url") && strings.Contains(text, "://"):
 		return expandURL(text, l.lookup)
 	}
 	return expandVariables(text, l.lookup)
@@ -157,17 +157,14 @@ func (l loader) settleFolders(config *Config, file strictyaml.Value) (err error)
 	if warehouse.Written == nil {
 		return warehouse.Refuse("lake.warehouse is missing", `add "warehouse: ./lake", indented under "lake:"`)
 	}
-	if err := config.Lake.Validate(); err != nil {
-		return refuse(warehouse, err)
-	}
-	if config.Lake.Warehouse, err = absolutePath(l.folder, config.Lake.Warehouse); err != nil {
-		return refuse(warehouse, err)
-	}
-	if err := config.Lake.Validate(); err != nil { // The folders above it count too.
-		return refuse(warehouse, err)
+	if err := l.settleLake(&config.Lake, file.Field("lake")); err != nil {
+		return err
 	}
 	if config.DataDir, err = absolutePath(l.folder, config.DataDir); err != nil {
 		return refuse(dataDir, err)
+	}
+	if config.Lake.Catalog.Embedded() && folderHolds(config.DataDir, config.Lake.Catalog.URL) {
+		return file.Field("lake").Field("catalog").Refuse("the catalog is inside data_dir, which is a cache that people delete", "keep them apart")
 	}
 	if folderHolds(config.DataDir, config.Lake.Warehouse) {
 		return warehouse.Refuse("the warehouse is inside data_dir, which is a cache that people delete", "keep them apart, as ./lake and ./state are")
@@ -185,6 +182,9 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	}
 	pipeline.CommitInterval = cmp.Or(pipeline.CommitInterval, defaultCommitInterval)
 	pipeline.TakeoverAfter = cmp.Or(pipeline.TakeoverAfter, defaultTakeoverAfter)
+	if err := settleMaintenance(pipeline, written.Field("maintenance")); err != nil {
+		return err
+	}
 	if !l.withSources {
 		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
 		return nil
@@ -193,6 +193,9 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := checkRules(pipeline.rules(), written); err != nil {
+		return err
+	}
+	if err := checkStorage(pipeline, written.Field("tables")); err != nil {
 		return err
 	}
 	if err := checkSchedule(pipeline, written.Field("verify")); err != nil {

@@ -60,7 +60,7 @@ func TestDefaults(t *testing.T) {
 	require.Equal(t, "/srv/weir/state", config.DataDir)
 	require.Equal(t, "127.0.0.1:7420", config.Listen)
 	require.Equal(t, "/srv/weir/lake", config.Lake.Warehouse)
-	config.Pipelines[0].spec = nil
+	config.Pipelines[0].spec, config.Pipelines[0].Maintenance = nil, Maintenance{}
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: 5 * time.Second, TakeoverAfter: 15 * time.Minute,
 		Source: mysql.Config{URL: "mysql://weir:hunter2@db1:3306", Tables: []string{"shop.*"}},
@@ -72,7 +72,7 @@ func TestEveryKey(t *testing.T) {
 		"      chunk_rows: 10\n      snapshot_readers: 2\n    commit_interval: ${EVERY}\n    takeover_after: 1h\n")
 	require.Equal(t, "/var/cache/${weir}", config.DataDir)
 	require.Equal(t, "127.0.0.1:0", config.Listen)
-	config.Pipelines[0].spec = nil
+	config.Pipelines[0].spec, config.Pipelines[0].Maintenance = nil, Maintenance{}
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: time.Second, TakeoverAfter: time.Hour,
 		Source: mysql.Config{
@@ -120,10 +120,10 @@ func TestRefusals(t *testing.T) {
 		`line 7: unknown key "table"; the nearest known key is "tables"`: edited("tables", "table"),
 		"line 6: the environment variable OTHER is not set":              edited("PASSWORD", "OTHER"),
 		"line 6: ${ does not start a variable's name":                    edited("PASSWORD", "PASSWORD:-x"),
-		"line 6: the mysql URL has a /, ? or # before its last @":        edited("${PASSWORD}", "12/b"),
+		"line 6: the URL has a /, ? or # before its last @":              edited("${PASSWORD}", "12/b"),
 		"line 2: warehouse is empty":                                     edited("./lake", "${EMPTY}"),
 		"line 2: only a shell knows what ~ means":                        edited("./lake", "~/lake"),
-		"line 2: a warehouse at s3:// is not supported":                  edited("./lake", "s3://bucket/lake"),
+		"line 2: a warehouse at ftp:// is not supported":                 edited("./lake", "ftp://host/lake"),
 		"line 2: the warehouse is inside data_dir":                       edited("./lake", "state/x/../lake"),
 		"line 3: the warehouse is inside data_dir":                       "data_dir: .\n" + sampleFile,
 		"line 1: lake.warehouse is missing":                              edited("lake:\n  warehouse: ./lake\n", ""),

@@ -7,16 +7,17 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/bucket"
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/parquetfile"
 	"github.com/weir/weir/lake/internal/snapshot"
+	"github.com/weir/weir/lake/internal/store"
 )
 
 const (
@@ -58,18 +59,21 @@ func (l *Lake) Adopt(ctx context.Context, name cdc.TableName, pipeline, log stri
 		return err
 	}
 	at := []Change{{Checkpoint: checkpoint, Schema: schema, Reset: true}}
-	data, err := l.addDataFiles(base, schema, rewritten.segments)
+	c, err := l.newCommit(ctx, base, log, &step{changes: at}, Layout{})
 	if err != nil {
 		return err
 	}
-	_, updates, err := l.writeSnapshot(base, log, &step{changes: at}, data, nil)
+	if _, err := c.files.placeAll(ctx, rewritten.segments); err != nil {
+		return err
+	}
+	_, updates, err := c.writeSnapshot()
 	if err != nil {
 		return err
 	}
 	properties := ownerProperties(pipeline)
 	maps.Copy(properties, housekeeping())
 	properties[propertyAdopted] = verified
-	_, err = l.catalog.Commit(ctx, base, slices.Concat(modernize(base.Metadata), updates, []table.Update{table.NewSetPropertiesUpdate(properties)}))
+	_, err = l.catalog.Commit(ctx, base, append(updates, table.NewSetPropertiesUpdate(properties)))
 	if rewritten.settle(err); errors.Is(err, ErrConflict) {
 		return changedSinceVerified(name)
 	}
@@ -98,19 +102,6 @@ func (l *Lake) rewriteForeign(ctx context.Context, into *rewrite, checkpoint uin
 	return err
 }
 
-// modernize returns what has to change before the table can take Weir's schema and deletes.
-func modernize(metadata table.Metadata) []table.Update {
-	var updates []table.Update
-	if metadata.Version() < snapshot.FormatVersion {
-		updates = append(updates, table.NewUpgradeFormatVersionUpdate(snapshot.FormatVersion))
-	}
-	if !metadata.SortOrder().IsUnsorted() {
-		unsorted := table.UnsortedSortOrder
-		updates = append(updates, table.NewAddSortOrderUpdate(&unsorted), table.NewSetDefaultSortOrderUpdate(table.UnsortedSortOrderID))
-	}
-	return updates
-}
-
 func checkAdoptable(t *catalog.Table) error {
 	metadata := t.Metadata
 	switch owner := metadata.Properties()[propertyPipeline]; {
@@ -123,8 +114,8 @@ func checkAdoptable(t *catalog.Table) error {
 	case metadata.PartitionSpecByID(0) == nil, slices.ContainsFunc(metadata.PartitionSpecs(), func(spec iceberg.PartitionSpec) bool { return spec.NumFields() > 0 }):
 		// Engines check even old specs against the current schema, where their columns would have other ids.
 		return unadoptable(t, "is or was partitioned, and Weir cannot carry a partition spec over", "copy it into a table without partitions, or "+readAfresh)
-	case !strings.HasPrefix(metadata.Location(), "file:") && !strings.HasPrefix(metadata.Location(), "/"):
-		return unadoptable(t, "is not on a local disk", readAfresh)
+	case store.Remote(metadata.Location()) && bucket.Provider(metadata.Location()) == "":
+		return unadoptable(t, "is in a kind of store that Weir cannot reach", readAfresh)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -15,7 +16,6 @@ import (
 	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/keys"
-	"github.com/weir/weir/lake/internal/parquetfile"
 	"github.com/weir/weir/lake/internal/store"
 )
 
@@ -45,12 +45,8 @@ func (l *Lake) newRewrite(t *catalog.Table, schema *cdc.Schema) *rewrite {
 }
 
 func (r *rewrite) stage(values []arrow.Array) error {
-	var columns []parquetfile.Column
-	for i, column := range tableColumns(r.schema) {
-		columns = append(columns, parquetfile.Column{Column: column, Values: values[i]})
-	}
 	path := rewriteFolder + "/" + uuid.NewString()
-	after, err := r.lake.writeParquet(path+".parquet", columns)
+	after, err := r.lake.writeParquet(path+".parquet", withValues(tableColumns(r.schema), values))
 	segment := Segment{After: after}
 	if err == nil && len(r.schema.Key) > 0 {
 		segment.Keys, err = r.lake.writeKeys(path, &cdc.Batch{Schema: r.schema, After: cdc.Images{Columns: values}})
@@ -136,5 +132,8 @@ func (r *rewrite) close() {
 // scratchFolder makes a folder for temporary files, for those who have no index to lend one.
 func (l *Lake) scratchFolder() (path string, remove func(), err error) {
 	path = store.Path(l.store.Location(rewriteFolder + "/" + uuid.NewString()))
+	if !l.Local() {
+		path = filepath.Join(os.TempDir(), "weir-"+uuid.NewString())
+	}
 	return path, func() { _ = os.RemoveAll(path) }, store.Explain(store.MakeFolder(path), path)
 }

@@ -127,6 +127,7 @@ type rig struct {
 	name      cdc.TableName
 	index     *lake.Index
 	log       string
+	layout    lake.Layout
 
 	mu   sync.Mutex
 	hook func(operation, target string, do func() error) error
@@ -208,7 +209,7 @@ func resetting(change lake.Change, shards ...string) lake.Change {
 }
 
 func (r *rig) publishWith(index *lake.Index, changes ...lake.Change) error {
-	return r.Publish(r.t.Context(), index, lake.Publication{Table: r.name, Pipeline: "p", Log: r.log, Changes: changes})
+	return r.Publish(r.t.Context(), index, lake.Publication{Table: r.name, Pipeline: "p", Log: r.log, Changes: changes, Layout: r.layout})
 }
 
 func (r *rig) publish(changes ...lake.Change) {
@@ -231,7 +232,7 @@ func (r *rig) read(snapshotID int64, schema *cdc.Schema) (lines []string, err er
 	return lines, err
 }
 
-// scan reads through iceberg-go, which shares no code with Rows.
+// scan reads through iceberg-go, which shares only the reading of deletes with Rows.
 func (r *rig) scan(options lake.ScanOptions) (lines []string) {
 	r.t.Helper()
 	scanned, err := r.Scan(r.t.Context(), r.name, options)

@@ -82,9 +82,9 @@ func describeSnapshot(metadata table.Metadata, s *table.Snapshot) Snapshot {
 	return Snapshot{ID: s.SnapshotID, Log: made[summaryLog], Checkpoint: checkpoint, Position: made[summaryPosition]}
 }
 
-// beforeRewrites returns the snapshot that gave s its rows, unless that has expired.
+// beforeRewrites returns the snapshot that gave s its rows, or Weir's compaction of those, unless that has expired.
 func beforeRewrites(metadata table.Metadata, s *table.Snapshot) (origin *table.Snapshot, expired bool) {
-	for s != nil && s.Summary != nil && s.Summary.Operation == table.OpReplace {
+	for s != nil && s.Summary != nil && s.Summary.Operation == table.OpReplace && s.Summary.Properties[summaryMark] == "" {
 		// Some engines clear the parent's id when they expire it.
 		if s.ParentSnapshotID == nil {
 			return nil, true
@@ -99,7 +99,7 @@ func beforeRewrites(metadata table.Metadata, s *table.Snapshot) (origin *table.S
 // Rows visits exactly the rows of a snapshot, as after images with their origins,
 // in batches of at most 16 MiB or one row. A batch may be kept, and may mix shards.
 //
-// The schema's columns are found by id: one that the snapshot lacks is null, and
+// The schema's columns are found by id: one that the snapshot lacks has its default, and
 // one that it has narrower is widened. The error is cdc.ErrUnavailable if the
 // snapshot is gone or cannot be read so, and then also ErrDamaged or ErrDiverged if that is why.
 func (l *Lake) Rows(ctx context.Context, name cdc.TableName, snapshotID int64, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
@@ -129,8 +129,10 @@ func (l *Lake) readSnapshot(ctx context.Context, name cdc.TableName, id int64, w
 	// Old files still hold the columns that were dropped.
 	ids, had := idsOf(wanted), schemaOf(metadata, found)
 	for i, id := range ids {
-		if _, ok := had.FindFieldByID(id); !ok {
+		if field, ok := had.FindFieldByID(id); !ok || isRetained(cdc.Column{Name: field.Name}) {
 			ids[i] = noField
+		} else {
+			wanted[i].Default = defaultOf(field)
 		}
 	}
 	files, err := l.liveFiles(ctx, name, found)

@@ -20,6 +20,10 @@ type entry struct{ key, value *yaml.Node }
 
 func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at place) (Value, error) {
 	known, indexes := keysOf(target.Type())
+	// A struct's first field may stand for all of it.
+	if node.Kind == yaml.ScalarNode && strings.HasSuffix(target.Type().Field(0).Tag.Get("yaml"), ",shorthand") {
+		return d.decode(node, target.Field(0), at)
+	}
 	if node.Kind != yaml.MappingNode {
 		return Value{}, at.refuse("must hold keys", `write "key: value" lines, with keys from `+strings.Join(known, ", "))
 	}
@@ -37,7 +41,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, at place) 
 		if _, overridden := fields[key]; overridden {
 			continue
 		}
-		field, err := d.decode(e.value, target.Field(index), at.below(key, e.key.Line))
+		field, err := d.decode(e.value, target.FieldByIndex(index), at.below(key, e.key.Line))
 		if err != nil {
 			return Value{}, err
 		}
@@ -156,11 +160,11 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 }
 
 // keysOf returns a struct's keys in order, and the index of each one's field.
-func keysOf(structure reflect.Type) (keys []string, indexes map[string]int) {
-	indexes = map[string]int{}
-	for i := range structure.NumField() {
-		if key, _, _ := strings.Cut(structure.Field(i).Tag.Get("yaml"), ","); key != "" && key != "-" {
-			keys, indexes[key] = append(keys, key), i
+func keysOf(structure reflect.Type) (keys []string, indexes map[string][]int) {
+	indexes = map[string][]int{}
+	for _, field := range reflect.VisibleFields(structure) {
+		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
+			keys, indexes[key] = append(keys, key), field.Index
 		}
 	}
 	return keys, indexes

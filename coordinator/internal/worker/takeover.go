@@ -7,17 +7,22 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
 const maxStandbyPoll = time.Second
+
+// ErrBusy says that a run which is meant to end has found another node at work.
+var ErrBusy = errors.New("another node runs the pipeline")
 
 // claim is what a worker knows when it considers a takeover.
 type claim struct {
 	cluster    string
 	assignment uint64
 	head       *lineage.Checkpoint
-	// ownerPresent says that the head's owner still holds its lock.
+	ordered    bool
+	// ownerPresent says that the head's owner is not provably gone.
 	ownerPresent bool
 	// stillFor is how long the claimant has watched the head stand still. Its own
 	// clock measures that, since nodes' clocks need not agree.
@@ -34,6 +39,8 @@ func (c claim) grounds() string {
 		return "the cluster assigned the pipeline anew"
 	case !c.ownerPresent:
 		return "the previous owner is gone"
+	case c.ordered:
+		return "an operator said so"
 	case c.stillFor >= time.Duration(owner.LeaseMillis)*time.Millisecond:
 		return "the previous owner let its lease run out"
 	}
@@ -46,7 +53,7 @@ func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, err
 	var since time.Time
 	for {
 		var log *lineage.Log
-		c := claim{cluster: w.Cluster, assignment: w.Assignment}
+		c := claim{cluster: w.Cluster, assignment: w.Assignment, ordered: w.TakeOver}
 		err := w.retry(ctx, func() (err error) {
 			if log, err = lineage.Open(ctx, w.Lake, w.Pipeline); err != nil {
 				return err
@@ -65,6 +72,9 @@ func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, err
 		c.stillFor = time.Since(since)
 		if grounds := c.grounds(); grounds != "" {
 			owned, err := w.beginEpoch(ctx, log, presence, grounds)
+			if err == nil && c.ownerPresent && !w.Lake.Local() {
+				_ = w.Lake.Remove(lake.File{Path: c.head.Owner.Presence}) // A file left behind only takes room.
+			}
 			if !errors.Is(err, lineage.ErrFenced) {
 				return owned, err
 			}
@@ -80,6 +90,11 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 	busy := &cdc.Problem{
 		Cause:  fmt.Sprintf("node %s is running this pipeline on the same lake", head.Owner.Node),
 		Remedy: "stop that node if this one should take over",
+		Err:    ErrBusy,
+	}
+	if !w.Lake.Local() {
+		busy.Cause += ", or has crashed"
+		busy.Remedy = "stop that node, wait for its takeover_after to pass, or run this one with --take-over"
 	}
 	if w.UntilCaughtUp {
 		return busy
@@ -89,10 +104,13 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 	}
 	w.board.setState(Standby, busy)
 	w.board.showHead(head)
-	return sleep(ctx, min(maxStandbyPoll, max(time.Duration(head.Owner.LeaseMillis)*time.Millisecond/4, time.Millisecond)))
+	return sleep(ctx, min(w.pollEvery(maxStandbyPoll), max(time.Duration(head.Owner.LeaseMillis)*time.Millisecond/4, time.Millisecond)))
 }
 
 func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {
+	if w.Source == nil {
+		w.Version = log.Head().Version
+	}
 	owned, err := newCommitter(ctx, w, log, lineage.Owner{
 		Epoch: log.Head().Owner.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment,
 		Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds(),

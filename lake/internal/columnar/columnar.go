@@ -4,6 +4,8 @@ package columnar
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,6 +20,22 @@ func Nulls(t cdc.Type, rows int) arrow.Array {
 	builder := array.NewBuilder(memory.NewGoAllocator(), t.Arrow())
 	builder.AppendNulls(rows)
 	return builder.NewArray()
+}
+
+// Missing returns what the rows of a file that lacks a column hold in it.
+func Missing(column cdc.Column, rows int) (arrow.Array, error) {
+	if column.Default == "" {
+		return Nulls(column.Type, rows), nil
+	}
+	one, _, err := array.FromJSON(memory.NewGoAllocator(), column.Type.Arrow(), strings.NewReader("["+column.Default+"]"))
+	if err != nil || one.Len() != 1 {
+		return nil, fmt.Errorf("the default of column %s is not of type %s", column.Name, column.Type)
+	}
+	all, err := Take(context.Background(), []arrow.Array{one}, make([]int32, rows))
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
 }
 
 // Booleans returns a column without nulls.
@@ -86,17 +104,44 @@ func Filter(ctx context.Context, rows int, columns []arrow.Array, keep func(row 
 	if kept = builder.Len(); kept == rows {
 		return rows, columns, nil
 	}
-	places, filtered := builder.NewArray(), make([]arrow.Array, len(columns))
+	if kept == 0 {
+		return 0, make([]arrow.Array, len(columns)), nil
+	}
+	filtered, err = take(ctx, columns, builder.NewArray())
+	return kept, filtered, err
+}
+
+// Take returns the rows at these places, in their order.
+func Take(ctx context.Context, columns []arrow.Array, places []int32) ([]arrow.Array, error) {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(places))}
+	return take(ctx, columns, array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(places), buffers, nil, 0, 0)))
+}
+
+func take(ctx context.Context, columns []arrow.Array, places arrow.Array) (taken []arrow.Array, err error) {
+	taken = make([]arrow.Array, len(columns))
 	for i, column := range columns {
-		if column == nil || kept == 0 {
+		if column == nil {
+			continue
+		}
+		if values, ok := column.(text); ok && places.Len() > 0 {
+			taken[i] = takeText(values, arrow.GetValues[int32](places.Data(), 1))
 			continue
 		}
 		// Arrow's own filter scrambles booleans with nulls, and a cancelled kernel may give neither value nor error.
-		if filtered[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
-			return 0, nil, err
+		if taken[i], err = compute.TakeArray(context.WithoutCancel(ctx), column, places); err != nil {
+			return nil, err
 		}
 	}
-	return kept, filtered, nil
+	return taken, nil
+}
+
+// Slice returns the rows from first up to end, without copying them.
+func Slice(columns []arrow.Array, first, end int) []arrow.Array {
+	sliced := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		sliced[i] = array.NewSlice(column, int64(first), int64(end))
+	}
+	return sliced
 }
 
 // Bytes returns about what the rows from first up to end take in memory.

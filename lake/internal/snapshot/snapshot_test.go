@@ -66,7 +66,7 @@ func TestMergingKeepsEveryFileAndItsSequenceNumber(t *testing.T) {
 	assert.Equal(t, want, h.live(last))
 	manifests, err := last.Manifests(h.files)
 	require.NoError(t, err)
-	assert.Len(t, manifests, 2*(3+2))
+	assert.Len(t, manifests, 2*(2+mergeWidth), "two merged ones of each content, and those that wait for the next commit")
 	assert.Equal(t, "150", last.Summary.Properties["total-records"])
 	assert.Equal(t, "50", last.Summary.Properties["total-delete-files"])
 }
@@ -89,7 +89,9 @@ func TestOperationsAndReplacement(t *testing.T) {
 		require.NoError(t, err)
 		var removed int32
 		for _, manifest := range manifests {
-			removed += manifest.DeletedDataFiles()
+			if manifest.SnapshotID() == of.SnapshotID {
+				removed += manifest.DeletedDataFiles()
+			}
 		}
 		assert.Equal(t, want, removed, "a removal is recorded once")
 	}
@@ -109,5 +111,22 @@ func TestNoCutManifestPassesForAShorterOne(t *testing.T) {
 			require.ErrorIs(t, err, store.ErrDamaged, "%s at %d of %d bytes", location, size, len(whole))
 		}
 		require.NoError(t, os.WriteFile(store.Path(location), whole, 0o600))
+	}
+}
+
+func TestARewriteRemovesSomeFilesAndKeepsTheTotalsRight(t *testing.T) {
+	for _, cache := range []*Cache{nil, {}} {
+		h := newHistory(t)
+		a, b, deletes := h.file(iceberg.EntryContentData, "a"), h.file(iceberg.EntryContentData, "b"), h.file(iceberg.EntryContentPosDeletes, "d")
+		h.commit(Change{Data: append(a, b...), Deletes: deletes, Cache: cache})
+		last := h.commit(Change{Rewrite: true, Removed: append(a, deletes...), Data: h.file(iceberg.EntryContentData, "c"), Cache: cache})
+		assert.Equal(t, map[string]int64{"b": 1, "c": 2}, h.live(last))
+		assert.Equal(t, table.OpReplace, last.Summary.Operation)
+		assert.Subset(t, last.Summary.Properties, iceberg.Properties{
+			"total-records": "6", "total-data-files": "2", "total-delete-files": "0", "total-position-deletes": "0", "total-files-size": "200",
+			"deleted-records": "3", "deleted-data-files": "1", "removed-delete-files": "1", "added-records": "3",
+		})
+		_, _, err := Write(h.files, h.metadata, Change{Schema: h.metadata.CurrentSchema(), Rewrite: true, Removed: a, Cache: cache})
+		assert.ErrorIs(t, err, ErrGone)
 	}
 }
