@@ -32,7 +32,7 @@ func validateLake(config *lake.Config, written strictyaml.Value) error {
 	if err == nil {
 		return nil
 	}
-	setting, _ := errors.AsType[lake.Setting](err)
+	setting, _ := errors.AsType[lake.SettingError](err)
 	for key := range strings.SplitSeq(string(setting), ".") {
 		written = written.Field(key)
 	}

@@ -33,12 +33,12 @@ type Config struct {
 	Intercept func(operation, target string, do func() error) error `yaml:"-" json:"-"`
 }
 
-// Setting is the error within a problem of [Config.Validate]: the key at fault, such as "s3.region".
-type Setting string
+// SettingError is the error within a problem of [Config.Validate]: the key at fault, such as "s3.region".
+type SettingError string
 
-func (s Setting) Error() string { return "lake." + string(s) }
+func (s SettingError) Error() string { return "lake." + string(s) }
 
-func badSetting(key Setting, cause, remedy string) error {
+func badSetting(key SettingError, cause, remedy string) error {
 	return &cdc.Problem{Cause: cause, Remedy: remedy, Permanent: true, Err: key}
 }
 
@@ -93,6 +93,6 @@ func isEndpoint(address string) bool {
 	return address == "" || err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" && !strings.ContainsAny(address, "@?#")
 }
 
-func notAnEndpoint(key Setting) error {
+func notAnEndpoint(key SettingError) error {
 	return badSetting(key, "this is not the URL of a service", "write https://host:port/path, without a user, a password or a query")
 }

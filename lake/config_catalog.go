@@ -60,7 +60,7 @@ func (c CatalogConfig) validate() error {
 		{"storage_credentials", c.StorageCredentials, rest}, {"region", c.Region, signed}, {"endpoint", c.Endpoint, kind == catalog.Glue},
 	} {
 		if key.value != "" && !key.applies {
-			return badSetting(Setting("catalog."+key.name), fmt.Sprintf("%s has no effect on this %s catalog", key.name, kind), "delete it")
+			return badSetting(SettingError("catalog."+key.name), fmt.Sprintf("%s has no effect on this %s catalog", key.name, kind), "delete it")
 		}
 	}
 	switch {

@@ -179,7 +179,8 @@ func TestALedgersFilesLevelOffAndItKeepsEveryEntry(t *testing.T) {
 	ledger, ctx := r.ledger(), t.Context()
 	var all []lake.Entry
 	for number := uint64(1); number <= 300; number++ {
-		merge, err := (*lake.Merge)(nil), error(nil)
+		var merge *lake.Merge
+		var err error
 		if number%8 == 0 {
 			merge, err = ledger.PrepareMerge(ctx)
 			require.NoError(t, err)

@@ -56,13 +56,13 @@ type Bucket struct {
 
 // Provider returns "s3", "gcs" or "azure" for a location in an object store, and otherwise "".
 func Provider(location string) string {
-	switch scheme, _, _ := strings.Cut(location, "://"); {
-	case scheme == location:
-	case scheme == "s3", scheme == "s3a", scheme == "s3n":
+	switch scheme, _, _ := strings.Cut(location, "://"); scheme {
+	case location: // It has no scheme.
+	case "s3", "s3a", "s3n":
 		return "s3"
-	case scheme == "gs":
+	case "gs":
 		return "gcs"
-	case scheme == "abfs", scheme == "abfss", scheme == "wasb", scheme == "wasbs":
+	case "abfs", "abfss", "wasb", "wasbs":
 		return "azure"
 	}
 	return ""

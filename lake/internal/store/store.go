@@ -62,8 +62,8 @@ func (s *Store) Location(relative string) string {
 // Path returns where a location is on the disk. For one in an object store, it
 // returns the location, in one spelling for s3, s3a and s3n.
 func Path(location string) string {
-	if bucket.Provider(location) == "s3" {
-		return "s3" + location[strings.Index(location, "://"):]
+	if _, rest, _ := strings.Cut(location, "://"); bucket.Provider(location) == "s3" {
+		return "s3://" + rest
 	} else if Remote(location) {
 		return location
 	}
