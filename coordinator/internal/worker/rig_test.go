@@ -193,7 +193,7 @@ func statusOf(status Status, table cdc.TableName) TableStatus {
 	return TableStatus{}
 }
 
-// scan reads a snapshot, or with 0 the current one, through iceberg-go.
+// scan reads a snapshot, or with 0 the current one.
 func (r *rig) scan(table cdc.TableName, snapshot int64, columns ...string) []string {
 	scanned, err := r.lake.Scan(r.Context(), table, lake.ScanOptions{Snapshot: snapshot, Columns: columns})
 	require.NoError(r, err)
@@ -217,12 +217,15 @@ type snapshotEntry struct {
 	Summary map[string]string `json:"summary"`
 }
 
-func (r *rig) snapshots(table cdc.TableName) []snapshotEntry {
+func (r *rig) metadataLocation(table cdc.TableName) (location string) {
 	db := r.catalog()
 	defer db.Close()
-	var location string
 	require.NoError(r, db.QueryRowContext(r.Context(), "SELECT metadata_location FROM iceberg_tables WHERE table_name = ?", table.Name).Scan(&location))
-	content, err := os.ReadFile(strings.TrimPrefix(location, "file://"))
+	return location
+}
+
+func (r *rig) snapshots(table cdc.TableName) []snapshotEntry {
+	content, err := os.ReadFile(strings.TrimPrefix(r.metadataLocation(table), "file://"))
 	require.NoError(r, err)
 	var metadata struct{ Snapshots []snapshotEntry }
 	require.NoError(r, json.Unmarshal(content, &metadata))
