@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// Kind is an Iceberg primitive type, spelled as the specification spells it.
+// Kind is an Iceberg type, spelled as the specification spells it.
 type Kind string
 
 // The kinds that a column can have. Times have microsecond precision.
@@ -30,11 +30,16 @@ type Type struct {
 	Kind      Kind `json:"kind"`
 	Precision int  `json:"precision,omitempty"`
 	Scale     int  `json:"scale,omitempty"`
+	// Fields is set in a nested type. Their ids come from the same series as the columns'.
+	Fields Fields `json:"fields,omitzero"`
 }
 
 func (t Type) String() string {
 	if t.Kind == Decimal {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	}
+	if t.Nested() {
+		return t.nestedString()
 	}
 	return string(t.Kind)
 }
@@ -43,6 +48,9 @@ func (t Type) String() string {
 func (t Type) WidensTo(wider Type) bool {
 	if t.Kind == Decimal && wider.Kind == Decimal {
 		return t.Scale == wider.Scale && t.Precision <= wider.Precision
+	}
+	if t.Nested() && t != wider {
+		return t.nestedWidensTo(wider)
 	}
 	return t == wider || t.Kind == Int && wider.Kind == Long || t.Kind == Float && wider.Kind == Double
 }
@@ -72,6 +80,8 @@ func (t Type) Arrow() arrow.DataType {
 		return arrow.BinaryTypes.String
 	case Binary:
 		return arrow.BinaryTypes.Binary
+	case Struct, List, Map:
+		return t.nestedArrow()
 	}
 	return nil
 }
@@ -111,6 +121,11 @@ type Schema struct {
 	// Partial says that the table had rows before its source's history begins,
 	// so a change may remove a row that the lake never held.
 	Partial bool `json:"partial,omitempty"`
+	// Sparse says that steps may have kept rows out, so a change may remove a row that is not there.
+	Sparse bool `json:"sparse,omitempty"`
+	// Grouped says that any number of rows share a key. A before image removes all
+	// of them, and an after image joins them.
+	Grouped bool `json:"grouped,omitempty"`
 	// AppendOnly says that no row is ever updated or deleted, so that rows need no identity.
 	AppendOnly bool `json:"append_only,omitempty"`
 }
@@ -120,7 +135,8 @@ func (s *Schema) Equal(other *Schema) bool {
 	if s == nil || other == nil {
 		return s == other
 	}
-	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) && s.Partial == other.Partial && s.AppendOnly == other.AppendOnly
+	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) &&
+		s.Partial == other.Partial && s.Sparse == other.Sparse && s.Grouped == other.Grouped && s.AppendOnly == other.AppendOnly
 }
 
 // Index returns the place of the column with this id, or -1.
