@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 )
@@ -138,7 +139,18 @@ func (b *Bucket) Get(key string, offset, length int64) (content []byte, size int
 // Copy has the store copy an object.
 func (b *Bucket) Copy(from, to string) error {
 	const usualBytes = 64 << 20
-	return b.request(context.Background(), "copy", from, usualBytes, func(ctx context.Context) error { return b.client.copy(ctx, from, to) })
+	return b.request(context.Background(), "copy", from, usualBytes, func(ctx context.Context) error {
+		err := b.client.copy(ctx, from, to)
+		// SeaweedFS calls a missing source an invalid argument, which would pass for an outage.
+		if err != nil && b.client.answer(err).status == http.StatusBadRequest {
+			if body, _, unread := b.client.get(ctx, from, 0, 1); unread == nil {
+				_ = body.Close()
+			} else if b.client.answer(unread).noObject {
+				return unread
+			}
+		}
+		return err
+	})
 }
 
 // Remove deletes an object. It may or may not tell that there was none.

@@ -24,11 +24,13 @@ import (
 type fakeS3 struct {
 	url string
 
-	mu       sync.Mutex
-	objects  map[string][]byte
-	parts    map[string]map[int][]byte
-	revoked  string
-	requests []*http.Request
+	mu      sync.Mutex
+	objects map[string][]byte
+	parts   map[string]map[int][]byte
+	revoked string
+	// badCopies has every copy refused as a bad request.
+	badCopies bool
+	requests  []*http.Request
 }
 
 func newFakeS3(t *testing.T) *fakeS3 {
@@ -99,6 +101,8 @@ func (f *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "<Result></Result>")
 	case r.Method == http.MethodDelete:
 		delete(f.objects, key)
+	case source != "" && f.badCopies:
+		refuse(http.StatusBadRequest, "InvalidArgument")
 	case source != "" && copyable:
 		f.objects[key] = copied
 		fmt.Fprint(w, "<Result></Result>")

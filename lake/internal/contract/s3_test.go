@@ -3,6 +3,7 @@ package contract
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"testing"
 
@@ -39,6 +40,20 @@ func TestS3SpendsFewRequests(t *testing.T) {
 	_, err := file.ReadAt(make([]byte, 8), 5<<20-8)
 	require.ErrorContains(t, err, "does not let Weir read")
 	assert.NotErrorIs(t, store.Unreadable(other, err), store.ErrDamaged)
+}
+
+func TestS3TellsAMissingSourceFromABadCopy(t *testing.T) {
+	t.Parallel()
+	f := newFakeS3(t)
+	f.badCopies = true
+	s := f.adapter().store()
+	require.ErrorIs(t, s.Copy(s.Location("absent"), s.Location("copy")), fs.ErrNotExist)
+	for _, size := range []int{0, 9} {
+		require.NoError(t, s.WriteFile(s.Location("present"), noise(size)))
+		err := s.Copy(s.Location("present"), s.Location("copy"))
+		require.ErrorContains(t, err, "HTTP 400 InvalidArgument")
+		assert.NotErrorIs(t, err, fs.ErrNotExist)
+	}
 }
 
 func TestS3EncryptsEveryNewObject(t *testing.T) {
