@@ -22,7 +22,8 @@ type Batch struct {
 
 // Images are row images with their origin. The zero value holds no rows.
 type Images struct {
-	// Columns has one array for each column of the schema.
+	// Columns has one array for each column of the schema. In the before images
+	// that steps make for a table with a key, those outside the key may be nil.
 	Columns []arrow.Array
 	// Origins covers the rows in order.
 	Origins []Origin
@@ -30,10 +31,12 @@ type Images struct {
 
 // Len returns the number of rows.
 func (im Images) Len() int {
-	if len(im.Columns) == 0 {
-		return 0
+	for _, column := range im.Columns {
+		if column != nil {
+			return column.Len()
+		}
 	}
-	return im.Columns[0].Len()
+	return 0
 }
 
 // Origin says where a run of consecutive rows came from.

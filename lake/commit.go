@@ -22,7 +22,10 @@ import (
 
 // commit is one attempt to make a step the table's next snapshot.
 type commit struct {
-	lake  *Lake
+	lake *Lake
+	// loaded is the version that the commit is conditional on.
+	loaded *catalog.Table
+	// base is the version that it builds on, which differs in a restore.
 	base  *catalog.Table
 	log   string
 	step  *step
@@ -34,17 +37,21 @@ type commit struct {
 	superseded int64
 }
 
-func (l *Lake) newCommit(ctx context.Context, base *catalog.Table, log string, s *step, y Layout) (*commit, error) {
+func (l *Lake) newCommit(ctx context.Context, loaded *catalog.Table, log string, s *step, y Layout) (*commit, error) {
 	schema := s.last().Schema
 	if len(s.shards) > 0 && (len(schema.Key) == 0 || schema.Key[0] != cdc.ShardColumn) {
-		return nil, fmt.Errorf("%w: a shard of %s is reset, but its key has none", ErrRefused, base.Name)
+		return nil, fmt.Errorf("%w: a shard of %s is reset, but its key has none", ErrRefused, loaded.Name)
+	}
+	base, err := l.baseOf(ctx, loaded, s)
+	if err != nil {
+		return nil, err
 	}
 	next, err := reshape(ctx, base, log, s, y)
 	if err != nil {
 		return nil, err
 	}
 	files := &placer{lake: l, table: base, shape: next, attempt: specTag(next) + rand.Text()[:12]}
-	return &commit{lake: l, base: base, log: log, step: s, shape: next, files: files}, nil
+	return &commit{lake: l, loaded: loaded, base: base, log: log, step: s, shape: next, files: files}, nil
 }
 
 // specTag starts the name of an attempt, which is repeated only under the spec that it was made under.
@@ -92,7 +99,7 @@ func (c *commit) publish(ctx context.Context, index *Index) error {
 	if err != nil {
 		return err
 	}
-	err = c.seat.commit(ctx, c.lake.catalog, c.base, updates)
+	err = c.seat.commit(ctx, c.lake.catalog, c.loaded, updates)
 	if carried.settle(err); err != nil || resolved == nil {
 		return err
 	}
@@ -139,17 +146,21 @@ func (c *commit) writeSnapshot() (id int64, updates []table.Update, err error) {
 	if c.step.resetAt != 0 {
 		summary[summaryReset] = "true"
 	}
+	if count := c.step.deadLetters(); count != 0 {
+		summary[summaryDead] = strconv.FormatInt(count, 10)
+	}
+	tagging := c.recordRestore(summary, properties)
 	if !last.Position.Time.IsZero() {
 		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
 	}
 	id, added, err := snapshot.Write(c.lake.store, c.shape.Metadata, snapshot.Change{
-		Schema: c.shape.CurrentSchema(), Replace: c.step.reset(), Data: c.files.data, Deletes: c.deletes.added, Removed: c.deletes.removed,
+		Schema: c.shape.CurrentSchema(), Replace: c.step.reset(), Restore: c.step.restore != 0, Data: c.files.data, Deletes: c.deletes.added, Removed: c.deletes.removed,
 		Summary: summary, Cache: &c.lake.cache.manifests,
 	})
 	if errors.Is(err, ErrDamaged) {
 		err = refusal(err)
 	}
-	return id, slices.Concat(c.shape.updates, added, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
+	return id, slices.Concat(c.shape.updates, added, tagging, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
 }
 
 // rows counts the table's live rows after the commit.

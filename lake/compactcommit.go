@@ -52,6 +52,10 @@ func (c *Compaction) reload(ctx context.Context) (*catalog.Table, *inventory, er
 		t.Metadata.PartitionSpecByID(c.base.Metadata.DefaultPartitionSpec()) == nil {
 		return nil, nil, outdated("has another key, log, format or spec")
 	}
+	// The same files may be there with fewer deletes.
+	if is[propertyRestored] != was[propertyRestored] {
+		return nil, nil, outdated("was restored")
+	}
 	if err := c.lake.checkTable(ctx, t, was[propertyPipeline], was[summaryLog]); err != nil {
 		return nil, nil, err
 	}
@@ -173,9 +177,8 @@ func inheritedSummary(t *catalog.Table) iceberg.Properties {
 	if origin, expired := beforeRewrites(t.Metadata, t.Metadata.CurrentSnapshot()); !expired {
 		maps.Copy(summary, origin.Summary.Properties)
 	}
-	maps.DeleteFunc(summary, func(key, _ string) bool {
-		return !strings.HasPrefix(key, "weir.") || key == summaryFirst || key == summaryAttempt || key == summaryReset
-	})
+	ofOneCommit := []string{summaryFirst, summaryAttempt, summaryReset, summaryRestored, summaryAbandoned, summaryDead}
+	maps.DeleteFunc(summary, func(key, _ string) bool { return !strings.HasPrefix(key, "weir.") || slices.Contains(ofOneCommit, key) })
 	return summary
 }
 
@@ -190,7 +193,7 @@ func (c *Compaction) moveKeys(index *Index, parent *catalog.Table, snapshotID in
 	if err != nil {
 		return err
 	}
-	update, err := entries.NewUpdate(len(c.identity.Key) > 0)
+	update, err := entries.NewUpdate(keys.SharingOf(c.identity))
 	if err != nil {
 		return err
 	}

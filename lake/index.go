@@ -60,12 +60,16 @@ func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Tabl
 	if s.reset() {
 		return entries, entries.Clear()
 	}
-	return entries, l.refreshIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema)
+	want := currentStamp(t, s.last().Schema)
+	if s.restore != 0 {
+		want.Rows = fmt.Sprint("snapshot ", s.restore) // They are not those of the table's mark.
+	}
+	return entries, l.refreshIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema, want)
 }
 
 // resolve finds the rows that a step supersedes, in one sorted pass over the index.
 func resolve(entries *keyindex.Table, t *catalog.Table, s *step, placements []placement) (*keyindex.Update, error) {
-	update, err := entries.NewUpdate(len(s.last().Schema.Key) > 0)
+	update, err := entries.NewUpdate(keys.SharingOf(s.last().Schema))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +85,7 @@ func resolve(entries *keyindex.Table, t *catalog.Table, s *step, placements []pl
 			}
 		}
 	}
-	partial := slices.ContainsFunc(s.changes, func(c Change) bool { return c.Schema.Partial })
+	partial := slices.ContainsFunc(s.changes, func(c Change) bool { return c.Schema.Partial || c.Schema.Sparse })
 	if err = update.Resolve(runs); errors.Is(err, keys.ErrCorrupt) {
 		err = damagedKeys(t.Name)
 	} else if err == nil && update.Unmatched() > 0 && !partial {

@@ -19,6 +19,7 @@ const (
 	propertyKey      = "weir.key"
 	propertyRows     = "weir.rows"
 	propertySequence = "weir.sequence-number"
+	summaryDead      = "weir.dead-letters"
 	summaryAttempt   = "weir.attempt"
 	summaryLog       = "weir.log"
 	summaryMark      = "weir.checkpoint"
@@ -55,8 +56,14 @@ type Change struct {
 	Reset bool
 	// ResetShards does the same to the rows of some shards alone.
 	ResetShards []string
-	Chunks      []Segment
-	Segments    []Segment
+	// Restore is a snapshot of the table that the change builds on, instead of the current one
+	// and the changes before this. Schema may be that snapshot's again, however narrow.
+	// If it is gone the table has diverged, until a Reset follows.
+	Restore  int64
+	Chunks   []Segment
+	Segments []Segment
+	// DeadLetters counts the records that steps failed on, for the snapshot's summary.
+	DeadLetters int64
 }
 
 // Publication brings a table up to a checkpoint.
@@ -120,7 +127,7 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 		return true, nil
 	}
 	s, more := nextStep(pending)
-	if !s.reset() {
+	if !s.reset() && s.restore == 0 {
 		if err := l.checkRows(ctx, base, p.Log); err != nil {
 			return false, err
 		}

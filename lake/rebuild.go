@@ -21,8 +21,8 @@ const runRows = 1 << 18
 
 // refreshIndex makes entries describe the table's current snapshot, from the table alone.
 // If only the files have changed since, whoever rewrote them, it reads just the added ones.
-func (l *Lake) refreshIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema) error {
-	had, want := entries.Stamp(), currentStamp(t, schema)
+func (l *Lake) refreshIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema, want keyindex.Stamp) error {
+	had := entries.Stamp()
 	if had == want {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (s keyScan) apply(ctx context.Context, wanted func(location string) bool, u
 	if err != nil {
 		return err
 	}
-	update, err := s.entries.NewUpdate(len(s.schema.Key) > 0)
+	update, err := s.entries.NewUpdate(keys.SharingOf(s.schema))
 	if err != nil {
 		return err
 	}

@@ -16,10 +16,11 @@ import (
 
 // Replay returns the batch that was staged as a segment, with the columns of schema.
 // They are found by id: one that it lacks has its default, and one that it has narrower is widened.
+// A derived segment gives its after images alone.
 func (l *Lake) Replay(ctx context.Context, table cdc.TableName, schema *cdc.Schema, segment Segment) (*cdc.Batch, error) {
 	batch := &cdc.Batch{Table: table, Schema: schema, Shard: segment.Shard, NulledDates: segment.NulledDates}
 	var err error
-	if batch.After, _, err = l.readImages(ctx, schema, segment.After); err != nil {
+	if batch.After, _, err = l.readImages(ctx, schema, segment.Rest, segment.After); err != nil {
 		return nil, err
 	}
 	if batch.Before, batch.Retractions, err = l.readImages(ctx, schema, segment.Before); err != nil {
@@ -28,18 +29,21 @@ func (l *Lake) Replay(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 	return batch, nil
 }
 
-func (l *Lake) readImages(ctx context.Context, schema *cdc.Schema, file File) (images cdc.Images, retractions []cdc.Retraction, err error) {
-	if file == (File{}) {
-		return images, nil, nil
-	}
-	content, err := l.Get(file)
-	if err != nil {
-		return images, nil, err
-	}
+// readImages takes each column from the first of the files that has it.
+func (l *Lake) readImages(ctx context.Context, schema *cdc.Schema, files ...File) (images cdc.Images, retractions []cdc.Retraction, err error) {
 	wanted := imageLayout(schema)
-	rows, columns, err := parquetfile.ReadAll(ctx, bytes.NewReader(content), append(idsOf(wanted), idRetractionAt, idRetractionUpdate))
-	if err != nil {
-		return images, nil, cmp.Or(ctx.Err(), store.Unreadable(l.store.Location(file.Path), err))
+	ids := append(idsOf(wanted), idRetractionAt, idRetractionUpdate)
+	rows, columns := 0, make([]arrow.Array, len(ids))
+	for _, file := range files {
+		if file == (File{}) {
+			continue
+		}
+		if rows, err = l.fillColumns(ctx, file, ids, columns); err != nil {
+			return images, nil, err
+		}
+	}
+	if rows == 0 {
+		return images, nil, nil
 	}
 	places, ok1 := columns[len(wanted)].(*array.Int64)
 	updates, ok2 := columns[len(wanted)+1].(*array.Boolean)
@@ -50,6 +54,28 @@ func (l *Lake) readImages(ctx context.Context, schema *cdc.Schema, file File) (i
 		return images, nil, err
 	}
 	return imagesOf(columns), retractions, nil
+}
+
+// fillColumns reads those of the columns that are still nil, where a file has them.
+func (l *Lake) fillColumns(ctx context.Context, file File, ids []int, columns []arrow.Array) (rows int, err error) {
+	content, err := l.Get(file)
+	if err != nil {
+		return 0, err
+	}
+	var lacking, places []int
+	for i, id := range ids {
+		if columns[i] == nil {
+			lacking, places = append(lacking, id), append(places, i)
+		}
+	}
+	rows, read, err := parquetfile.ReadAll(ctx, bytes.NewReader(content), lacking)
+	if err != nil {
+		return 0, cmp.Or(ctx.Err(), store.Unreadable(l.store.Location(file.Path), err))
+	}
+	for i, place := range places {
+		columns[place] = read[i]
+	}
+	return rows, nil
 }
 
 // Image is one row image of a segment.

@@ -17,8 +17,10 @@ import (
 type Segment struct {
 	// After holds the after images, as a data file of the table. It is zero without any.
 	After File `json:"after,omitzero"`
-	// Before holds the before images with their retractions. It is zero without any.
+	// Before holds the before images with their retractions. It is zero without any, and in a derived segment.
 	Before File `json:"before,omitzero"`
+	// Rest holds the columns of the after images that After lacks or has changed. See [Lake.StagePair].
+	Rest File `json:"rest,omitzero"`
 	// Keys holds the key of each image, sorted. It is zero for an append-only table.
 	Keys File `json:"keys,omitzero"`
 	// Shard is the batch's.
@@ -34,7 +36,7 @@ type Segment struct {
 // Files returns the files that the segment consists of.
 func (s Segment) Files() []File {
 	var files []File
-	for _, file := range []File{s.After, s.Before, s.Keys} {
+	for _, file := range []File{s.After, s.Before, s.Rest, s.Keys} {
 		if file != (File{}) {
 			files = append(files, file)
 		}
@@ -48,10 +50,50 @@ type Staging struct {
 	Path       string
 	Checkpoint uint64
 	Version    string
+	// Derived says that the batch is the output of steps, which is published and never
+	// replayed. Of its before images only the keys are stored.
+	Derived bool
 }
 
 // Stage durably stores a batch. After an error it has left nothing, where it could delete.
 func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
+	return l.stage(batch, imageColumns(batch.Schema, batch.After, at), nil, at)
+}
+
+// StagePair stores a batch for the journal, and what steps made of it for the table. They share
+// files, so a column that both hold as one array under one id is encoded once.
+//
+// made has the rows of events one to one, with their origins and the values of their keys. Both have
+// a key that is not grouped, or both are append-only. The before images of made, and at.Derived, are not used.
+func (l *Lake) StagePair(events, made *cdc.Batch, at Staging) (journal, output Segment, err error) {
+	from, to := events.Schema, made.Schema
+	alike := from.AppendOnly && to.AppendOnly || !from.AppendOnly && !to.AppendOnly && len(from.Key) > 0 && len(from.Key) == len(to.Key) && !from.Grouped && !to.Grouped
+	if !alike || events.After.Len() != made.After.Len() {
+		return journal, output, fmt.Errorf("the rows for %s are not those of %s one to one, under a key", made.Table, events.Table)
+	}
+	at.Derived = false
+	journal, err = l.stage(events, imageColumns(to, made.After, at), unshared(events, made), at)
+	output = journal
+	output.Before, output.Rest = File{}, File{}
+	return journal, output, err
+}
+
+// unshared returns the columns of the events' after images that made does not hold as they are.
+func unshared(events, made *cdc.Batch) (rest []parquetfile.Column) {
+	if events.After.Len() == 0 {
+		return nil
+	}
+	for i, column := range events.Schema.Columns {
+		values, j := events.After.Columns[i], made.Schema.Index(column.ID)
+		if j < 0 || made.After.Columns[j] != values || made.Schema.Columns[j].Type != column.Type {
+			rest = append(rest, parquetfile.Column{Column: column, Values: values})
+		}
+	}
+	return rest
+}
+
+// stage stores a batch whose after images are given as the columns of two files.
+func (l *Lake) stage(batch *cdc.Batch, after, rest []parquetfile.Column, at Staging) (Segment, error) {
 	if batch.Schema.AppendOnly && batch.Before.Len() > 0 {
 		return Segment{}, fmt.Errorf("a batch removes rows from %s, which is append-only", batch.Table)
 	}
@@ -62,7 +104,7 @@ func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
 		}
 	}
 	segment.Inserts, segment.Deletes = int64(batch.After.Len())-segment.Updates, int64(batch.Before.Len())-segment.Updates
-	if err := l.stageFiles(&segment, batch, at); err != nil {
+	if err := l.stageFiles(&segment, batch, after, rest, at); err != nil {
 		for _, file := range segment.Files() {
 			_ = l.Remove(file) // A file left behind only takes room.
 		}
@@ -71,13 +113,18 @@ func (l *Lake) Stage(batch *cdc.Batch, at Staging) (Segment, error) {
 	return segment, nil
 }
 
-func (l *Lake) stageFiles(segment *Segment, batch *cdc.Batch, at Staging) (err error) {
-	if batch.After.Len() > 0 {
-		if segment.After, err = l.writeParquet(at.Path+".parquet", imageColumns(batch.Schema, batch.After, at)); err != nil {
+func (l *Lake) stageFiles(segment *Segment, batch *cdc.Batch, after, rest []parquetfile.Column, at Staging) (err error) {
+	if len(after) > 0 {
+		if segment.After, err = l.writeParquet(at.Path+".parquet", after); err != nil {
 			return err
 		}
 	}
-	if batch.Before.Len() > 0 {
+	if len(rest) > 0 {
+		if segment.Rest, err = l.writeParquet(at.Path+".rest.parquet", rest); err != nil {
+			return err
+		}
+	}
+	if batch.Before.Len() > 0 && !at.Derived {
 		columns := append(imageColumns(batch.Schema, batch.Before, at), retractionColumns(batch.Retractions)...)
 		if segment.Before, err = l.writeParquet(at.Path+".before.parquet", columns); err != nil {
 			return err
@@ -101,7 +148,11 @@ func (l *Lake) writeParquet(path string, columns []parquetfile.Column) (File, er
 	return l.write(path, func(to io.Writer) error { return parquetfile.Write(to, columns) })
 }
 
+// imageColumns returns nil if there are no images.
 func imageColumns(schema *cdc.Schema, images cdc.Images, at Staging) []parquetfile.Column {
+	if images.Len() == 0 {
+		return nil
+	}
 	var columns []parquetfile.Column
 	for i, column := range schema.Columns {
 		columns = append(columns, parquetfile.Column{Column: column, Values: images.Columns[i]})

@@ -10,8 +10,11 @@ import (
 
 // step is what one snapshot does.
 type step struct {
-	// changes begin with the last reset, if there is one, and share a key signature.
+	// changes begin with the last reset or restore, if there is one, and share a key signature.
 	changes []Change
+	// restore is the snapshot that they build on, as of the checkpoint restoreAt, or 0 for the current one.
+	restore   int64
+	restoreAt uint64
 	// shards are those whose rows are removed, unless all rows are.
 	shards []string
 	// resetAt is the last checkpoint that removes rows wholesale, or 0.
@@ -44,12 +47,14 @@ func splitAt(changes []Change, mark uint64) (upTo, above []Change) {
 	return changes[:i], changes[i:]
 }
 
-// nextStep plans the first snapshot for some changes. What precedes a reset gets
-// none of its own: it may be half a re-read.
+// nextStep plans the first snapshot for some changes. What precedes a reset or restore
+// gets none of its own: it may be half a re-read.
 func nextStep(changes []Change) (s *step, more bool) {
-	first := 0
+	first, origin := 0, 0
 	for i, change := range changes {
-		if change.Reset {
+		if change.Restore != 0 {
+			first, origin = i, i
+		} else if change.Reset {
 			first = i
 		}
 	}
@@ -58,7 +63,10 @@ func nextStep(changes []Change) (s *step, more bool) {
 		end++
 	}
 	s = &step{changes: changes[first:end], early: end < len(changes)}
-	s.arrange(changes[:end])
+	if s.restore = changes[origin].Restore; s.restore != 0 {
+		s.restoreAt = changes[origin].Checkpoint
+	}
+	s.arrange(changes[origin:end])
 	return s, s.early
 }
 
@@ -97,6 +105,13 @@ func (s *step) arrange(changes []Change) {
 			s.segments = append(s.segments, p.Segment)
 		}
 	}
+}
+
+func (s *step) deadLetters() (count int64) {
+	for _, change := range s.changes {
+		count += change.DeadLetters
+	}
+	return count
 }
 
 // carries reports whether the step marks rows as deleted instead of removing them.

@@ -28,7 +28,12 @@ const maxPartitions = 10_000
 
 // dataLocation is the same for every writer, so that they agree on the index.
 func dataLocation(t *catalog.Table, staged File) string {
-	return t.Metadata.Location() + "/data/" + path.Base(staged.Path)
+	name := path.Base(staged.Path)
+	// A segment may be published again after a restore, and its abandoned copy is bound to expire.
+	if restored := t.Metadata.Properties()[propertyRestored]; restored != "" {
+		name = "r" + restored + "-" + name
+	}
+	return t.Metadata.Location() + "/data/" + name
 }
 
 // placement says where the rows of a segment are in the table.

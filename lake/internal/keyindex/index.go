@@ -6,6 +6,7 @@
 //	'f' generation file        → a data file's location
 //	'k' generation key         → file, position   (tables with a key)
 //	'k' generation hash place  → file, position   (tables without: one entry a copy)
+//	'k' generation key place   → file, position   (grouped tables: one entry a row)
 //
 // A table that starts afresh takes a new generation, so that it never reads
 // through the tombstones of its old one. One goroutine at a time may use a table.

@@ -30,14 +30,14 @@ type model struct {
 	t       *testing.T
 	dir     string
 	index   *Index
-	keyed   bool
+	sharing keys.Sharing
 	live    map[position]string
 	files   int
 	spilled int
 }
 
-func newModel(t *testing.T, keyed bool) *model {
-	m := &model{t: t, dir: t.TempDir(), keyed: keyed, live: map[position]string{}}
+func newModel(t *testing.T, sharing keys.Sharing) *model {
+	m := &model{t: t, dir: t.TempDir(), sharing: sharing, live: map[position]string{}}
 	m.open()
 	t.Cleanup(func() { assert.NoError(t, m.index.Close()) })
 	require.NoError(t, m.table("t").Clear())
@@ -87,11 +87,11 @@ func (m *model) counts() map[string]int {
 
 func (m *model) step(draw *rand.Rand, size, keyRange int, commit bool) {
 	table, before, want := m.table("t"), maps.Clone(m.live), m.counts()
-	update, err := table.NewUpdate(m.keyed)
+	update, err := table.NewUpdate(m.sharing)
 	require.NoError(m.t, err)
 	defer update.Close()
 	for _, shard := range draw.Perm(4) {
-		if prefix := fmt.Sprint(shard); m.keyed && draw.IntN(5) == 0 {
+		if prefix := fmt.Sprint(shard); m.sharing != keys.Copies && draw.IntN(5) == 0 {
 			update.RemovePrefix([]byte(prefix))
 			maps.DeleteFunc(want, func(key string, _ int) bool { return strings.HasPrefix(key, prefix) })
 		}
@@ -103,14 +103,16 @@ func (m *model) step(draw *rand.Rand, size, keyRange int, commit bool) {
 		for i := range entries {
 			key := keyOf(draw.IntN(keyRange))
 			switch entries[i] = (keys.Entry{Key: []byte(key), Remove: draw.IntN(3) == 0}); {
-			case !entries[i].Remove && m.keyed:
+			case !entries[i].Remove && m.sharing == keys.Unique:
 				want[key], newest[key] = 1, position{fmt.Sprint("file", m.files+1), uint32(i)}
 			case !entries[i].Remove:
 				want[key]++
+			case m.sharing == keys.Grouped:
+				want[key] = 0
 			case want[key] > 0:
 				want[key]--
 				delete(newest, key)
-			case !m.keyed:
+			case m.sharing == keys.Copies:
 				unmatched++
 			}
 		}
@@ -148,8 +150,8 @@ func (m *model) step(draw *rand.Rand, size, keyRange int, commit bool) {
 }
 
 func TestUpdatesAgreeWithAModel(t *testing.T) {
-	for _, keyed := range []bool{true, false} {
-		m, draw := newModel(t, keyed), rand.New(rand.NewPCG(1, 1))
+	for _, sharing := range []keys.Sharing{keys.Unique, keys.Copies, keys.Grouped} {
+		m, draw := newModel(t, sharing), rand.New(rand.NewPCG(1, 1))
 		for i := range 80 {
 			m.step(draw, draw.IntN(12), 40, draw.IntN(5) > 0)
 			if i%20 == 19 {
@@ -190,7 +192,7 @@ func (m *model) spoil(pattern string, spoil func(content []byte) []byte) {
 }
 
 func TestDamageIsNoticedAndMended(t *testing.T) {
-	m, draw := newModel(t, true), rand.New(rand.NewPCG(1, 1))
+	m, draw := newModel(t, keys.Unique), rand.New(rand.NewPCG(1, 1))
 	m.step(draw, 30000, 60000, true)
 	m.spoil("*.sst", func(content []byte) []byte {
 		if len(content) > 50<<10 {
@@ -198,7 +200,7 @@ func TestDamageIsNoticedAndMended(t *testing.T) {
 		}
 		return content
 	})
-	update, err := m.table("t").NewUpdate(true)
+	update, err := m.table("t").NewUpdate(keys.Unique)
 	require.NoError(t, err)
 	for shard := range 4 {
 		update.RemovePrefix([]byte(fmt.Sprint(shard)))
@@ -216,7 +218,7 @@ func TestDamageIsNoticedAndMended(t *testing.T) {
 
 func TestAnIndexThatDoesNotOpenStartsAfresh(t *testing.T) {
 	for pattern, spoil := range map[string]func([]byte) []byte{"*.sst": nil, "MANIFEST*": bytes.ToLower} {
-		m := newModel(t, true)
+		m := newModel(t, keys.Unique)
 		m.step(rand.New(rand.NewPCG(1, 1)), 30000, 60000, true)
 		m.spoil(pattern, spoil)
 		assert.Zero(t, m.table("t").Stamp(), pattern)
@@ -224,7 +226,7 @@ func TestAnIndexThatDoesNotOpenStartsAfresh(t *testing.T) {
 }
 
 func TestAnIndexInUseIsLeftAlone(t *testing.T) {
-	m, draw := newModel(t, true), rand.New(rand.NewPCG(1, 1))
+	m, draw := newModel(t, keys.Unique), rand.New(rand.NewPCG(1, 1))
 	m.step(draw, 10, 10, true)
 	_, err := Open(m.dir)
 	assert.ErrorContains(t, err, "is in use")

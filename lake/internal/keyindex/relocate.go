@@ -46,7 +46,7 @@ func (u *Update) Relocate(r Relocation) error {
 		switch {
 		case len(u.added) == 0:
 			return nil
-		case !u.keyed:
+		case u.sharing != keys.Unique:
 			return u.moveCopies()
 		}
 		return u.moveRow(r.Trusted)
@@ -113,5 +113,5 @@ func (u *Update) moveCopies() error {
 	} else if moved != len(u.added) {
 		return ErrNotMoved
 	}
-	return u.adjustCopies()
+	return u.addCopies()
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -19,7 +21,7 @@ type place = uint64
 // until Commit, so that the lake can be committed first.
 type Update struct {
 	table   *Table
-	keyed   bool
+	sharing keys.Sharing
 	files   []string
 	entries *pebble.Iterator
 	sought  bool
@@ -29,7 +31,7 @@ type Update struct {
 	key       []byte
 	prefixLen int
 	added     []place
-	// removals counts, for a table without a key, the copies to take from the index.
+	// removals counts the copies to take from the index. Of a group, any number takes all.
 	removals int
 
 	// doomed holds, in order, the prefixes whose entries have yet to be removed.
@@ -44,14 +46,14 @@ type Update struct {
 }
 
 // NewUpdate begins an update. The caller closes it.
-func (t *Table) NewUpdate(keyed bool) (*Update, error) {
+func (t *Table) NewUpdate(sharing keys.Sharing) (*Update, error) {
 	low, high := prefix(spaceKeys, t.record.Generation), prefix(spaceKeys, t.record.Generation+1)
 	entries, err := t.index.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
 	if err != nil {
 		return nil, t.index.explain(err)
 	}
 	return &Update{
-		table: t, keyed: keyed, entries: entries, out: newMutations(t.index),
+		table: t, sharing: sharing, entries: entries, out: newMutations(t.index),
 		key: bytes.Clone(low), prefixLen: len(low), dead: map[uint32]*roaring.Bitmap{},
 	}, nil
 }
@@ -87,7 +89,12 @@ func (u *Update) apply(entry *keys.Entry) error {
 		u.key, u.added, u.removals = append(u.key[:u.prefixLen], entry.Key...), u.added[:0], 0
 	}
 	switch last := len(u.added) - 1; {
-	case last >= 0 && (u.keyed || entry.Remove):
+	case entry.Remove && u.sharing == keys.Grouped:
+		for _, row := range u.added {
+			u.kill(row)
+		}
+		u.added, u.removals = u.added[:0], 1
+	case last >= 0 && (u.sharing == keys.Unique || entry.Remove):
 		u.kill(u.added[last])
 		u.added = u.added[:last]
 	case entry.Remove:
@@ -100,10 +107,14 @@ func (u *Update) apply(entry *keys.Entry) error {
 }
 
 func (u *Update) finishKey() error {
-	if u.keyed {
+	switch u.sharing {
+	case keys.Unique:
 		return u.replaceRow()
+	case keys.Grouped:
+		return u.adjustGroup()
+	default:
+		return u.adjustCopies()
 	}
-	return u.adjustCopies()
 }
 
 // seek moves forward to the first entry at or after a key. When keys are
@@ -143,26 +154,54 @@ func (u *Update) replaceRow() error {
 	return nil
 }
 
-// adjustCopies writes in key order, since new files have the highest ids.
 func (u *Update) adjustCopies() error {
-	if u.removals > 0 {
-		if err := u.seek(u.key); err != nil {
+	removed, err := u.removeCopies(u.removals)
+	u.unmatched += u.removals - removed
+	if err != nil {
+		return err
+	}
+	return u.addCopies()
+}
+
+func (u *Update) adjustGroup() error {
+	if err := u.sweep(u.key); err != nil {
+		return err
+	}
+	// The sweep would come to a doomed group only after its new rows, out of key order.
+	if u.removals > 0 || len(u.doomed) > 0 && bytes.HasPrefix(u.key, u.doomed[0]) {
+		if _, err := u.removeCopies(math.MaxInt); err != nil {
 			return err
 		}
 	}
-	for ; u.removals > 0 && u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.key); u.removals-- {
+	return u.addCopies()
+}
+
+// removeCopies relies on no key being the start of another.
+func (u *Update) removeCopies(limit int) (removed int, err error) {
+	if limit == 0 {
+		return 0, nil
+	}
+	if err := u.seek(u.key); err != nil {
+		return 0, err
+	}
+	for ; removed < limit && u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.key); removed++ {
 		if err := errors.Join(u.killCurrent(), u.out.delete(u.entries.Key())); err != nil {
-			return err
+			return removed, err
 		}
 		u.entries.Next()
 	}
-	u.unmatched += u.removals
+	return removed, u.entries.Error()
+}
+
+// addCopies writes in key order, since new files have the highest ids.
+func (u *Update) addCopies() error {
+	slices.Sort(u.added) // The rows of a group may alternate between partitions.
 	for _, row := range u.added {
 		if err := u.out.set(binary.BigEndian.AppendUint64(u.key, row), u.encode(row)); err != nil {
 			return err
 		}
 	}
-	return u.entries.Error()
+	return nil
 }
 
 func (u *Update) encode(row place) []byte {

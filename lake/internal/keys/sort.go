@@ -68,7 +68,7 @@ func (s *Sorter) AddBatch(batch *cdc.Batch) error {
 		s.add(after, next, uint64(next), false)
 		next++
 		// A row replaces the one with its key anyway.
-		if last := len(s.items) - 1; !after.hashed && bytes.Equal(s.key(s.items[last-1]), s.key(s.items[last])) {
+		if last := len(s.items) - 1; SharingOf(batch.Schema) == Unique && bytes.Equal(s.key(s.items[last-1]), s.key(s.items[last])) {
 			s.items = slices.Delete(s.items, last-1, last)
 		}
 	}

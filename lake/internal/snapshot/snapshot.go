@@ -36,6 +36,8 @@ type Change struct {
 	Schema *iceberg.Schema
 	// Replace removes every file of the parent.
 	Replace bool
+	// Restore says that the parent is not the snapshot that readers saw last, so this is no mere append.
+	Restore bool
 	// Removed are data and delete files of the parent to remove.
 	Removed []iceberg.DataFile
 	// Rewrite says that the table's rows stay the same, which Iceberg calls `replace`.

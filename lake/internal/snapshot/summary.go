@@ -15,7 +15,7 @@ func summarize(parent *table.Snapshot, change Change, removedFiles []iceberg.Dat
 	case change.Rewrite:
 		summary.Operation = table.OpReplace
 	// Iceberg Java's compaction looks for new deletes only in snapshots that are not appends.
-	case len(change.Deletes) > 0 || len(change.Removed) > 0 || change.Replace && parent != nil:
+	case len(change.Deletes) > 0 || len(change.Removed) > 0 || change.Replace && parent != nil || change.Restore:
 		summary.Operation = table.OpOverwrite
 	}
 	maps.Copy(summary.Properties, change.Summary)
