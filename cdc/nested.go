@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 // The kinds that hold other values.
 const (
-	// Struct has any fields.
+	// Struct has at least one field.
 	Struct Kind = "struct"
 	// List has one field, named "element".
 	List Kind = "list"
@@ -39,7 +40,7 @@ func (f Fields) All() (columns []Column) {
 }
 
 // MarshalJSON writes an array of columns.
-func (f Fields) MarshalJSON() ([]byte, error) { return json.Marshal(f.All()) }
+func (f Fields) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(f.encoded, "[]")), nil }
 
 // UnmarshalJSON is the inverse of MarshalJSON.
 func (f *Fields) UnmarshalJSON(data []byte) error {
@@ -51,6 +52,14 @@ func (f *Fields) UnmarshalJSON(data []byte) error {
 
 // Nested reports whether the type is a Struct, a List or a Map.
 func (t Type) Nested() bool { return t.Kind == Struct || t.Kind == List || t.Kind == Map }
+
+// Inner returns the fields at every depth of a type, each before those inside it.
+func (t Type) Inner() (fields []Column) {
+	for _, field := range t.Fields.All() {
+		fields = append(append(fields, field), field.Type.Inner()...)
+	}
+	return fields
+}
 
 func (t Type) nestedString() string {
 	var parts []string
@@ -65,15 +74,29 @@ func (t Type) nestedString() string {
 }
 
 // nestedWidensTo goes by ids, so a struct's fields may also come, go, move and be renamed.
+// Inside a map's key none may come or go, since that changes which keys are equal.
 func (t Type) nestedWidensTo(wider Type) bool {
-	others := wider.Fields.All()
-	return t.Kind == wider.Kind && !slices.ContainsFunc(t.Fields.All(), func(field Column) bool {
+	fields, others := t.Fields.All(), wider.Fields.All()
+	if t.Kind != wider.Kind {
+		return false
+	}
+	if t.Kind != Struct {
+		return slices.EqualFunc(fields, others, func(field, other Column) bool {
+			return field.ID == other.ID && field.Type.WidensTo(other.Type)
+		}) && (t.Kind == List || len(fields) > 0 && slices.Equal(fields[0].Type.innerIDs(), others[0].Type.innerIDs()))
+	}
+	return !slices.ContainsFunc(fields, func(field Column) bool {
 		i := slices.IndexFunc(others, func(other Column) bool { return other.ID == field.ID })
-		if i < 0 {
-			return t.Kind != Struct
-		}
-		return !field.Type.WidensTo(others[i].Type)
+		return i >= 0 && !field.Type.WidensTo(others[i].Type)
 	})
+}
+
+func (t Type) innerIDs() (ids []int) {
+	for _, field := range t.Inner() {
+		ids = append(ids, field.ID)
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 // nestedArrow carries no ids, so values can be built before their fields have any.

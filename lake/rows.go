@@ -132,7 +132,7 @@ func (l *Lake) readSnapshot(ctx context.Context, name cdc.TableName, id int64, w
 		if field, ok := had.FindFieldByID(id); !ok || isRetained(cdc.Column{Name: field.Name}) {
 			ids[i] = noField
 		} else {
-			wanted[i].Default = defaultOf(field)
+			wanted[i].Default, wanted[i].Type = defaultOf(field), withoutDropped(wanted[i].Type, had)
 		}
 	}
 	files, err := l.liveFiles(ctx, name, found)

@@ -68,6 +68,8 @@ func icebergType(t cdc.Type) iceberg.Type {
 		return types.String
 	case cdc.Binary:
 		return types.Binary
+	case cdc.Struct, cdc.List, cdc.Map:
+		return nestedIcebergType(t)
 	}
 	return nil
 }
@@ -78,13 +80,21 @@ const droppedPrefix = cdc.ReservedPrefix + "dropped_"
 func isRetained(column cdc.Column) bool { return strings.HasPrefix(column.Name, droppedPrefix) }
 
 // columnsOf is the inverse of icebergFields. A type that Weir does not write has no kind.
-func columnsOf(schema *iceberg.Schema) []cdc.Column {
-	columns := make([]cdc.Column, schema.NumFields())
-	for i, field := range schema.Fields() {
-		t := cdc.Type{Kind: cdc.Kind(field.Type.String())}
-		if decimal, ok := field.Type.(iceberg.DecimalType); ok {
-			t = cdc.Type{Kind: cdc.Decimal, Precision: decimal.Precision(), Scale: decimal.Scale()}
-		} else if icebergType(t) == nil {
+func columnsOf(schema *iceberg.Schema) []cdc.Column { return columnsFor(schema.Fields()) }
+
+func columnsFor(fields []iceberg.NestedField) []cdc.Column {
+	columns := make([]cdc.Column, len(fields))
+	for i, field := range fields {
+		var t cdc.Type
+		switch of := field.Type.(type) {
+		case iceberg.DecimalType:
+			t = cdc.Type{Kind: cdc.Decimal, Precision: of.Precision(), Scale: of.Scale()}
+		case iceberg.NestedType:
+			t = cdc.Type{Kind: cdc.Kind(of.Type()), Fields: cdc.FieldsOf(columnsFor(of.Fields())...)}
+		default:
+			t = cdc.Type{Kind: cdc.Kind(of.String())}
+		}
+		if icebergType(t) == nil {
 			t = cdc.Type{}
 		}
 		columns[i] = cdc.Column{ID: field.ID, Name: field.Name, Type: t, Default: defaultOf(field)}

@@ -40,6 +40,9 @@ type shape struct {
 
 // reshape gives a table a layout, and the columns of a step.
 func reshape(ctx context.Context, base *catalog.Table, log string, next *step, y Layout) (*shape, error) {
+	if err := checkNested(base.Name, next.last().Schema); err != nil {
+		return nil, err
+	}
 	s, old := &shape{Metadata: base.Metadata, columns: tableColumns(next.last().Schema)}, base.Metadata
 	b := binder{table: base, columns: s.columns, early: next.early, now: appliedLayout{Sources: map[string]int{}}}
 	_ = json.Unmarshal([]byte(old.Properties()[propertyLayout]), &b.before) // Without it, names are looked up afresh.
@@ -125,7 +128,7 @@ func (b *binder) bind(ctx context.Context, setting string, texts []string, parse
 
 func suits(setting string, term layout.Term, t cdc.Type) bool {
 	inexact := t.Kind == cdc.Float || t.Kind == cdc.Double
-	return term.Transform.CanTransform(icebergType(t)) && (!inexact || setting == "sort_by")
+	return !t.Nested() && term.Transform.CanTransform(icebergType(t)) && (!inexact || setting == "sort_by")
 }
 
 func (b *binder) refuse(setting, text string, term layout.Term, place int) error {

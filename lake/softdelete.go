@@ -49,16 +49,21 @@ func (c carrier) carryTable(ctx context.Context, log, scratch string) error {
 		return nil
 	}
 	ids, sameLog := idsOf(tableColumns(c.schema)), metadata.Properties()[summaryLog] == log
+	had, renumbered := columnsOf(metadata.CurrentSchema()), map[int]cdc.Type{}
 	for i, column := range c.schema.Columns {
-		field, found := metadata.CurrentSchema().FindFieldByID(column.ID)
-		if !sameLog { // Another log gave out other ids.
-			field, found = metadata.CurrentSchema().FindFieldByName(column.Name)
-		}
-		if ids[i] = field.ID; !found {
-			ids[i] = noField
-			if slices.Contains(c.schema.Key, column.ID) {
-				return errNoKey
+		// Another log gave out other ids.
+		at := slices.IndexFunc(had, func(old cdc.Column) bool {
+			return sameLog && old.ID == column.ID || !sameLog && old.Name == column.Name
+		})
+		switch {
+		case at >= 0:
+			if ids[i] = had[at].ID; !sameLog && had[at].Type.Nested() {
+				renumbered[i] = had[at].Type
 			}
+		case slices.Contains(c.schema.Key, column.ID):
+			return errNoKey
+		default:
+			ids[i] = noField
 		}
 	}
 	files, err := c.lake.liveFiles(ctx, c.table.Name, metadata.CurrentSnapshot())
@@ -69,7 +74,7 @@ func (c carrier) carryTable(ctx context.Context, log, scratch string) error {
 		if !c.step.reset() && !slices.ContainsFunc(c.step.shards, file.mayHoldShard) {
 			continue
 		}
-		if err := c.carryFile(ctx, file, ids); err != nil {
+		if err := c.carryFile(ctx, file, ids, renumbered); err != nil {
 			return err
 		}
 	}
@@ -93,13 +98,17 @@ func (c carrier) carrySegment(ctx context.Context, voided placed) error {
 	if _, err := c.lake.Get(voided.After); err != nil {
 		return c.excuse(ctx, err)
 	}
-	return c.carryFile(ctx, liveFile{location: c.lake.store.Location(voided.After.Path), deleted: roaring.New()}, idsOf(tableColumns(c.schema)))
+	return c.carryFile(ctx, liveFile{location: c.lake.store.Location(voided.After.Path), deleted: roaring.New()}, idsOf(tableColumns(c.schema)), nil)
 }
 
-func (c carrier) carryFile(ctx context.Context, file liveFile, ids []int) error {
+// carryFile takes, by place, the table's types of the nested columns whose fields have other ids now.
+func (c carrier) carryFile(ctx context.Context, file liveFile, ids []int, renumbered map[int]cdc.Type) error {
 	wanted := tableColumns(c.schema)
 	return c.excuse(ctx, c.lake.readLive(ctx, file, ids, func(rows int, columns []arrow.Array) (err error) {
 		for i, column := range wanted {
+			if old, ok := renumbered[i]; ok && columns[i] != nil {
+				columns[i] = columnar.Widen(columns[i], old) // That leaves names alone to go by.
+			}
 			if columns[i] == nil {
 				if columns[i], err = columnar.Missing(column, rows); err != nil {
 					return err

@@ -34,7 +34,7 @@ func eachRow(rows *lake.Rows, visit func(columns []arrow.Array, row int) error) 
 	return nil
 }
 
-// cellText spells a cell that is not null, as a filter would.
+// cellText spells a cell that is not null, as a filter would, and a nested one as JSON.
 func cellText(cells arrow.Array, row int) string {
 	switch cells := cells.(type) {
 	case *array.Decimal128:
@@ -54,6 +54,8 @@ func cellText(cells arrow.Array, row int) string {
 		return floatText(cells.Value(row), cells.ValueStr(row))
 	case *array.Binary:
 		return "0x" + hex.EncodeToString(cells.Value(row))
+	case *array.Struct, array.ListLike:
+		return nestedJSON(cells, row)
 	}
 	return cells.ValueStr(row)
 }
@@ -103,10 +105,36 @@ func jsonCell(cells arrow.Array, row int) string {
 		return `"` + base64.StdEncoding.EncodeToString(binary.Value(row)) + `"`
 	}
 	text := cellText(cells, row)
-	if id := cells.DataType().ID(); id == arrow.BOOL || arrow.IsInteger(id) || arrow.IsFloating(id) && json.Valid([]byte(text)) {
+	if id := cells.DataType().ID(); id == arrow.BOOL || arrow.IsNested(id) || arrow.IsInteger(id) || arrow.IsFloating(id) && json.Valid([]byte(text)) {
 		return text
 	}
 	return jsonString(text)
+}
+
+// nestedJSON writes a map as an object, in which a key that is no string is named by its JSON text.
+func nestedJSON(cells arrow.Array, row int) string {
+	var parts []string
+	switch cells := cells.(type) {
+	case *array.Struct:
+		for i, field := range cells.DataType().(*arrow.StructType).Fields() {
+			parts = append(parts, jsonString(field.Name)+":"+jsonCell(cells.Field(i), row))
+		}
+	case *array.Map:
+		entries := cells.ListValues().(*array.Struct)
+		for at, end := cells.ValueOffsets(row); at < end; at++ {
+			key := jsonCell(entries.Field(0), int(at))
+			if key[0] != '"' {
+				key = jsonString(key)
+			}
+			parts = append(parts, key+":"+jsonCell(entries.Field(1), int(at)))
+		}
+	case array.ListLike:
+		for at, end := cells.ValueOffsets(row); at < end; at++ {
+			parts = append(parts, jsonCell(cells.ListValues(), int(at)))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	}
+	return "{" + strings.Join(parts, ",") + "}"
 }
 
 func jsonString(text string) string {

@@ -23,7 +23,10 @@ goes in backticks. Text is compared exactly, whatever its collation in MySQL.
 
 Decimals keep every digit, and are strings in JSON. Times with a zone are in UTC. Bytes are hex,
 or base64 in JSON. In CSV a null is an empty cell and empty text is "", and text that a
-spreadsheet would run as a formula gets a leading ' unless --exact is given.`
+spreadsheet would run as a formula gets a leading ' unless --exact is given.
+
+Structs and maps are objects in JSON, and lists are arrays. The other formats show that JSON as
+text. A filter can test such a column only with IS NULL.`
 
 const scanExamples = `  weir table scan shop.orders --limit 10
   weir table scan shop.orders --columns id,total --filter "status IN ('paid', 'shipped') AND total > 20"

@@ -49,6 +49,8 @@ func (l Letter) fault(id string) string {
 		return "it names no table"
 	case l.KeySchema != nil && slices.ContainsFunc(l.KeySchema.Columns, unknownType):
 		return "its keys have a column of no known type"
+	case l.KeySchema != nil && slices.ContainsFunc(l.KeySchema.Columns, func(c cdc.Column) bool { return c.Type.Nested() }):
+		return "its keys have a nested column"
 	}
 	return ""
 }

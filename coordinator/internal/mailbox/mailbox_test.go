@@ -59,6 +59,7 @@ var badLetters = map[string]string{
 	`{"format":1,"id":"x","kind":"approve"}`:                                                          "it names no review",
 	`{"format":1,"id":"x","kind":"repair"}`:                                                           "it names no table",
 	`{"format":1,"id":"x","kind":"repair","table":"a.b","key_schema":{"columns":[{"name":"plain"}]}}`: "its keys have a column of no known type",
+	`{"format":1,"id":"x","kind":"repair","table":"a.b","key_schema":{"columns":[{"type":{"kind":"list","fields":[{"type":{"kind":"decimal"}}]}}]}}`: "its keys have a nested column",
 }
 
 func TestABadRequestSaysWhy(t *testing.T) {

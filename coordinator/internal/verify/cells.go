@@ -79,11 +79,13 @@ func appendValue(to []byte, cells arrow.Array, row int) []byte {
 		return binary.BigEndian.AppendUint64(appendInteger(to, cells.Value(row).HighBits()), cells.Value(row).LowBits())
 	case *array.String:
 		return append(to, cells.Value(row)...)
+	case *array.Struct, *array.List, *array.Map:
+		return appendNested(to, cells, row)
 	}
 	return append(to, cells.(*array.Binary).Value(row)...)
 }
 
-// decodeRows is the inverse of the encoding.
+// decodeRows is the inverse of the encoding, for the columns of a key, which are never nested.
 func decodeRows(columns []cdc.Column, rows [][]byte) []arrow.Array {
 	builders, arrays := make([]array.Builder, len(columns)), make([]arrow.Array, len(columns))
 	for i, column := range columns {
@@ -155,6 +157,8 @@ func spell(of cdc.Type, value []byte) string {
 		return "'" + time.UnixMicro(integerOf(value)).UTC().Format(time.RFC3339Nano) + "'"
 	case cdc.String:
 		return "'" + strings.ReplaceAll(string(value), "'", "''") + "'"
+	case cdc.Struct, cdc.List, cdc.Map:
+		return spellNested(of, value)
 	default:
 		return "0x" + hex.EncodeToString(value)
 	}

@@ -66,6 +66,16 @@ func hiveType(of iceberg.Type) string {
 		return "timestamp"
 	case iceberg.DecimalType:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision(), t.Scale())
+	case *iceberg.ListType:
+		return "array<" + hiveType(t.Element) + ">"
+	case *iceberg.MapType:
+		return "map<" + hiveType(t.KeyType) + "," + hiveType(t.ValueType) + ">"
+	case *iceberg.StructType:
+		var fields []string
+		for _, field := range t.FieldList {
+			fields = append(fields, field.Name+":"+hiveType(field.Type))
+		}
+		return "struct<" + strings.Join(fields, ",") + ">"
 	}
 	return "string"
 }

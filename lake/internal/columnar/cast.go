@@ -22,6 +22,9 @@ var (
 
 // Cast converts between types that tools choose for the same source type, and changes no value.
 func Cast(values arrow.Array, to cdc.Type) (arrow.Array, error) {
+	if to.Nested() {
+		return castNested(values, to)
+	}
 	if widened := Widen(values, to); widened != nil {
 		return widened, nil
 	}

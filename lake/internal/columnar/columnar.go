@@ -49,7 +49,11 @@ func Booleans(rows int, value func(row int) bool) arrow.Array {
 }
 
 // Widen returns values as the type to, or nil if Iceberg would not promote them to it.
+// A field that a struct lacks is null, and one that the type lacks is left out.
 func Widen(values arrow.Array, to cdc.Type) arrow.Array {
+	if to.Nested() {
+		return widenNested(values, to)
+	}
 	if arrow.TypeEqual(values.DataType(), to.Arrow()) {
 		return values
 	}
@@ -123,8 +127,21 @@ func take(ctx context.Context, columns []arrow.Array, places arrow.Array) (taken
 		if column == nil {
 			continue
 		}
-		if values, ok := column.(text); ok && places.Len() > 0 {
+		if places.Len() == 0 {
+			taken[i] = array.NewBuilder(memory.NewGoAllocator(), column.DataType()).NewArray()
+			continue
+		}
+		if values, ok := column.(text); ok {
 			taken[i] = takeText(values, arrow.GetValues[int32](places.Data(), 1))
+			continue
+		}
+		if kind, _ := fieldsOf(column); kind != "" {
+			inner := func(children []arrow.Array, places []int32) ([]arrow.Array, error) {
+				return Take(ctx, children, places)
+			}
+			if taken[i], err = takeNested(column, arrow.GetValues[int32](places.Data(), 1), inner); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		// Arrow's own filter scrambles booleans with nulls, and a cancelled kernel may give neither value nor error.
@@ -149,6 +166,8 @@ func Bytes(columns []arrow.Array, first, end int) (size int) {
 	for _, column := range columns {
 		switch values := column.(type) {
 		case nil:
+		case *array.Struct, *array.List, *array.Map:
+			size += nestedBytes(values, first, end)
 		case array.BinaryLike:
 			if end > first {
 				size += 4*(end-first) + int(values.ValueOffset64(end-1)-values.ValueOffset64(first)) + values.ValueLen(end-1)

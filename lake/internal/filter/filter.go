@@ -91,10 +91,14 @@ func (t test) match(batch arrow.RecordBatch) []bool {
 
 func (t test) expression() iceberg.BooleanExpression { return t.predicate }
 
-func nullTest(column string, operation iceberg.Operation) test {
+func nullTest(column iceberg.NestedField, operation iceberg.Operation) test {
+	var predicate iceberg.BooleanExpression = iceberg.UnaryPredicate(operation, iceberg.Reference(column.Name))
+	if _, nested := column.Type.(iceberg.NestedType); nested {
+		predicate = iceberg.AlwaysTrue{} // Only the fields inside it have statistics.
+	}
 	return test{
-		column:    column,
-		predicate: iceberg.UnaryPredicate(operation, iceberg.Reference(column)),
+		column:    column.Name,
+		predicate: predicate,
 		passes:    func(cells arrow.Array, row int) bool { return cells.IsNull(row) == (operation == iceberg.OpIsNull) },
 	}
 }

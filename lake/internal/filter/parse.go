@@ -104,7 +104,7 @@ func (p *parser) test(column iceberg.NestedField, negated bool) (node, error) {
 	var values []token
 	switch operation {
 	case iceberg.OpIsNull, iceberg.OpNotNull:
-		return nullTest(column.Name, operation), nil
+		return nullTest(column, operation), nil
 	case iceberg.OpIn, iceberg.OpNotIn:
 		values, err = p.list()
 	default:

@@ -54,7 +54,9 @@ func Signature(schema *cdc.Schema) string {
 	case schema.AppendOnly:
 		return "none"
 	case len(schema.Key) == 0:
-		return fmt.Sprint("row ", Columns(schema))
+		return fmt.Sprint("row ", Columns(schema)) + innerSignature(schema.Columns)
+	case schema.Grouped:
+		return fmt.Sprint("group ", schema.Key)
 	}
 	return fmt.Sprint("key ", schema.Key)
 }
@@ -62,14 +64,15 @@ func Signature(schema *cdc.Schema) string {
 // Identify returns a schema with a signature, of just the columns that it names, or nil if there is none.
 func Identify(signature string, columns []cdc.Column) *cdc.Schema {
 	kind, list, _ := strings.Cut(signature, " ")
+	list, _, _ = strings.Cut(list, "]")
 	var ids []int
 	for text := range strings.FieldsSeq(strings.Trim(list, "[]")) {
 		id, _ := strconv.Atoi(text)
 		ids = append(ids, id)
 	}
-	schema := &cdc.Schema{AppendOnly: kind == "none"}
+	schema := &cdc.Schema{AppendOnly: kind == "none", Grouped: kind == "group"}
 	schema.Columns = slices.DeleteFunc(slices.Clone(columns), func(c cdc.Column) bool { return !slices.Contains(ids, c.ID) })
-	if kind == "key" {
+	if kind == "key" || schema.Grouped {
 		schema.Key = ids
 	}
 	if len(schema.Columns) != len(ids) || Signature(schema) != signature {
@@ -81,9 +84,12 @@ func Identify(signature string, columns []cdc.Column) *cdc.Schema {
 // TextPrefix starts exactly the keys whose first column holds this text.
 func TextPrefix(text string) []byte { return appendBytes(nil, text) }
 
+// cellFunc appends the bytes of one column of a row.
+type cellFunc = func(key []byte, row int) []byte
+
 // Encoder gives the keys of the rows of one set of arrays.
 type Encoder struct {
-	cells   []func(key []byte, row int) []byte
+	cells   []cellFunc
 	hashed  bool
 	scratch []byte
 }
@@ -91,19 +97,10 @@ type Encoder struct {
 // NewEncoder takes one array for each id of [Columns]. A nil array is all null.
 func NewEncoder(schema *cdc.Schema, columns []arrow.Array) (*Encoder, error) {
 	e := &Encoder{hashed: len(schema.Key) == 0}
-	for _, column := range columns {
-		cell, err := cellEncoder(column)
+	for place, column := range columns {
+		cell, err := columnEncoder(schema, place, column)
 		if err != nil {
 			return nil, err
-		}
-		if column != nil && column.NullN() > 0 {
-			value := cell
-			cell = func(key []byte, row int) []byte {
-				if column.IsNull(row) {
-					return append(key, tagNull)
-				}
-				return value(key, row)
-			}
 		}
 		e.cells = append(e.cells, cell)
 	}
@@ -127,7 +124,7 @@ func (e *Encoder) appendCells(dst []byte, row int) []byte {
 	return dst
 }
 
-func cellEncoder(column arrow.Array) (func(key []byte, row int) []byte, error) {
+func cellEncoder(column arrow.Array) (cellFunc, error) {
 	switch c := column.(type) {
 	case nil:
 		return func(key []byte, _ int) []byte { return append(key, tagNull) }, nil

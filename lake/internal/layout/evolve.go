@@ -13,8 +13,8 @@ import (
 )
 
 // Partition fields usually count from 1000, as Weir's columns do, and some
-// engines put both in one schema.
-const firstPartitionID = 1_000_000
+// engines put both in one schema. This is far above any column's id, and below those that Iceberg reserves.
+const firstPartitionID = 2_000_000_000
 
 // lastAdded stands for the spec or order that the same commit adds.
 const lastAdded = -1

@@ -19,7 +19,7 @@ func decimalBytes(precision int) int { return int(pqarrow.DecimalSize(int32(prec
 
 // writeColumn goes below pqarrow, which converts a whole column at once and
 // cannot repeat a value without copying it.
-func writeColumn(to file.ColumnChunkWriter, column Column) error {
+func writeColumn(to file.ColumnChunkWriter, column leaf) error {
 	switch values := column.Values.(type) {
 	case *array.Boolean:
 		return write(to, column, each(values.Value))
@@ -48,7 +48,7 @@ func writeColumn(to file.ColumnChunkWriter, column Column) error {
 	return fmt.Errorf("cannot write %s", column.Values.DataType())
 }
 
-func writeDecimals(to file.ColumnChunkWriter, column Column, values *array.Decimal128) error {
+func writeDecimals(to file.ColumnChunkWriter, column leaf, values *array.Decimal128) error {
 	switch to.Type() {
 	case parquet.Types.Int32:
 		return write(to, column, lowBits[int32](values))
@@ -89,10 +89,13 @@ type batchWriter[T any] interface {
 	WriteBatch(values []T, definitions, repetitions []int16) (int64, error)
 }
 
-func write[T any](to file.ColumnChunkWriter, column Column, from fill[T]) error {
+func write[T any](to file.ColumnChunkWriter, column leaf, from fill[T]) error {
 	writer, ok := to.(batchWriter[T])
 	if !ok {
 		return fmt.Errorf("its values are %s, not %s", column.Values.DataType(), column.Type)
+	}
+	if column.levels != nil {
+		return writeLevels(writer, column.levels, from)
 	}
 	rows := column.Values.Len()
 	if column.Repeats != nil {

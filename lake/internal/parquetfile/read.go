@@ -33,7 +33,7 @@ func readFooter(from parquet.ReaderAtSeeker) (*metadata.FileMetaData, error) {
 }
 
 // Read visits the columns with these field ids, a few MiB at a time. A column
-// that the file lacks is nil. The arrays may be kept.
+// that the file lacks is nil, and a nested one is as the file has it, with its ids. The arrays may be kept.
 func Read(ctx context.Context, from parquet.ReaderAtSeeker, ids []int, visit func(rows int, columns []arrow.Array) error) error {
 	r, err := newReader(ctx, from, ids)
 	if err != nil {
@@ -90,9 +90,10 @@ func newReader(ctx context.Context, from parquet.ReaderAtSeeker, ids []int) (_ *
 	if err != nil {
 		return nil, err
 	}
-	places, groups := map[int]int{}, make([]int, source.NumRowGroups())
+	leaves, groups := map[int][]int{}, make([]int, source.NumRowGroups())
 	for i := range footer.Schema.NumColumns() {
-		places[int(footer.Schema.Column(i).SchemaNode().FieldID())] = i
+		id := int(footer.Schema.ColumnRoot(i).FieldID())
+		leaves[id] = append(leaves[id], i)
 	}
 	for i := range groups {
 		groups[i] = i
@@ -100,17 +101,19 @@ func newReader(ctx context.Context, from parquet.ReaderAtSeeker, ids []int) (_ *
 	r := &reader{columns: make([]*pqarrow.ColumnReader, len(ids)), left: int(source.NumRows())}
 	var storedBytes int64
 	for i, id := range ids {
-		place, present := places[id]
+		places, present := leaves[id]
 		if !present || r.left == 0 {
 			continue
 		}
-		one, _, err := arrays.GetFieldReaders(ctx, []int{place}, groups)
+		one, _, err := arrays.GetFieldReaders(ctx, places, groups)
 		if err != nil {
 			return nil, err
 		}
 		r.columns[i] = one[0]
 		for _, group := range groups {
-			storedBytes += footer.RowGroups[group].Columns[place].MetaData.TotalUncompressedSize
+			for _, place := range places {
+				storedBytes += footer.RowGroups[group].Columns[place].MetaData.TotalUncompressedSize
+			}
 		}
 	}
 	r.storedRowBytes = 1 + int(max(storedBytes, 0))/max(r.left, 1)

@@ -17,7 +17,8 @@ import (
 // boundLength is the characters or bytes that a bound keeps, as Iceberg's default has it.
 const boundLength = 16
 
-// Statistics describe a file as an Iceberg manifest does, by field id.
+// Statistics describe a file as an Iceberg manifest does, by the ids of the fields that hold no others.
+// Inside a list or a map they have no bounds, and a null or empty one counts as a null.
 type Statistics struct {
 	Rows                 int64
 	Sizes, Values, Nulls map[int]int64
@@ -42,6 +43,9 @@ func describe(footer *metadata.FileMetaData, columns []cdc.Column) *Statistics {
 	types := map[int]cdc.Type{}
 	for _, column := range columns {
 		types[column.ID] = column.Type
+		for _, field := range column.Type.Inner() {
+			types[field.ID] = field.Type
+		}
 	}
 	s := &Statistics{footer.NumRows, map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int][]byte{}, map[int][]byte{}, nil}
 	for _, group := range footer.RowGroups {
@@ -50,7 +54,7 @@ func describe(footer *metadata.FileMetaData, columns []cdc.Column) *Statistics {
 	}
 	for i := range footer.Schema.NumColumns() {
 		id := int(footer.Schema.Column(i).SchemaNode().FieldID())
-		if t, wanted := types[id]; wanted {
+		if t, wanted := types[id]; wanted && !t.Nested() {
 			s.addColumn(footer, i, id, t)
 		}
 	}
@@ -80,6 +84,9 @@ func (s *Statistics) addColumn(footer *metadata.FileMetaData, place, id int, t c
 	}
 	if counted {
 		s.Nulls[id] = nulls
+	}
+	if footer.Schema.Column(place).MaxRepetitionLevel() > 0 {
+		return // A reader would take the bounds for those of one value a row.
 	}
 	whole := func(bounds [][]byte) bool {
 		return len(bounds) > 0 && !slices.ContainsFunc(bounds, func(b []byte) bool { return b == nil })

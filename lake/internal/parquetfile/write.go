@@ -1,4 +1,4 @@
-// Package parquetfile writes and reads flat Parquet files whose columns carry Iceberg field ids.
+// Package parquetfile writes and reads Parquet files whose fields, at every depth, carry Iceberg field ids.
 package parquetfile
 
 import (
@@ -47,8 +47,12 @@ func NewWriter(to io.Writer) *Writer { return &Writer{to: to} }
 // Append writes a row group, of the same columns as any before.
 func (w *Writer) Append(columns []Column) (err error) {
 	defer recoverInto(&err)
+	leaves, err := leavesOf(columns)
+	if err != nil {
+		return err
+	}
 	// The library looks at these anew for each row group.
-	w.properties = *propertiesFor(columns)
+	w.properties = *propertiesFor(leaves)
 	if w.file == nil {
 		if err := w.begin(columns); err != nil {
 			return err
@@ -58,13 +62,13 @@ func (w *Writer) Append(columns []Column) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, column := range columns {
+	for _, column := range leaves {
 		chunk, err := group.NextColumn()
 		if err != nil {
 			return err
 		}
 		if err := writeColumn(chunk, column); err != nil {
-			return fmt.Errorf("column %s: %w", column.Name, err)
+			return fmt.Errorf("column %s: %w", column.path, err)
 		}
 	}
 	return group.Close()
@@ -98,14 +102,14 @@ func (w *Writer) Close(columns []cdc.Column) (_ *Statistics, err error) {
 	return describe(footer, columns), nil
 }
 
-func propertiesFor(columns []Column) *parquet.WriterProperties {
+func propertiesFor(columns []leaf) *parquet.WriterProperties {
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
 		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(pageCheckRows(columns)), parquet.WithCreatedBy("weir"),
 	}
 	for _, column := range columns {
-		options = append(options, parquet.WithDictionaryPath(parquet.ColumnPath{column.Name}, suitsDictionary(column)),
-			parquet.WithStatsPath(parquet.ColumnPath{column.Name}, fitsStatistics(column)))
+		options = append(options, parquet.WithDictionaryPath(column.path, suitsDictionary(column.Column)),
+			parquet.WithStatsPath(column.path, fitsStatistics(column.Column)))
 	}
 	return parquet.NewWriterProperties(options...)
 }
@@ -128,7 +132,7 @@ func fitsStatistics(column Column) bool {
 
 // pageCheckRows is how often the library looks whether a page is full. A reader
 // holds a page of each column, so wide values must not pile up in one.
-func pageCheckRows(columns []Column) int64 {
+func pageCheckRows(columns []leaf) int64 {
 	widest := 1
 	for _, column := range columns {
 		if values, ok := column.Values.(array.BinaryLike); ok && values.Len() > 0 {
@@ -140,6 +144,10 @@ func pageCheckRows(columns []Column) int64 {
 
 // node maps a type as the Parquet appendix of the Iceberg specification does.
 func node(column Column) (schema.Node, error) {
+	repetition := parquet.Repetitions.Optional
+	if column.Required {
+		repetition = parquet.Repetitions.Required
+	}
 	types := parquet.Types
 	var logical schema.LogicalType = schema.NoLogicalType{}
 	physical, length := types.Int64, -1
@@ -168,12 +176,10 @@ func node(column Column) (schema.Node, error) {
 		} else if t.Precision > 18 {
 			physical, length = types.FixedLenByteArray, decimalBytes(t.Precision)
 		}
+	case cdc.Struct, cdc.List, cdc.Map:
+		return groupNode(column, repetition)
 	default:
 		return nil, fmt.Errorf("column %s has the unknown type %s", column.Name, t)
-	}
-	repetition := parquet.Repetitions.Optional
-	if column.Required {
-		repetition = parquet.Repetitions.Required
 	}
 	return schema.NewPrimitiveNodeLogical(column.Name, repetition, logical, physical, length, int32(column.ID))
 }
