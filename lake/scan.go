@@ -11,12 +11,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/columnar"
 	"github.com/weir/weir/lake/internal/filter"
 )
 
@@ -110,6 +109,11 @@ func (l *Lake) scanTable(ctx context.Context, source *table.Table, options ScanO
 	}
 	for i := range tasks {
 		tasks[i].Residual = nil // The filter tests the rows itself.
+	}
+	if columns := nestedScanColumns(source, schema, needed, tasks); columns != nil {
+		read, batches := l.readNested(ctx, columns, tasks)
+		selection := newRowSelection(read, shown, where, options.Limit)
+		return &Rows{Schema: selection.schema, Batches: selection.apply(ctx, batches)}, nil
 	}
 	read, batches, err := l.readTasks(ctx, source.Scan(at, selectFields(needed), table.WithArrowBatchSize(scanBatchRows), table.WithMaxConcurrency(scanFiles)), tasks)
 	if err != nil {
@@ -235,9 +239,12 @@ func (s rowSelection) keep(ctx context.Context, batch arrow.RecordBatch) (arrow.
 	if s.where == nil {
 		return shown, nil
 	}
-	mask := array.NewBooleanBuilder(memory.DefaultAllocator)
-	mask.AppendValues(s.where.Match(batch), nil)
-	return compute.FilterRecordBatch(ctx, shown, mask.NewArray(), compute.DefaultFilterOptions())
+	passed := s.where.Match(batch)
+	rows, columns, err := columnar.Filter(ctx, len(passed), columns, func(row int) bool { return passed[row] })
+	if err != nil || rows == 0 {
+		return shown.NewSlice(0, 0), err
+	}
+	return array.NewRecordBatch(s.schema, columns, int64(rows)), nil
 }
 
 // describesRow reports whether a row would be misread without one of Weir's own columns.
