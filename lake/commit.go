@@ -149,7 +149,7 @@ func (c *commit) writeSnapshot() (id int64, updates []table.Update, err error) {
 	if count := c.step.deadLetters(); count != 0 {
 		summary[summaryDead] = strconv.FormatInt(count, 10)
 	}
-	tagging := c.recordRestore(summary, properties)
+	c.recordRestore(summary, properties)
 	if !last.Position.Time.IsZero() {
 		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
 	}
@@ -160,7 +160,10 @@ func (c *commit) writeSnapshot() (id int64, updates []table.Update, err error) {
 	if errors.Is(err, ErrDamaged) {
 		err = refusal(err)
 	}
-	return id, slices.Concat(c.shape.updates, added, tagging, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
+	if c.step.restores(c.base) {
+		added = append(added, forkTags(c.loaded.Metadata, c.step.restore, time.Now())...)
+	}
+	return id, slices.Concat(c.shape.updates, added, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
 }
 
 // rows counts the table's live rows after the commit.

@@ -61,7 +61,9 @@ func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Tabl
 		return entries, entries.Clear()
 	}
 	want := currentStamp(t, s.last().Schema)
-	if s.restore != 0 {
+	if had := entries.Stamp(); s.restore != 0 && had.Snapshot == s.restore {
+		want.Rows = had.Rows
+	} else if s.restore != 0 {
 		want.Rows = fmt.Sprint("snapshot ", s.restore) // They are not those of the table's mark.
 	}
 	return entries, l.refreshIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema, want)

@@ -21,6 +21,7 @@ func modes() map[string]mode {
 	return map[string]mode{
 		"keyed": {}, "keyless": {keyless: true}, "history": {keyless: true, appendOnly: true},
 		"sharded": {sharded: true}, "soft": {soft: true}, "soft-sharded": {soft: true, sharded: true},
+		"grouped": {grouped: true}, "grouped-sharded": {grouped: true, sharded: true},
 	}
 }
 

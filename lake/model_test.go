@@ -11,7 +11,7 @@ import (
 )
 
 // mode is a kind of table.
-type mode struct{ keyless, appendOnly, sharded, soft bool }
+type mode struct{ keyless, appendOnly, sharded, soft, grouped bool }
 
 // source is the model: a table in memory, which tells what it does as a history.
 type source struct {
@@ -41,7 +41,7 @@ type happening struct {
 	whole bool
 }
 
-func history(m mode, seed uint64, checkpoints int) []happening {
+func newSource(m mode, seed uint64) *source {
 	s := &source{mode: m, Rand: rand.New(rand.NewPCG(seed, 0)), nextID: colMore, unread: map[string][]delivery{}}
 	var own []int
 	if m.sharded {
@@ -53,7 +53,12 @@ func history(m mode, seed uint64, checkpoints int) []happening {
 	if s.schema = simple(own...); m.keyless {
 		s.schema.Key, s.schema.AppendOnly = nil, m.appendOnly
 	}
-	all := make([]happening, checkpoints)
+	s.schema.Grouped, s.schema.Sparse = m.grouped, m.grouped
+	return s
+}
+
+func history(m mode, seed uint64, checkpoints int) []happening {
+	s, all := newSource(m, seed), make([]happening, checkpoints)
 	for i := range all {
 		all[i] = s.checkpoint(i == 0, i == checkpoints-1)
 	}
@@ -124,14 +129,30 @@ func (s *source) find(like row) int {
 }
 
 func (s *source) put(r row) {
-	if i := s.find(r); i >= 0 && !s.keyless {
+	if i := s.find(r); i >= 0 && !s.keyless && !s.grouped {
 		s.rows[i] = r
 	} else {
 		s.rows = append(s.rows, r)
 	}
 }
 
+// writeGroup keeps to a few keys, so that groups grow.
+func (s *source) writeGroup(shard string) event {
+	r := s.draw(shard, s.IntN(maxModelID/4))
+	if s.IntN(5) > 0 {
+		s.put(r)
+		return event{after: r}
+	}
+	for i := s.find(r); i >= 0; i = s.find(r) {
+		s.rows = slices.Delete(s.rows, i, i+1)
+	}
+	return event{before: r}
+}
+
 func (s *source) write(shard string) event {
+	if s.grouped {
+		return s.writeGroup(shard)
+	}
 	after := s.draw(shard, s.IntN(maxModelID))
 	if s.keyless && len(s.rows) > 0 && s.IntN(3) == 0 {
 		after = s.rows[s.IntN(len(s.rows))]
@@ -196,7 +217,7 @@ func (s *source) alter(rekey bool) {
 			if other := &next.Columns[next.Index(colTag)]; c.ID >= colID {
 				c.Name, other.Name = other.Name, c.Name
 			}
-		case choice == 4 && rekey && !s.keyless && !s.soft && !s.sharded:
+		case choice == 4 && rekey && !s.keyless && !s.soft && !s.sharded && !s.grouped:
 			next.Key = [][]int{{colID}, {colTag, colID}, nil}[s.IntN(3)]
 		case c.Type.Kind == cdc.Decimal:
 			c.Type.Precision = min(c.Type.Precision+10, 38)

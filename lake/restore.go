@@ -10,6 +10,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
 )
 
@@ -33,7 +34,8 @@ func (l *Lake) baseOf(ctx context.Context, t *catalog.Table, s *step) (*catalog.
 	var updates []table.Update
 	switch restored, rows, err := l.restorable(ctx, t, s.restore); {
 	case err == nil:
-		properties[propertyRows] = strconv.FormatInt(rows, 10)
+		// Which key the snapshot had is not recorded.
+		properties[propertyRows], properties[propertyKey] = strconv.FormatInt(rows, 10), ""
 		updates = append(updates, setRef(table.MainBranch, restored.SnapshotID, table.BranchRef))
 	case !s.reset() || !errors.Is(err, ErrDiverged):
 		return nil, err
@@ -59,28 +61,64 @@ func (l *Lake) restorable(ctx context.Context, t *catalog.Table, id int64) (rest
 	return restored, rows, err
 }
 
-// recordRestore notes a restore in its commit. It returns the tags that keep the
-// history known: until when the restored snapshot was current, and the abandoned one.
-func (c *commit) recordRestore(summary, properties iceberg.Properties) (tagging []table.Update) {
-	if c.step.restore == 0 {
-		return nil
+// restores reports whether a step builds on the snapshot that it names, which a reset can do without.
+func (s *step) restores(base *catalog.Table) bool {
+	return s.restore != 0 && currentID(base) == s.restore
+}
+
+// restoredType returns the type that a column had in the snapshot which a base shows, if it was there.
+func restoredType(base table.Metadata, column cdc.Column) cdc.Type {
+	for _, then := range columnsOf(schemaOf(base, base.CurrentSnapshot())) {
+		if then.ID == column.ID {
+			return then.Type
+		}
 	}
-	properties[propertyRestored] = c.base.Metadata.Properties()[propertyRestored]
-	if currentID(c.base) != c.step.restore {
-		return nil
+	return column.Type
+}
+
+func (c *commit) recordRestore(summary, properties iceberg.Properties) {
+	if c.step.restore != 0 {
+		properties[propertyRestored] = c.base.Metadata.Properties()[propertyRestored]
 	}
-	metadata := c.loaded.Metadata
-	summary[summaryRestored] = strconv.FormatInt(c.step.restore, 10)
+	if c.step.restores(c.base) {
+		summary[summaryRestored] = strconv.FormatInt(c.step.restore, 10)
+		summary[summaryAbandoned] = strconv.FormatInt(currentID(c.loaded), 10)
+	}
+}
+
+// forkTags returns the tags that keep a table's history known when it goes back to a snapshot now.
+// Ancestry would no longer lead to the abandoned one, nor tell until when the restored one was current.
+func forkTags(metadata table.Metadata, restored int64, now time.Time) (updates []table.Update) {
 	abandoned := metadata.CurrentSnapshot()
 	if abandoned == nil {
 		return nil
 	}
-	summary[summaryAbandoned] = strconv.FormatInt(abandoned.SnapshotID, 10)
 	for _, past := range tenures(metadata, snapshotsByID(metadata)) {
-		if past.SnapshotID == c.step.restore && past.tag == "" {
-			tagging = append(tagging, setRef(past.newTag(), past.SnapshotID, table.TagRef))
+		if past.SnapshotID == restored && past.tag == "" {
+			updates = append(updates, setRef(past.newTag(), restored, table.TagRef))
 		}
 	}
-	last := tenure{Snapshot: *abandoned, until: time.Now(), landmark: true}
-	return append(tagging, setRef(last.newTag(), last.SnapshotID, table.TagRef))
+	for name, ref := range metadata.Refs() {
+		// Another writer may have rolled back to a snapshot that had been given one.
+		if _, _, own := parseTag(name, ref); own && ref.SnapshotID == abandoned.SnapshotID {
+			updates = append(updates, table.NewRemoveSnapshotRefUpdate(name))
+		}
+	}
+	last := tenure{Snapshot: *abandoned, until: now, landmark: true}
+	return append(updates, setRef(last.newTag(), last.SnapshotID, table.TagRef))
+}
+
+// follows reports whether a snapshot became current directly after another.
+func follows(next *table.Snapshot, previous int64) bool {
+	if abandoned := summaryOf(next)[summaryAbandoned]; abandoned != "" {
+		return abandoned == strconv.FormatInt(previous, 10)
+	}
+	return next.ParentSnapshotID != nil && *next.ParentSnapshotID == previous
+}
+
+func summaryOf(s *table.Snapshot) iceberg.Properties {
+	if s.Summary == nil {
+		return nil
+	}
+	return s.Summary.Properties
 }

@@ -37,7 +37,7 @@ const (
 // Whatever somebody else's tag or branch needs is kept too.
 type Retention struct {
 	// Total is how long any are kept: the last of each hour for a day, then the last of
-	// each day, and the last before rows or columns were removed wholesale.
+	// each day, and the last before a restore or before rows or columns were removed wholesale.
 	Total time.Duration
 	// Unbroken is how long all are kept, for readers and other engines' compactions.
 	Unbroken time.Duration
@@ -53,7 +53,7 @@ type Retention struct {
 type tenure struct {
 	table.Snapshot
 	until time.Time
-	// landmark says that its successor lost rows or columns wholesale.
+	// landmark says that its successor lost rows or columns wholesale, or was a restore.
 	landmark bool
 	tag      string
 }
@@ -87,13 +87,22 @@ func tenures(metadata table.Metadata, byID map[int64]table.Snapshot) []tenure {
 	for _, schema := range metadata.Schemas() {
 		schemas[schema.ID] = schema
 	}
-	line := ancestry(byID, metadata.CurrentSnapshot().SnapshotID)
-	for i, s := range line[1:] {
-		known[s.SnapshotID] = tenure{Snapshot: s, until: time.UnixMilli(line[i].TimestampMs), landmark: losesMuch(schemas, s, line[i])}
-	}
+	current := metadata.CurrentSnapshot().SnapshotID
+	tips := []int64{current}
 	for name, ref := range metadata.Refs() {
-		if until, landmark, ok := parseTag(name, ref); ok && ref.SnapshotID != line[0].SnapshotID {
-			known[ref.SnapshotID] = tenure{byID[ref.SnapshotID], until, landmark, name}
+		if until, landmark, ok := parseTag(name, ref); ok && ref.SnapshotID != current {
+			known[ref.SnapshotID], tips = tenure{byID[ref.SnapshotID], until, landmark, name}, append(tips, ref.SnapshotID)
+		}
+	}
+	// What a restore abandoned are the ancestors of a tag.
+	for _, tip := range tips {
+		for child := byID[tip]; child.ParentSnapshotID != nil; {
+			s, kept := byID[*child.ParentSnapshotID]
+			if _, seen := known[s.SnapshotID]; !kept || seen || s.SnapshotID == current {
+				break
+			}
+			known[s.SnapshotID] = tenure{Snapshot: s, until: time.UnixMilli(child.TimestampMs), landmark: losesMuch(schemas, s, child)}
+			child = s
 		}
 	}
 	var all []tenure
@@ -138,7 +147,7 @@ func ancestry(byID map[int64]table.Snapshot, id int64) (line []table.Snapshot) {
 }
 
 func losesMuch(schemas map[int]*iceberg.Schema, before, after table.Snapshot) bool {
-	if after.Summary != nil && after.Summary.Properties[summaryReset] != "" {
+	if summaryOf(&after)[summaryReset] != "" {
 		return true
 	}
 	if before.SchemaID == nil || after.SchemaID == nil || *before.SchemaID == *after.SchemaID {
@@ -189,14 +198,13 @@ func (r Retention) plan(metadata table.Metadata) (expired []table.Snapshot, upda
 		recent := age < r.Unbroken || i < unthinned
 		notable := t.landmark && landmarks <= maxLandmarks || t.spans(day) || age < day && t.spans(time.Hour)
 		judged[t.SnapshotID], keep[t.SnapshotID] = true, keep[t.SnapshotID] || age < r.Total && (recent || notable)
-		const unset = -1
 		switch {
 		case !keep[t.SnapshotID]:
 			if broken = true; t.tag != "" {
 				updates = append(updates, table.NewRemoveSnapshotRefUpdate(t.tag))
 			}
 		case broken && t.tag == "":
-			updates = append(updates, table.NewSetSnapshotRefUpdate(t.newTag(), t.SnapshotID, table.TagRef, unset, unset, unset))
+			updates = append(updates, setRef(t.newTag(), t.SnapshotID, table.TagRef))
 		}
 	}
 	var ids []int64

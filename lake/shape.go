@@ -57,7 +57,7 @@ func reshape(ctx context.Context, base *catalog.Table, log string, next *step, y
 	if err != nil {
 		return nil, err
 	}
-	retained, err := retainedColumns(base, s.columns)
+	retained, err := retainedColumns(base, s.columns, next.restores(base))
 	if err != nil {
 		return nil, err
 	}
@@ -179,17 +179,22 @@ func (b *binder) properties(y Layout) (updates []table.Update) {
 
 // retainedColumns returns the dropped columns that a partition spec names. Engines
 // check even old specs against the current schema, so those stay in it, hidden.
-func retainedColumns(t *catalog.Table, columns []cdc.Column) (retained []cdc.Column, err error) {
+func retainedColumns(t *catalog.Table, columns []cdc.Column, restoring bool) (retained []cdc.Column, err error) {
 	specs := t.Metadata.PartitionSpecs()
 	if !slices.ContainsFunc(specs, func(spec iceberg.PartitionSpec) bool { return spec.NumFields() > 0 }) {
 		return nil, nil
 	}
 	for _, old := range columnsOf(t.Metadata.CurrentSchema()) {
 		i := slices.IndexFunc(columns, func(c cdc.Column) bool { return c.ID == old.ID })
+		if restoring {
+			old.Type = restoredType(t.Metadata, old)
+		}
 		switch {
 		case !slices.ContainsFunc(specs, func(spec iceberg.PartitionSpec) bool { return len(spec.FieldsBySourceID(old.ID)) > 0 }):
 		case i < 0:
 			retained = append(retained, cdc.Column{ID: old.ID, Name: droppedPrefix + strconv.Itoa(old.ID), Type: old.Type})
+		case (restoring || isRetained(old)) && columns[i].Type.WidensTo(old.Type):
+			// The files with the wider type were left behind by a restore, which alone brings an id back.
 		case !old.Type.WidensTo(columns[i].Type):
 			return nil, badLayout(fmt.Sprintf("%s is or was partitioned by %s, whose type changed from %s to %s", t.Name, old.Name, old.Type, columns[i].Type),
 				"drop the table from the lake, and Weir reads it again")

@@ -50,6 +50,9 @@ func (c carrier) carryTable(ctx context.Context, log, scratch string) error {
 	}
 	ids, sameLog := idsOf(tableColumns(c.schema)), metadata.Properties()[summaryLog] == log
 	had, renumbered := columnsOf(metadata.CurrentSchema()), map[int]cdc.Type{}
+	if c.step.restores(c.table) {
+		had = columnsOf(schemaOf(metadata, metadata.CurrentSnapshot()))
+	}
 	for i, column := range c.schema.Columns {
 		// Another log gave out other ids.
 		at := slices.IndexFunc(had, func(old cdc.Column) bool {

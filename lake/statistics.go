@@ -113,10 +113,10 @@ func (l *Lake) SnapshotAt(ctx context.Context, name cdc.TableName, log string, c
 		return showing, nil
 	}
 	next := history[at-1]
-	showing.Gap = next.ParentSnapshotID == nil || *next.ParentSnapshotID != showing.ID
-	// A reset passes over the changes before it.
-	if !showing.Gap && next.Summary != nil && next.Summary.Properties[summaryReset] == "" {
-		first, _ := strconv.ParseUint(next.Summary.Properties[summaryFirst], 10, 64)
+	showing.Gap = !follows(&next, showing.ID)
+	// A reset or restore passes over the changes before it.
+	if summary := summaryOf(&next); !showing.Gap && summary[summaryReset] == "" && summary[summaryRestored] == "" {
+		first, _ := strconv.ParseUint(summary[summaryFirst], 10, 64)
 		showing.Through = max(first, showing.Through+1) - 1
 	}
 	return showing, nil

@@ -17,6 +17,9 @@ const maxTagAttempts = 20
 
 // Tag sets or moves a tag of a pipeline's table, which keeps a snapshot and its files from expiry.
 // It returns cdc.ErrUnavailable if the snapshot is gone. After any error it can be called again.
+//
+// A REST catalog does not fence a commit by a ref that is new. So there the table's
+// [Lake.Expire] may not run meanwhile, unless it holds the snapshot.
 func (l *Lake) Tag(ctx context.Context, name cdc.TableName, pipeline, tag string, snapshot int64) error {
 	gone := fmt.Errorf("%w: the lake has no snapshot %d of %s", cdc.ErrUnavailable, snapshot, name)
 	err := l.changeTag(ctx, name, pipeline, tag, func(metadata table.Metadata, tagged int64) (table.Update, error) {
