@@ -37,10 +37,13 @@ func (v *inventory) read(ctx context.Context, file deleteFile) (all positions, e
 	if all, found := v.known.Get(snapshot.Identity(file)); found {
 		return all, nil
 	}
-	if file.isVector() {
+	switch {
+	case file.isVector():
 		all, err = v.lake.readVector(file)
-	} else {
-		all, err = v.lake.readPositionDeletes(ctx, file.FilePath())
+	case file.target != "":
+		all, err = v.lake.readOwnDeletes(ctx, file)
+	default:
+		all, err = v.lake.readSharedDeletes(ctx, file.FilePath())
 	}
 	if err == nil {
 		v.known.Put(snapshot.Identity(file), all, all.bytes())
@@ -48,13 +51,32 @@ func (v *inventory) read(ctx context.Context, file deleteFile) (all positions, e
 	return all, err
 }
 
-func (l *Lake) readPositionDeletes(ctx context.Context, location string) (positions, error) {
+var errNoDeletes = errors.New("it holds no position deletes")
+
+// readOwnDeletes leaves out the column of paths, which are all the same and most of the work.
+func (l *Lake) readOwnDeletes(ctx context.Context, file deleteFile) (positions, error) {
+	all := positions{}
+	return all, l.readColumns(ctx, file.FilePath(), []int{idDeletePosition}, func(_ int, columns []arrow.Array) error {
+		places, ok := columns[0].(*array.Int64)
+		if !ok {
+			return store.Unreadable(file.FilePath(), errNoDeletes)
+		}
+		rows := make([]uint32, places.Len())
+		for i, place := range places.Int64Values() {
+			rows[i] = uint32(place)
+		}
+		all.of(file.target).AddMany(rows)
+		return nil
+	})
+}
+
+func (l *Lake) readSharedDeletes(ctx context.Context, location string) (positions, error) {
 	all := positions{}
 	return all, l.readColumns(ctx, location, []int{idDeletePath, idDeletePosition}, func(rows int, columns []arrow.Array) error {
 		targets, ok1 := columns[0].(*array.String)
 		places, ok2 := columns[1].(*array.Int64)
 		if !ok1 || !ok2 {
-			return store.Unreadable(location, errors.New("it holds no position deletes"))
+			return store.Unreadable(location, errNoDeletes)
 		}
 		var from *roaring.Bitmap
 		for row := range rows {

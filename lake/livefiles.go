@@ -68,10 +68,7 @@ func (l *Lake) readLive(ctx context.Context, file liveFile, ids []int, visit fun
 	return l.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) (err error) {
 		first := next
 		next += uint32(rows)
-		if file.deleted.IntersectsWithInterval(uint64(first), uint64(next)) {
-			rows, columns, err = columnar.Filter(ctx, rows, columns, func(row int) bool { return !file.deleted.Contains(first + uint32(row)) })
-		}
-		if err != nil || rows == 0 {
+		if rows, columns, err = columnar.Drop(ctx, rows, columns, file.deleted, first); err != nil || rows == 0 {
 			return err
 		}
 		return visit(rows, columns)

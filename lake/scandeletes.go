@@ -67,7 +67,7 @@ func (c *scanCursor) dropDeleted(ctx context.Context, batch arrow.RecordBatch) (
 	if !c.deleted.IntersectsWithInterval(uint64(first), uint64(c.position)) {
 		return batch, nil
 	}
-	rows, columns, err := columnar.Filter(ctx, int(batch.NumRows()), batch.Columns(), func(row int) bool { return !c.deleted.Contains(uint32(first) + uint32(row)) })
+	rows, columns, err := columnar.Drop(ctx, int(batch.NumRows()), batch.Columns(), c.deleted, uint32(first))
 	if err != nil || rows == 0 {
 		return batch.NewSlice(0, 0), err
 	}
