@@ -12,7 +12,8 @@ import (
 )
 
 // Manifests of like size merge sixteen at a time, so that a snapshot lists few of
-// them and an entry is rewritten three times at most. The largest stay as they are.
+// them and an entry is rewritten rarely. The largest stay as they are. One of fewer than
+// sixteen files joins the next that is written, since opening it costs a reader as much as a data file.
 const (
 	mergeWidthBits = 4
 	mergeWidth     = 1 << mergeWidthBits
@@ -138,7 +139,8 @@ func (w *manifestWriter) merge(manifests []iceberg.ManifestFile) (kept []iceberg
 		counts[peersOf(manifest)]++
 	}
 	for _, manifest := range manifests {
-		if p := peersOf(manifest); counts[p] < mergeWidth || p.tier >= mergeTiers {
+		p := peersOf(manifest)
+		if joins := p.tier == 0 && len(w.records[p.class]) > 0; !joins && (counts[p] < mergeWidth || p.tier >= mergeTiers) {
 			kept = append(kept, manifest)
 			continue
 		}

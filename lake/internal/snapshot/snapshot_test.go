@@ -66,7 +66,7 @@ func TestMergingKeepsEveryFileAndItsSequenceNumber(t *testing.T) {
 	assert.Equal(t, want, h.live(last))
 	manifests, err := last.Manifests(h.files)
 	require.NoError(t, err)
-	assert.Len(t, manifests, 2*(2+mergeWidth), "two merged ones of each content, and those that wait for the next commit")
+	assert.Len(t, manifests, 2*(3+1), "three full ones of each content, and one that is filling up")
 	assert.Equal(t, "150", last.Summary.Properties["total-records"])
 	assert.Equal(t, "50", last.Summary.Properties["total-delete-files"])
 }
