@@ -23,10 +23,10 @@ var ErrOutdated = errors.New("the table has changed under the compaction")
 // CompactionOptions say what is worth compacting. The zero value suits a table that is being written.
 type CompactionOptions struct {
 	// MinFiles is how many files of like size a partition gathers before they are merged.
-	// The default is 8. Fewer make scans faster and rewrite rows more often.
+	// The default is 4. Fewer make scans faster and rewrite rows more often.
 	MinFiles int
 	// DeletedShare is the share of a file's rows that are deleted before it is rewritten.
-	// The default is 0.15. Each deleted row then costs the rewriting of at most 1/DeletedShare.
+	// The default is 0.1. Each deleted row then costs the rewriting of at most 1/DeletedShare.
 	DeletedShare float64
 	// Everything leaves no delete, no file of an earlier layout, and at most one small file a partition.
 	Everything bool

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	defaultMinFiles     = 8
-	defaultDeletedShare = 0.15
+	defaultMinFiles     = 4
+	defaultDeletedShare = 0.1
 
 	// Files of fewer rows cost the same to rewrite, and so count as equal.
 	slightRows    = 1 << 10

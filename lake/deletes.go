@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/errgroup"
@@ -15,10 +16,13 @@ import (
 
 // A delete file for each data file lets a reader open only what it needs, and
 // another engine compact the files that are left alone. So files share one only if
-// they are many, or are more than a few and most of their partition.
+// they are many, or are more than a few and most of their partition. They also do while
+// compaction is behind, or else each commit would add a file for each commit before it.
 const (
 	fewTargets  = 2
 	manyTargets = 32
+	// filesPerTarget is how many delete files a data file has on average before compaction counts as behind.
+	filesPerTarget = defaultMinFiles
 	// maxSharedRows bounds what every reader of a partition has to read.
 	maxSharedRows = 1 << 16
 )
@@ -35,10 +39,12 @@ type deleteEdit struct {
 	pending        positions
 	added, removed []iceberg.DataFile
 	dissolved      map[string]bool
+	// wasShared holds the partitions of the shared files that are dissolved, whose rows stay together.
+	wasShared map[string]bool
 }
 
 func (v *inventory) edit(metadata table.Metadata) *deleteEdit {
-	return &deleteEdit{inventory: v, metadata: metadata, pending: positions{}, dissolved: map[string]bool{}}
+	return &deleteEdit{inventory: v, metadata: metadata, pending: positions{}, dissolved: map[string]bool{}, wasShared: map[string]bool{}}
 }
 
 // admit makes files that the commit adds possible targets.
@@ -60,6 +66,9 @@ func (e *deleteEdit) dissolve(ctx context.Context, file deleteFile) error {
 	}
 	if e.drop(file); file.target != "" && !e.holds(file.target) {
 		return nil
+	}
+	if file.target == "" {
+		e.wasShared[layout.PartitionOf(file)] = true
 	}
 	some, err := e.read(ctx, file)
 	for target, rows := range some {
@@ -111,32 +120,66 @@ func (e *deleteEdit) writeAsVectors(ctx context.Context) (err error) {
 
 // groupTargets returns the content of each position delete file.
 func (e *deleteEdit) groupTargets() (groups []positions) {
-	touched, touchedRows, allRows := map[string]positions{}, map[string]int64{}, map[string]int64{}
+	touched := map[string]positions{}
 	for target, rows := range e.pending {
 		partition := layout.PartitionOf(e.byPath[target])
 		if touched[partition] == nil {
 			touched[partition] = positions{}
 		}
 		touched[partition][target] = rows
-		touchedRows[partition] += e.byPath[target].Count()
 	}
+	var sizes map[string]partitionSize
 	if len(e.pending) > fewTargets {
-		for _, file := range e.byPath {
-			allRows[layout.PartitionOf(file)] += file.Count()
-		}
+		sizes = e.partitionSizes()
 	}
 	for _, partition := range slices.Sorted(maps.Keys(touched)) {
-		all := touched[partition]
-		widespread := len(all) > manyTargets || len(all) > fewTargets && 2*touchedRows[partition] >= allRows[partition]
-		if widespread && all.count() <= maxSharedRows {
-			groups = append(groups, all)
-			continue
+		// Many rows of one data file stay apart, so that they are not rewritten whenever another goes.
+		shared := maps.Clone(touched[partition])
+		maps.DeleteFunc(shared, func(_ string, rows *roaring.Bitmap) bool { return rows.GetCardinality() >= slightDeletes })
+		if len(shared) > 1 && shared.count() <= maxSharedRows && (e.wasShared[partition] || e.widespread(touched[partition], sizes[partition])) {
+			groups = append(groups, shared)
+		} else {
+			shared = nil
 		}
-		for _, target := range slices.Sorted(maps.Keys(all)) {
-			groups = append(groups, positions{target: all[target]})
+		for _, target := range slices.Sorted(maps.Keys(touched[partition])) {
+			if shared[target] == nil {
+				groups = append(groups, positions{target: e.pending[target]})
+			}
 		}
 	}
 	return groups
+}
+
+type partitionSize struct {
+	rows                   int64
+	dataFiles, deleteFiles int
+}
+
+func (e *deleteEdit) partitionSizes() map[string]partitionSize {
+	sizes := map[string]partitionSize{}
+	for _, file := range e.byPath {
+		partition := layout.PartitionOf(file)
+		size := sizes[partition]
+		size.rows, size.dataFiles = size.rows+file.Count(), size.dataFiles+1
+		sizes[partition] = size
+	}
+	for _, file := range e.deletes {
+		partition := layout.PartitionOf(file)
+		size := sizes[partition]
+		size.deleteFiles++
+		sizes[partition] = size
+	}
+	return sizes
+}
+
+// widespread reports whether the data files of one partition that lose rows should share a delete file.
+func (e *deleteEdit) widespread(touched positions, partition partitionSize) bool {
+	var rows int64
+	for target := range touched {
+		rows += e.byPath[target].Count()
+	}
+	crowded := partition.deleteFiles > manyTargets+filesPerTarget*partition.dataFiles
+	return len(touched) > manyTargets || len(touched) > fewTargets && (2*rows >= partition.rows || crowded)
 }
 
 // committed frees the cache of the files that are gone.

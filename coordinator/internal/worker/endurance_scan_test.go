@@ -55,9 +55,9 @@ func (s *scanTimer) sample(w *Worker, commit int) time.Duration {
 	line := fmt.Sprintf("commit %5d: %2d data files, %2d delete files, %4.1f%% deleted", commit, state.DataFiles, state.DeleteFiles,
 		100*float64(state.DeletedRows)/float64(state.Rows+state.DeletedRows))
 	for _, reader := range s.readers {
-		aged, fresh := s.compare(reader)
-		reader.ratios = append(reader.ratios, aged/fresh)
-		line += fmt.Sprintf("; %s %.0f/%.0f ms = %.2f", reader.name, aged*1000, fresh*1000, aged/fresh)
+		ratio, fresh := s.compare(reader)
+		reader.ratios = append(reader.ratios, ratio)
+		line += fmt.Sprintf("; %s %.2f of %.0f ms", reader.name, ratio, fresh*1000)
 	}
 	s.Log(line)
 	return processCPU() - began
@@ -73,19 +73,21 @@ func (s *scanTimer) untilIdle() {
 	})
 }
 
-// compare returns the median CPU seconds of scans that alternate between the two tables.
-func (s *scanTimer) compare(reader *timedReader) (aged, fresh float64) {
-	const rounds = 5
-	seconds := map[cdc.TableName][]float64{}
-	for range rounds {
-		for _, name := range []cdc.TableName{s.aged, s.fresh} {
-			runtime.GC()
-			began := processCPU()
-			require.EqualValues(s, len(s.table.values), reader.scan(name))
-			seconds[name] = append(seconds[name], (processCPU() - began).Seconds())
-		}
+// compare returns the medians over pairs of scans, since a shared machine's speed drifts.
+func (s *scanTimer) compare(reader *timedReader) (ratio, freshSeconds float64) {
+	const rounds = 7
+	seconds := func(name cdc.TableName) float64 {
+		runtime.GC()
+		began := processCPU()
+		require.EqualValues(s, len(s.table.values), reader.scan(name))
+		return (processCPU() - began).Seconds()
 	}
-	return median(seconds[s.aged]), median(seconds[s.fresh])
+	var ratios, fresh []float64
+	for round := range rounds {
+		fresh = append(fresh, seconds(s.fresh))
+		ratios = append(ratios, seconds(s.aged)/fresh[round])
+	}
+	return median(ratios), median(fresh)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -37,6 +37,18 @@ type rhythm struct {
 	first, settle, idle time.Duration
 }
 
+// compactionCommits make a compaction due. Until then each costs a scan a data file and a delete file.
+const compactionCommits = 8
+
+// suiting has compaction come sooner than a table's other jobs, and first at once: a node
+// that is restarted often would otherwise never get to it.
+func (r rhythm) suiting(c chore) rhythm {
+	if c == compactTable {
+		r.burst, r.first = compactionCommits, 0
+	}
+	return r
+}
+
 type jobState struct {
 	ranAt time.Time
 	// commits is the table's count when it last ran, or -1.
@@ -117,7 +129,7 @@ func (a *agenda) state(j job) jobState {
 func (a *agenda) due(j job, r rhythm, now time.Time) (due, quiet bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	state := a.state(j)
+	state, r := a.state(j), r.suiting(j.chore)
 	commits, rested := a.commits[j.table]-state.commits, now.Sub(state.ranAt)
 	if state.failures > 0 {
 		return !now.Before(state.retryAt), commits == 0

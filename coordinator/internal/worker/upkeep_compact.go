@@ -29,7 +29,7 @@ func (u *upkeep) compactSome(ctx context.Context, table cdc.TableName, quiet boo
 	}
 	done, err := u.compact(ctx, table, options, func(bytes int64) error { return used.rest(ctx, bytes) })
 	if done.More || errors.Is(err, lake.ErrOutdated) {
-		u.agenda.note(table, burstCommits)
+		u.agenda.note(table, compactionCommits)
 		u.agenda.wake()
 	}
 	if errors.Is(err, lake.ErrOutdated) || errors.Is(err, lake.ErrDiverged) || errors.Is(err, lake.ErrRefused) {
