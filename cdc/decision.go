@@ -43,6 +43,20 @@ const (
 	ChangeIgnored DecisionKind = "change_ignored"
 )
 
+// Decisions about a pipeline's versions.
+const (
+	// SavepointCreated keeps the checkpoint before, and the tables as they are at it.
+	SavepointCreated DecisionKind = "savepoint_created"
+	// SavepointDeleted lets that expire.
+	SavepointDeleted DecisionKind = "savepoint_deleted"
+	// RolledBack says that an earlier version runs from here on, and makes again what the later ones made.
+	RolledBack DecisionKind = "rolled_back"
+	// TableReplayed says that a table's rows were made again from the journal.
+	TableReplayed DecisionKind = "table_replayed"
+	// TrialPassed says that a new version will no longer be rolled back unasked.
+	TrialPassed DecisionKind = "trial_passed"
+)
+
 // Decisions of a worker.
 const (
 	// TookOver begins an epoch.

@@ -21,6 +21,16 @@ const (
 	Compact RequestKind = "compact"
 	// Publish has a table published without waiting for its interval.
 	Publish RequestKind = "publish"
+	// Apply has another version of the pipeline take over.
+	Apply RequestKind = "apply"
+	// RollBack undoes the last Apply that still stands.
+	RollBack RequestKind = "rollback"
+	// Save creates a savepoint.
+	Save RequestKind = "savepoint"
+	// Restore goes back to a savepoint, and forward again from the journal.
+	Restore RequestKind = "restore"
+	// Release deletes a savepoint.
+	Release RequestKind = "delete_savepoint"
 )
 
 // Request is something that a person or a worker asks of a source.

@@ -41,6 +41,8 @@ type Bookmark struct {
 	State []byte
 	// Progress holds work under way. Unlike State, it may contain row values.
 	Progress []byte
+	// Steps holds what the pipeline's steps have made of each table. A source leaves it alone.
+	Steps []byte
 }
 
 // Cut describes the stretch of a source since the cut before.
@@ -53,6 +55,8 @@ type Cut struct {
 	Covered map[TableName]int64
 	// Filtered counts the source events of tables that are not followed.
 	Filtered int64
+	// Inputs describes every table whose rows pass through steps.
+	Inputs map[TableName]Input
 	// CaughtUp says that all that the source held when Run began is delivered,
 	// and that no table is being read.
 	CaughtUp bool

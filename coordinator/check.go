@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql"
@@ -15,7 +16,27 @@ func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
 	}
 	// A source that cannot be asked has failed a check already.
 	if schemas, err := mysql.Schemas(ctx, p.Source); err == nil {
-		findings = append(findings, p.rules().Check(ctx, schemas)...)
+		findings = append(append(findings, p.rules().Check(ctx, schemas)...), p.checkSteps(ctx, schemas)...)
+	}
+	return findings
+}
+
+func (p Pipeline) checkSteps(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) (findings []cdc.Finding) {
+	const check = "steps"
+	if !p.hasSteps() {
+		return nil
+	}
+	effects, err := p.effectsOnSource(ctx, schemas)
+	if err != nil {
+		return nil // The rules have failed their own check.
+	}
+	for _, effect := range effects {
+		if problem, ok := errors.AsType[*cdc.Problem](effect.fault); ok {
+			findings = append(findings, cdc.Finding{Check: check, Verdict: cdc.Failed, Detail: problem.Cause, Remedy: problem.Remedy})
+		}
+	}
+	if findings == nil {
+		findings = append(findings, cdc.Finding{Check: check, Verdict: cdc.Passed, Detail: "they fit their tables"})
 	}
 	return findings
 }

@@ -40,6 +40,9 @@ type Config struct {
 	Listen    string      `yaml:"listen"`
 	Lake      lake.Config `yaml:"lake"`
 	Pipelines []Pipeline  `yaml:"pipelines"`
+
+	// loader has read it, and reads the pipelines' other versions in the same way.
+	loader loader
 }
 
 // Pipeline keeps the tables of one source in the lake.
@@ -60,6 +63,11 @@ type Pipeline struct {
 	Maintenance Maintenance    `yaml:"maintenance"`
 
 	spec json.RawMessage
+	// file and written say where it was written. The file is empty for a version out of the log.
+	file    string
+	written strictyaml.Value
+	// secrets has what the spec leaves out, as it was written.
+	secrets secrets
 }
 
 // LoadConfig reads and checks a configuration file. An error gives the file, the line and the
@@ -77,8 +85,10 @@ func LoadConfigForReading(path string) (*Config, error) {
 type loader struct {
 	lookup      func(variable string) (string, bool)
 	withSources bool
-	// folder is where relative paths start.
-	folder string
+	// withRules keeps the rules and steps, which withSources implies.
+	withRules bool
+	// path is the file's, as it was given. Relative paths start at its folder.
+	path, folder string
 }
 
 func (l loader) load(path string) (*Config, error) {
@@ -86,6 +96,7 @@ func (l loader) load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.path = path
 	if l.folder, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
@@ -112,7 +123,7 @@ func readConfigFile(path string) (data []byte, err error) {
 }
 
 func (l loader) parse(data []byte) (*Config, error) {
-	config := &Config{DataDir: defaultDataDir, Listen: defaultListen}
+	config := &Config{DataDir: defaultDataDir, Listen: defaultListen, loader: l}
 	file, err := strictyaml.Decode(data, config, l.expand)
 	if err != nil {
 		return nil, err
@@ -133,7 +144,7 @@ func (l loader) parse(data []byte) (*Config, error) {
 		if first, taken := firstLines[pipeline.Name]; taken {
 			return nil, name.Refuse(fmt.Sprintf("the pipeline on line %d is also named %q", first, pipeline.Name), "give each its own name")
 		}
-		firstLines[pipeline.Name] = name.Line
+		firstLines[pipeline.Name], pipeline.file = name.Line, l.path
 		if err := l.settlePipeline(pipeline, written.Item(i)); err != nil {
 			return nil, err
 		}
@@ -143,8 +154,10 @@ func (l loader) parse(data []byte) (*Config, error) {
 
 func (l loader) expand(path, text string) (string, error) {
 	switch {
-	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") || path == "pipelines.mask_key"):
+	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"):
 		return "", strictyaml.Skip
+	case strings.HasPrefix(path, "pipelines.tables.steps."):
+		return text, nil // A version's steps are the same wherever it runs.
 	case path == "pipelines.source.mysql", path == "pipelines.source.servers.mysql",
 		(path == "lake.catalog" || path == "lake.catalog.url") && strings.Contains(text, "://"):
 		return expandURL(text, l.lookup)
@@ -185,20 +198,20 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	if err := settleMaintenance(pipeline, written.Field("maintenance")); err != nil {
 		return err
 	}
-	if !l.withSources {
+	pipeline.written, pipeline.secrets = written, secretsOf(written)
+	switch {
+	case l.withSources:
+		err = cmp.Or(l.settleSource(&pipeline.Source, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")))
+	case l.withRules:
+		pipeline.Source = mysql.Config{}
+		err = checkRules(pipeline.keylessRules(), written)
+	default:
 		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
-		return nil
 	}
-	if err := l.settleSource(&pipeline.Source, written.Field("source")); err != nil {
-		return err
-	}
-	if err := checkRules(pipeline.rules(), written); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := checkStorage(pipeline, written.Field("tables")); err != nil {
-		return err
-	}
-	if err := checkSchedule(pipeline, written.Field("verify")); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

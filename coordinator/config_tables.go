@@ -2,12 +2,14 @@ package coordinator
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/coordinator/internal/worker"
 	"github.com/weir/weir/lake"
@@ -21,6 +23,8 @@ type TableRule struct {
 	// PublishInterval has the table published at most so often. The default is every commit. A
 	// longer one gives fewer snapshots and delete files, and a table that is less fresh.
 	PublishInterval time.Duration `yaml:"publish_interval"`
+	// Steps transform the rows, after the steps of earlier rules.
+	Steps []steps.Step `yaml:"steps"`
 }
 
 func (p Pipeline) rules() rules.Config {
@@ -36,13 +40,16 @@ func checkStorage(pipeline *Pipeline, written strictyaml.Value) error {
 		if err := rule.Validate(); err != nil {
 			return refuse(written.Item(i), err)
 		}
+		if fault, bad := errors.AsType[*steps.Fault](steps.Validate(rule.Steps)); bad {
+			return placeOf(written.Item(i), fault.Step, fault).Refuse(fault.Cause, fault.Remedy)
+		}
 	}
 	return nil
 }
 
 // settings returns how each of the lake's tables is stored. A later rule overrides an earlier one, key by key.
 func (p Pipeline) settings() (func(cdc.TableName) worker.TableSettings, error) {
-	applying, err := p.rules().Applying()
+	applying, err := p.applying()
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
-	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/cluster"
 	"github.com/weir/weir/coordinator/internal/worker"
@@ -69,7 +67,8 @@ func (n *node) start(ctx context.Context) ([]*task, error) {
 	}
 	var tasks []*task
 	for _, assigned := range state.AssignedTo(member.Node()) {
-		tasks = append(tasks, &task{name: assigned.Name, runner: n.newRunner(state.ID, assigned)})
+		t := &task{name: assigned.Name}
+		t.runner, tasks = n.newRunner(t, state.ID, assigned), append(tasks, t)
 	}
 	n.closers = append(n.closers, n.startVerifying(ctx, tasks))
 	n.mu.Lock()
@@ -124,7 +123,7 @@ func definitions(pipelines []Pipeline) []cluster.Definition {
 	return all
 }
 
-func (n *node) newRunner(clusterID string, assigned cluster.Pipeline) runner {
+func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) runner {
 	// The cluster's spec has no secrets, so the settings come from the file that has the same one.
 	i := slices.IndexFunc(n.config.Pipelines, func(p Pipeline) bool {
 		return p.Name == assigned.Name && string(p.spec) == assigned.Spec
@@ -137,35 +136,27 @@ func (n *node) newRunner(clusterID string, assigned cluster.Pipeline) runner {
 		}}
 	}
 	pipeline, logger := n.config.Pipelines[i], n.options.Logger.With("pipeline", assigned.Name)
-	server, err := mysql.New(pipeline.Source, logger)
-	if err != nil {
-		return unstartable{assigned.Name, err}
-	}
-	source, err := rules.Wrap(server, pipeline.rules())
-	if err != nil {
-		return unstartable{assigned.Name, err}
-	}
-	settings, err := pipeline.settings()
+	t.running.Store(&pipeline)
+	logic, err := pipeline.logic(logger)
 	if err != nil {
 		return unstartable{assigned.Name, err}
 	}
 	return worker.New(worker.Config{
-		Pipeline:       assigned.Name,
-		Version:        assigned.Version,
-		Spec:           json.RawMessage(assigned.Spec),
-		Cluster:        clusterID,
-		Node:           assigned.Node,
-		Assignment:     assigned.Assignment,
-		CommitInterval: pipeline.CommitInterval,
-		TakeoverAfter:  pipeline.TakeoverAfter,
-		UntilCaughtUp:  n.options.UntilCaughtUp,
-		TakeOver:       n.options.TakeOver,
-		Maintenance:    pipeline.Maintenance.forWorker(),
-		Settings:       settings,
-		Lake:           n.lake,
-		Index:          n.index,
-		Source:         source,
-		Logger:         logger,
+		Pipeline: assigned.Name, Version: assigned.Version, Spec: json.RawMessage(assigned.Spec), File: n.config.fileID(),
+		Build: func(spec json.RawMessage) (worker.Logic, error) {
+			other, err := n.config.loader.otherVersion(pipeline, spec)
+			if err != nil {
+				return worker.Logic{}, err
+			}
+			logic, err := other.logic(logger)
+			logic.Adopted = func() { t.running.Store(&other) }
+			return logic, err
+		},
+		Cluster: clusterID, Node: assigned.Node, Assignment: assigned.Assignment,
+		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: n.options.TakeOver,
+		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps,
+		Lake: n.lake, Index: n.index, Logger: logger,
 	})
 }
 

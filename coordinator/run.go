@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/metric"
@@ -35,10 +36,8 @@ type RunOptions struct {
 // their errors, joined. Cancelling ctx makes the pipelines commit and end; Run then returns nil,
 // unless one fails in doing so or UntilCaughtUp was not reached.
 func Run(ctx context.Context, config *Config, options RunOptions) (err error) {
-	for _, pipeline := range config.Pipelines {
-		if pipeline.spec == nil {
-			return errors.New("coordinator.Run needs a configuration from LoadConfig")
-		}
+	if !config.loader.withSources || slices.ContainsFunc(config.Pipelines, func(p Pipeline) bool { return p.spec == nil }) {
+		return errors.New("coordinator.Run needs a configuration from LoadConfig")
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	n := newNode(config, options)

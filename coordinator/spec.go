@@ -1,11 +1,18 @@
 package coordinator
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"path/filepath"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 )
 
@@ -15,13 +22,7 @@ const specFormat = 1
 // sorted, with variables unexpanded, paths as written and no secret. So neither a new default, a
 // new secret, a moved folder nor a change of layout makes a new version.
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
-	servers, _ := pipeline.Field("source").Field("servers").Written.([]any)
-	for _, login := range append(slices.Clone(servers), pipeline.Field("source").Written) {
-		keys, _ := login.(map[string]any)
-		if address, ok := keys["mysql"].(string); ok {
-			keys["mysql"] = withoutPassword(address)
-		}
-	}
+	eachAddress(pipeline.Written, withoutPassword)
 	if key, ok := pipeline.Field("mask_key").Written.(string); ok && !onlyReferences.MatchString(key) {
 		if keys, ok := pipeline.Written.(map[string]any); ok {
 			delete(keys, "mask_key")
@@ -31,6 +32,86 @@ func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
 		Format   int `json:"format"`
 		Pipeline any `json:"pipeline"`
 	}{specFormat, pipeline.Written})
+}
+
+// eachAddress replaces the URLs of a pipeline's source, as they are written.
+func eachAddress(pipeline any, replace func(address string) string) {
+	keys, _ := pipeline.(map[string]any)
+	source, _ := keys["source"].(map[string]any)
+	servers, _ := source["servers"].([]any)
+	for _, login := range append(slices.Clone(servers), source) {
+		keys, _ := login.(map[string]any)
+		if address, ok := keys["mysql"].(string); ok {
+			keys["mysql"] = replace(address)
+		}
+	}
+}
+
+// secrets are what a file has and its spec leaves out. Another version of the pipeline may need them too.
+type secrets struct {
+	// addresses has each URL by what the spec keeps of it.
+	addresses map[string]string
+	maskKey   any
+}
+
+func secretsOf(pipeline strictyaml.Value) secrets {
+	s := secrets{map[string]string{}, pipeline.Field("mask_key").Written}
+	eachAddress(pipeline.Written, func(address string) string {
+		s.addresses[withoutPassword(address)] = address
+		return address
+	})
+	return s
+}
+
+// writtenIn returns a spec's keys.
+func writtenIn(spec json.RawMessage) (map[string]any, error) {
+	var stored struct {
+		Format   int            `json:"format"`
+		Pipeline map[string]any `json:"pipeline"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(spec))
+	decoder.UseNumber()
+	if err := decoder.Decode(&stored); err != nil || stored.Format != specFormat || stored.Pipeline == nil {
+		return nil, &cdc.Problem{Cause: "a version of the pipeline is stored in a format that this release of Weir does not read", Remedy: "upgrade Weir", Permanent: true, Err: err}
+	}
+	return stored.Pipeline, nil
+}
+
+// otherVersion reads a spec as if it stood in the file of a pipeline, whose secrets it borrows.
+func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error) {
+	if bytes.Equal(spec, of.spec) && (of.Tables != nil || l.withSources) {
+		return of, nil
+	}
+	keys, err := writtenIn(spec)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	eachAddress(keys, func(address string) string { return cmp.Or(of.secrets.addresses[address], address) })
+	if keys["mask_key"] == nil && of.secrets.maskKey != nil {
+		keys["mask_key"] = of.secrets.maskKey
+	}
+	text, err := yaml.Marshal(map[string]any{"pipelines": []any{keys}})
+	if err != nil {
+		return Pipeline{}, err
+	}
+	var file Config
+	written, err := strictyaml.Decode(text, &file, l.expand)
+	if err == nil {
+		err = l.settlePipeline(&file.Pipelines[0], written.Field("pipelines").Item(0))
+	}
+	if fault, ok := errors.AsType[*strictyaml.Error](err); ok {
+		err = &cdc.Problem{Cause: fault.Cause, Remedy: fault.Remedy, Permanent: true}
+	}
+	if err != nil {
+		return Pipeline{}, err
+	}
+	file.Pipelines[0].spec = spec
+	return file.Pipelines[0], nil
+}
+
+// fileID tells a configuration file from others, and gives nothing of its path away.
+func (c *Config) fileID() string {
+	return versionOf([]byte(filepath.Join(c.loader.folder, filepath.Base(c.loader.path))))
 }
 
 func versionOf(spec json.RawMessage) string {

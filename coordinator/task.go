@@ -15,8 +15,10 @@ type runner interface {
 
 // task is a pipeline that is assigned to this node.
 type task struct {
-	name    string
-	runner  runner
+	name   string
+	runner runner
+	// running is the version that its worker runs, or is about to.
+	running atomic.Pointer[Pipeline]
 	failure atomic.Pointer[string]
 }
 

@@ -157,9 +157,9 @@ func pause(ctx context.Context, length time.Duration) bool {
 // longestDue chooses among the live tables of the pipelines that this node is running.
 func (n *node) longestDue(tasks []*task, except map[cdc.TableName]bool) (owner *task, schedule VerifySchedule, table cdc.TableName) {
 	earliest := time.Now()
-	for _, pipeline := range n.config.Pipelines {
-		i := slices.IndexFunc(tasks, func(t *task) bool { return t.name == pipeline.Name })
-		if i < 0 || pipeline.Verify.Every == 0 {
+	for i, t := range tasks {
+		pipeline := t.running.Load()
+		if pipeline == nil || pipeline.Verify.Every == 0 {
 			continue
 		}
 		status := n.verified.show(tasks[i].status())

@@ -31,6 +31,10 @@ type Checkpoint struct {
 	// Version names the pipeline's spec, which is in Spec.
 	Version string    `json:"version"`
 	Spec    lake.File `json:"spec"`
+	// Register holds a [Register].
+	Register lake.File `json:"register,omitzero"`
+	// Trial is set while the version may yet be rolled back unasked.
+	Trial *Trial `json:"trial,omitempty"`
 
 	// The source's bookmark.
 	Position       cdc.Position `json:"position,omitzero"`
@@ -38,6 +42,9 @@ type Checkpoint struct {
 	SourceProgress lake.File    `json:"source_progress,omitzero"`
 	// Schemas holds each followed table's schema, as a JSON object.
 	Schemas lake.File `json:"schemas,omitzero"`
+	// InputSchemas does the same for the tables whose rows pass through steps, as they come in.
+	InputSchemas lake.File `json:"input_schemas,omitzero"`
+	StepsState   lake.File `json:"steps_state,omitzero"`
 
 	// Tables lists those that are not both live and known to be published.
 	Tables map[cdc.TableName]TableState `json:"tables,omitempty"`
@@ -45,6 +52,7 @@ type Checkpoint struct {
 	Unpublished uint64 `json:"unpublished,omitempty"`
 
 	Changes   map[cdc.TableName]Change `json:"changes,omitempty"`
+	Inputs    map[cdc.TableName]Input  `json:"inputs,omitempty"`
 	Decisions []cdc.Decision           `json:"decisions,omitempty"`
 	// Requests are those of people that the source took on.
 	Requests []Request `json:"requests,omitempty"`
@@ -125,8 +133,24 @@ type Reason struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// Change is what a checkpoint adds to one table's journal.
+// Input is what came in of a table whose rows pass through steps. The rows that those made are in changes.
+type Input struct {
+	Reset       bool     `json:"reset,omitempty"`
+	ResetShards []string `json:"reset_shards,omitempty"`
+	// Read says that rows were read from the table, which the journal does not keep.
+	Read     bool           `json:"read,omitempty"`
+	Segments []lake.Segment `json:"segments,omitempty"`
+	cdc.Counts
+}
+
+// Change is what a checkpoint does to one table. Unless it is Derived, it is also that table's journal.
 type Change struct {
+	// Derived says that steps or a replay made the rows.
+	Derived bool `json:"derived,omitempty"`
+	// Restore is the snapshot that the change builds on, if that is not the current one.
+	Restore int64 `json:"restore,string,omitempty"`
+	// DeadLetters counts the rows that a step failed on.
+	DeadLetters int64 `json:"dead_letters,omitempty"`
 	// Reset says that no earlier row remains.
 	Reset bool `json:"reset,omitempty"`
 	// ResetShards lists the shards of which no earlier row remains.

@@ -15,8 +15,12 @@ import (
 
 // Journal reads tables' changes back from a log. It is for the log's goroutine.
 type Journal struct {
-	log *Log
-	// The last file of schemas that was read; consecutive checkpoints nearly always share it.
+	log            *Log
+	tables, inputs schemaFile
+}
+
+// schemaFile is the last one that was read; consecutive checkpoints nearly always share it.
+type schemaFile struct {
 	file    lake.File
 	schemas map[cdc.TableName]*cdc.Schema
 }
@@ -26,12 +30,21 @@ func NewJournal(log *Log) *Journal { return &Journal{log: log} }
 
 // Schemas returns the tables' schemas at a checkpoint. The map must not be changed.
 func (j *Journal) Schemas(at *Checkpoint) (map[cdc.TableName]*cdc.Schema, error) {
-	if at.Schemas == j.file {
-		return j.schemas, nil
+	return j.tables.read(j.log.lake, at, at.Schemas)
+}
+
+// InputSchemas is Schemas for the tables whose rows pass through steps, as they come in.
+func (j *Journal) InputSchemas(at *Checkpoint) (map[cdc.TableName]*cdc.Schema, error) {
+	return j.inputs.read(j.log.lake, at, at.InputSchemas)
+}
+
+func (last *schemaFile) read(from *lake.Lake, at *Checkpoint, file lake.File) (map[cdc.TableName]*cdc.Schema, error) {
+	if file == last.file {
+		return last.schemas, nil
 	}
 	var schemas map[cdc.TableName]*cdc.Schema
-	if at.Schemas != (lake.File{}) {
-		content, err := j.log.lake.Get(at.Schemas)
+	if file != (lake.File{}) {
+		content, err := from.Get(file)
 		if err != nil {
 			return nil, err
 		}
@@ -39,7 +52,7 @@ func (j *Journal) Schemas(at *Checkpoint) (map[cdc.TableName]*cdc.Schema, error)
 			return nil, fmt.Errorf("reading the schemas of checkpoint %d: %w", at.Number, err)
 		}
 	}
-	j.file, j.schemas = at.Schemas, schemas
+	last.file, last.schemas = file, schemas
 	return schemas, nil
 }
 
@@ -75,6 +88,7 @@ func (j *Journal) Changes(ctx context.Context, cursors map[cdc.TableName]uint64)
 			changes[table] = append(changes[table], lake.Change{
 				Checkpoint: checkpoint.Number, Position: checkpoint.Position, Schema: schema,
 				Reset: change.Reset, ResetShards: change.ResetShards, Chunks: change.Chunks, Segments: change.Segments,
+				Restore: change.Restore, DeadLetters: change.DeadLetters,
 			})
 		}
 	}
@@ -93,12 +107,14 @@ type Event struct {
 // gives the key's values under each schema that the table has had, or nil to
 // pass that schema over. Only the segments that hold the key are read.
 func (j *Journal) Search(ctx context.Context, table cdc.TableName, key func(*cdc.Schema) []arrow.Array) ([]Event, error) {
-	changes, err := j.Changes(ctx, map[cdc.TableName]uint64{table: j.log.head.Kept.Journal})
-	if err != nil {
-		return nil, err
-	}
 	var events []Event
-	for _, change := range changes[table] {
+	for change, err := range j.Stretches(ctx, j.log.head.Kept.Journal) {
+		if err != nil {
+			return nil, err
+		}
+		if change.Table != table {
+			continue
+		}
 		values := key(change.Schema)
 		if values == nil {
 			continue

@@ -17,7 +17,7 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 	if len(c.Tables) == 0 {
 		return nil
 	}
-	dry := &dryRun{schemas: schemas, names: slices.SortedFunc(maps.Keys(schemas), cdc.TableName.Compare)}
+	dry := newDryRun(schemas)
 	for i, rule := range c.Tables {
 		if match, err := pattern.Compile([]string{rule.Match}); err != nil || slices.ContainsFunc(dry.names, match.Match) {
 			continue
@@ -41,11 +41,26 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 	return dry.findings
 }
 
+// Schemas returns the tables that the rules would make of a source's, but for those that they would pause.
+func (c Config) Schemas(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) (map[cdc.TableName]*cdc.Schema, error) {
+	dry := newDryRun(schemas)
+	wrapped, err := Wrap(dry, c)
+	if err == nil {
+		err = wrapped.Run(ctx, cdc.Bookmark{}, dry)
+	}
+	return dry.made, err
+}
+
 // dryRun is a source of empty tables, and the sink of what the rules make of them.
 type dryRun struct {
 	schemas  map[cdc.TableName]*cdc.Schema
 	names    []cdc.TableName
 	findings []cdc.Finding
+	made     map[cdc.TableName]*cdc.Schema
+}
+
+func newDryRun(schemas map[cdc.TableName]*cdc.Schema) *dryRun {
+	return &dryRun{schemas: schemas, names: slices.SortedFunc(maps.Keys(schemas), cdc.TableName.Compare), made: map[cdc.TableName]*cdc.Schema{}}
 }
 
 func (d *dryRun) add(verdict cdc.Verdict, detail, remedy string) {
@@ -60,7 +75,11 @@ func (d *dryRun) Run(ctx context.Context, _ cdc.Bookmark, sink cdc.Sink) error {
 }
 
 func (d *dryRun) Decide(decision cdc.Decision) {
+	if decision.Schema != nil {
+		d.made[decision.Table] = decision.Schema
+	}
 	if decision.Kind == cdc.ReadBlocked {
+		delete(d.made, decision.Table)
 		d.add(cdc.Failed, fmt.Sprintf("%s would be paused: %s", decision.Table, decision.Cause), decision.Remedy)
 	}
 }

@@ -51,7 +51,14 @@ func (b Box) pathOf(id string) string { return path.Join(b.folder, "requests", i
 func (b Box) keysPathOf(id string) string { return path.Join(b.folder, "request_keys", id) }
 
 // Submit durably leaves a request in the name of this process's user, and gives it an id.
-func (b Box) Submit(request cdc.Request) (lineage.Request, error) {
+func (b Box) Submit(request cdc.Request) (lineage.Request, error) { return b.submit(request, nil) }
+
+// Place is Submit for an order.
+func (b Box) Place(kind cdc.RequestKind, cause string, order Order) (lineage.Request, error) {
+	return b.submit(cdc.Request{Kind: kind, Cause: cause}, &order)
+}
+
+func (b Box) submit(request cdc.Request, order *Order) (lineage.Request, error) {
 	waiting, err := b.Waiting()
 	if err != nil {
 		return lineage.Request{}, err
@@ -63,7 +70,7 @@ func (b Box) Submit(request cdc.Request) (lineage.Request, error) {
 	if err != nil {
 		return lineage.Request{}, err
 	}
-	letter := Letter{Format: format, Request: lineage.Request{
+	letter := Letter{Format: format, Order: order, Request: lineage.Request{
 		ID: id.String(), Kind: request.Kind, Table: request.Table, Review: request.Review, Cause: request.Cause, By: whoAmI(), Time: time.Now().UTC(),
 	}}
 	if fault := letter.fault(letter.ID); fault != "" {

@@ -64,7 +64,7 @@ func (b *board) showHead(head *lineage.Checkpoint) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := &b.status
-	s.Checkpoint, s.Epoch, s.CommittedAt = head.Number, head.Owner.Epoch, head.Time
+	s.Checkpoint, s.Epoch, s.CommittedAt, s.Version, s.OnTrial = head.Number, head.Owner.Epoch, head.Time, head.Version, head.Trial != nil
 	s.Position, s.SourceTime = head.Position.String(), head.Position.Time
 }
 
@@ -74,17 +74,35 @@ func (b *board) committed(head *lineage.Checkpoint) {
 	defer b.mu.Unlock()
 	totals := &b.status.Totals
 	totals.Checkpoints++
-	for _, change := range head.Changes {
+	var events, stored []lake.Segment
+	for table, change := range head.Changes {
+		if stored = append(append(stored, change.Chunks...), change.Segments...); table.Namespace == lineage.Namespace {
+			for _, letters := range slices.Concat(change.Chunks, change.Segments) {
+				totals.DeadLetters += letters.Inserts
+			}
+			continue
+		}
 		for _, chunk := range change.Chunks {
 			totals.SnapshotRows += chunk.Inserts
 		}
-		for _, segment := range change.Segments {
-			totals.Inserts += segment.Inserts
-			totals.Updates += segment.Updates
-			totals.Deletes += segment.Deletes
+		if !change.Derived {
+			events = append(events, change.Segments...)
 		}
-		for _, segment := range slices.Concat(change.Chunks, change.Segments) {
-			totals.StagedBytes += segment.After.Size + segment.Before.Size + segment.Keys.Size
+	}
+	for _, input := range head.Inputs {
+		events, stored = append(events, input.Segments...), append(stored, input.Segments...)
+	}
+	for _, segment := range events {
+		totals.Inserts += segment.Inserts
+		totals.Updates += segment.Updates
+		totals.Deletes += segment.Deletes
+	}
+	counted := map[lake.File]bool{}
+	for _, segment := range stored {
+		for _, file := range segment.Files() {
+			if !counted[file] {
+				counted[file], totals.StagedBytes = true, totals.StagedBytes+file.Size
+			}
 		}
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -37,14 +39,32 @@ type committer struct {
 	publishedAt map[cdc.TableName]time.Time
 	upkeep      *upkeep
 
+	// stopUpkeep ends its lanes.
+	stopUpkeep func()
+
+	// version is the one that the next checkpoint is written by.
+	version lineage.Version
+	// register and trial are for the next checkpoint too.
+	register        lineage.Register
+	registerChanged bool
+	trial           trial
+	// orders wait for the session to end.
+	orders []mailbox.Letter
+
 	everConnected bool
 }
 
 // stretch is a cut with all that was staged for it.
 type stretch struct {
 	cdc.Cut
+	// fromSource is false for a checkpoint that only decides.
+	fromSource       bool
 	decisions        []cdc.Decision
 	chunks, segments []*staged
+	// replayed has, for each table that a replay has made, the snapshot that it builds on or 0.
+	replayed map[cdc.TableName]int64
+	// order is the one that the checkpoint carries out, if any.
+	order *lineage.Request
 }
 
 func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
@@ -52,13 +72,23 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	c := &committer{worker: w, owner: owner, log: log, journal: lineage.NewJournal(log), pauses: map[cdc.TableName]pause{}}
 	c.published, c.inbox, c.bookmark.Position = map[cdc.TableName]uint64{}, newInbox(w, head), head.Position
 	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
-	c.inbox.own = c.serve
+	c.inbox.own, c.version = c.serve, lineage.Version{ID: head.Version, Spec: head.Spec}
+	c.trial.begin(head.Trial)
 	return c, w.retry(ctx, func() error {
 		schemas, err := c.journal.Schemas(head)
 		if err != nil {
 			return err
 		}
 		c.tables = newTables(schemas, head.Tables)
+		if c.tables.inputs, err = c.journal.InputSchemas(head); err != nil {
+			return err
+		}
+		if c.register, err = log.Register(); err != nil {
+			return err
+		}
+		if c.bookmark.Steps, err = c.load(head.StepsState); err != nil {
+			return err
+		}
 		if c.bookmark.State, err = c.load(head.SourceState); err != nil {
 			return err
 		}
@@ -104,7 +134,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	if err != nil {
 		return err
 	}
-	next.Paced = c.anyPaced()
+	next.Paced, next.Trial = c.anyPaced(), c.trial.record(next)
 	c.upkeep.record(next, c.log.Head())
 	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
 		return err
@@ -113,7 +143,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		return err
 	}
 	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
-	c.tables.schemasChanged = false
+	c.tables.schemasChanged, c.tables.inputsChanged, c.registerChanged = false, false, false
 	for _, decision := range next.Decisions {
 		logDecision(ctx, w.Logger, decision)
 	}
@@ -125,7 +155,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 
 func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	next := &lineage.Checkpoint{
-		Number: c.log.Head().Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.worker.Version, Position: s.Bookmark.Position,
+		Number: c.log.Head().Number + 1, Time: time.Now().UTC(), Owner: c.owner, Version: c.version.ID, Spec: c.version.Spec, Position: s.Bookmark.Position,
 		Changes: map[cdc.TableName]lineage.Change{}, Decisions: slices.Concat(c.undecided, s.decisions),
 		Requests: c.inbox.describe(s.Served), Covered: s.Covered, Filtered: s.Filtered,
 	}
@@ -133,22 +163,30 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 		edit(next, chunk.table, func(change *lineage.Change) { change.Chunks = append(change.Chunks, chunk.segment) })
 	}
 	for _, events := range s.segments {
-		edit(next, events.table, func(change *lineage.Change) { change.Segments = append(change.Segments, events.segment) })
+		if !events.input {
+			edit(next, events.table, func(change *lineage.Change) { change.Segments = append(change.Segments, events.segment) })
+		}
 	}
+	if s.order != nil {
+		next.Requests = append(next.Requests, *s.order)
+	}
+	c.tables.admitDeadLetters(lineage.DeadLetterTable(c.worker.Pipeline), next)
 	for _, decision := range s.decisions {
 		c.tables.apply(decision, next)
 	}
+	c.tables.recordInputs(s, next)
+	c.tables.recordReplayed(s.replayed, next)
 	return next, c.tables.record(next)
 }
 
 // stageState stores what has changed since the head, and refers to the rest.
 func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) (err error) {
 	head := c.log.Head()
-	var schemas []byte
-	if c.tables.schemasChanged {
-		if schemas, err = json.Marshal(c.tables.schemas); err != nil {
-			return err
-		}
+	schemas, err1 := encodeIf(c.tables.schemasChanged, c.tables.schemas)
+	inputs, err2 := encodeIf(c.tables.inputsChanged && len(c.tables.inputs) > 0, c.tables.inputs)
+	register, err3 := encodeIf(c.registerChanged, c.register)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
 	}
 	for _, part := range []struct {
 		name    string
@@ -157,7 +195,9 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) 
 		changed bool
 		content []byte
 	}{
-		{"spec", &next.Spec, head.Spec, head.Version != next.Version, c.worker.Spec},
+		{"register", &next.Register, head.Register, c.registerChanged, register},
+		{"inputs", &next.InputSchemas, head.InputSchemas, c.tables.inputsChanged, inputs},
+		{"steps", &next.StepsState, head.StepsState, !bytes.Equal(bookmark.Steps, c.bookmark.Steps), bookmark.Steps},
 		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},
 		{"source", &next.SourceState, head.SourceState, !bytes.Equal(bookmark.State, c.bookmark.State), bookmark.State},
 		{"progress", &next.SourceProgress, head.SourceProgress, !bytes.Equal(bookmark.Progress, c.bookmark.Progress), bookmark.Progress},
@@ -175,12 +215,19 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) 
 	return nil
 }
 
+func encodeIf(changed bool, value any) ([]byte, error) {
+	if !changed {
+		return nil, nil
+	}
+	return json.Marshal(value)
+}
+
 func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
 	level := slog.LevelInfo
 	switch decision.Kind {
-	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned:
+	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack:
 		level = slog.LevelWarn
-	case cdc.ReadBegan, cdc.RowsReread, cdc.VersionApplied:
+	case cdc.ReadBegan, cdc.RowsReread:
 		level = slog.LevelDebug
 	default:
 	}

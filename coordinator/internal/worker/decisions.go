@@ -43,7 +43,7 @@ func (t *tables) changeRows(decision cdc.Decision, next *lineage.Checkpoint) {
 		}
 	case removesRows(kind):
 		change.Reset, change.ResetShards = true, nil
-	case kind == cdc.TableAltered, kind == cdc.ReadEnded:
+	case kind == cdc.TableAltered, kind == cdc.ReadEnded, kind == cdc.TableReplayed:
 	case kind == cdc.TableUnfollowed && abandoned(state):
 		for _, segment := range change.Segments {
 			next.Filtered += segment.Inserts + segment.Updates + segment.Deletes
@@ -67,7 +67,7 @@ func changeCondition(state *lineage.TableState, decision cdc.Decision, schema *c
 	reason := lineage.Reason{Cause: cmp.Or(decision.Cause, strings.ReplaceAll(string(decision.Kind), "_", " ")), Remedy: decision.Remedy}
 	resync := fmt.Sprintf("run `weir table resync %s`", decision.Table)
 	switch decision.Kind {
-	case cdc.TableCreated, cdc.TableTruncated, cdc.TableDropped:
+	case cdc.TableCreated, cdc.TableTruncated, cdc.TableDropped, cdc.TableReplayed:
 		if schema != nil || decision.Kind == cdc.TableDropped {
 			state.Stale, state.ReadReview = lineage.Reason{}, lineage.Review{}
 			answerReread(state)

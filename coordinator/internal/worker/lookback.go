@@ -66,7 +66,7 @@ func (s *sink) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 		}
 	}
 	for _, item := range s.segments {
-		if item.table == table {
+		if item.table == table && !item.input {
 			if <-item.done; item.err != nil {
 				return item.err
 			}
@@ -134,6 +134,9 @@ func (c *committer) holdings(ctx context.Context, table cdc.TableName) (held hol
 	}
 	emptied, adoptable := false, false
 	for _, change := range changes {
+		if change.Restore != 0 {
+			return held, unavailable(table, "waits to be restored")
+		}
 		if change.Reset {
 			emptied, adoptable, held.segments = true, change.Schema.Partial, nil
 		}

@@ -116,7 +116,9 @@ func (c *committer) requestReread(table cdc.TableName, cause string) {
 		return
 	}
 	c.decide(cdc.Decision{Kind: cdc.RereadRequested, Table: table, Cause: cause})
-	c.worker.Source.Request(cdc.Request{Kind: cdc.Reread, Table: table, Cause: cause})
+	if c.worker.Source != nil {
+		c.worker.Source.Request(cdc.Request{Kind: cdc.Reread, Table: table, Cause: cause})
+	}
 }
 
 // unfinished describes the tables that are not live, and says whether each waits for a person.

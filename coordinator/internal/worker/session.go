@@ -22,6 +22,8 @@ type session struct {
 	sink      *sink
 	// progressed says that the session committed something.
 	progressed bool
+	// interrupt ends it after one more cut.
+	interrupt func()
 }
 
 func newSession(w *Worker, c *committer) *session { return &session{worker: w, committer: c} }
@@ -43,10 +45,16 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	if _, err := c.inbox.poll(ctx); err != nil && w.UntilCaughtUp {
 		return err, nil // This run may be the one that a request was left for.
 	}
+	if len(c.orders) > 0 {
+		return errSessionOver, nil
+	}
 	var reading context.Context
 	s.sink, reading = newSink(ctx, c)
 	defer s.sink.abort(nil)
-	defer context.AfterFunc(ctx, func() { s.stop(reading) })()
+	var stopping context.Context
+	stopping, s.interrupt = context.WithCancel(ctx)
+	defer s.interrupt()
+	defer context.AfterFunc(stopping, func() { s.stop(reading) })()
 
 	finished := make(chan error, 1)
 	go func(from cdc.Bookmark) {
@@ -100,7 +108,8 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 	for more := true; more && err == nil; {
 		select {
 		case <-ticks.C:
-			if time.Since(c.committedAt) >= w.renewAfter() {
+			c.dropOldSavepoints(ctx)
+			if time.Since(c.committedAt) >= w.renewAfter() || len(c.undecided) > 0 {
 				s.sink.keepNextCut.Store(true)
 			}
 			s.sink.askForCut()
@@ -128,6 +137,10 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 			if more && err == nil {
 				question(c)
 			}
+		}
+		c.trial.watch(s.sink.active.Swap(false), s.sink.connected.Load())
+		if c.judge(nil); len(c.orders) > 0 {
+			s.interrupt()
 		}
 	}
 	return err

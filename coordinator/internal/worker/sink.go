@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 // staged is a batch on its way into the warehouse.
 type staged struct {
 	table cdc.TableName
+	// input says that it holds events whose rows are in other segments.
+	input bool
 	// segment and err are set when done is closed.
 	segment lake.Segment
 	err     error
@@ -40,10 +43,11 @@ type staged struct {
 // sink stages what a session's source delivers, and passes the cuts worth a
 // checkpoint to the committer.
 type sink struct {
-	worker *Worker
-	epoch  uint64
-	abort  context.CancelCauseFunc
-	cuts   chan stretch
+	worker  *Worker
+	epoch   uint64
+	version string
+	abort   context.CancelCauseFunc
+	cuts    chan stretch
 	// questions run on the committer's goroutine, after every cut so far.
 	questions chan func(*committer)
 	// over is closed when the session is aborted.
@@ -54,6 +58,8 @@ type sink struct {
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
 	connected, stopping, keepNextCut atomic.Bool
+	// active is set by all that shows that the source is at work.
+	active atomic.Bool
 
 	// These belong to the source's goroutine.
 	kept      cdc.Bookmark
@@ -73,7 +79,7 @@ type sink struct {
 func newSink(ctx context.Context, c *committer) (*sink, context.Context) {
 	reading, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	s := &sink{
-		worker: c.worker, epoch: c.owner.Epoch, abort: abort, over: reading.Done(), kept: c.bookmark, keptAt: c.committedAt,
+		worker: c.worker, epoch: c.owner.Epoch, version: c.version.ID, abort: abort, over: reading.Done(), kept: c.bookmark, keptAt: c.committedAt,
 		cuts: make(chan stretch, 1), questions: make(chan func(*committer)), due: make(chan struct{}, 1),
 		room: semaphore.NewWeighted(stagingBytes), uncommitted: map[*staged]struct{}{},
 	}
@@ -97,13 +103,24 @@ func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
 func (s *sink) Decide(decision cdc.Decision) { s.decisions = append(s.decisions, decision) }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
-	size := batchBytes(changes)
+	return s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
+		into[0].segment, err = s.worker.Lake.Stage(changes, at)
+		return err
+	}, &staged{table: changes.Table})
+}
+
+// storing stores some items, which share a path.
+type storing func(at lake.Staging, into []*staged) error
+
+// enqueue has items stored in the background, for which a batch stays in memory.
+func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items ...*staged) error {
+	size := batchBytes(batch)
 	weight := min(max(size, stagingBytes/8), stagingBytes)
 	if err := s.room.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	events, store := s.begin("journal", changes)
-	s.segments, s.openBytes = append(s.segments, events), s.openBytes+size
+	store := s.begin("journal", how, items)
+	s.segments, s.openBytes = append(s.segments, items...), s.openBytes+size
 	go func() {
 		defer s.room.Release(weight)
 		store()
@@ -115,29 +132,36 @@ func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 }
 
 func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	chunk, store := s.begin("chunks", rows)
-	store()
+	chunk := &staged{table: rows.Table}
+	s.begin("chunks", s.derived(rows), []*staged{chunk})()
 	return chunk, chunk.err
 }
 
-func (s *sink) begin(folder string, batch *cdc.Batch) (_ *staged, store func()) {
-	checkpoint := s.checkpoint.Load()
-	item := &staged{table: batch.Table, done: make(chan struct{})}
-	if folder == "chunks" {
-		item.chunkAt = checkpoint
-	}
+func (s *sink) begin(folder string, how storing, items []*staged) (store func()) {
+	checkpoint, done := s.checkpoint.Load(), make(chan struct{})
+	s.active.Store(true)
 	s.mu.Lock()
-	s.uncommitted[item] = struct{}{}
-	s.mu.Unlock()
-	return item, func() {
-		defer close(item.done)
-		at := lake.Staging{Path: s.worker.stagedPath(folder, s.epoch, checkpoint), Checkpoint: checkpoint, Version: s.worker.Version}
-		if item.segment, item.err = s.worker.Lake.Stage(batch, at); item.err != nil {
-			s.mu.Lock()
-			s.failed = item.err
-			s.mu.Unlock()
-			s.abort(item.err)
+	for _, item := range items {
+		if item.done, s.uncommitted[item] = done, struct{}{}; folder == "chunks" {
+			item.chunkAt = checkpoint
 		}
+		if item.table == cdc.DeadLetterTable() {
+			item.table = lineage.DeadLetterTable(s.worker.Pipeline)
+		}
+	}
+	s.mu.Unlock()
+	return func() {
+		defer close(done)
+		err := how(lake.Staging{Path: s.worker.stagedPath(folder, s.epoch, checkpoint), Checkpoint: checkpoint, Version: s.version}, items)
+		if err == nil {
+			return
+		}
+		s.mu.Lock()
+		for _, item := range items {
+			item.err, s.failed = err, err
+		}
+		s.mu.Unlock()
+		s.abort(err)
 	}
 }
 
@@ -149,13 +173,13 @@ func (s *sink) failure() error {
 }
 
 func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
-	if !s.connected.Swap(true) {
+	if s.active.Store(true); !s.connected.Swap(true) {
 		s.worker.board.setState(Running, nil)
 	}
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
 	if s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) {
-		next := stretch{Cut: cut, decisions: s.decisions, segments: s.segments}
+		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments}
 		next.Filtered = s.filtered
 		for _, receipt := range cut.Chunks {
 			chunk, ok := receipt.(*staged)
@@ -187,7 +211,7 @@ func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
 	now, before := cut.Bookmark, s.kept
 	rested := time.Since(s.keptAt) >= max(s.worker.pace.idleCut, s.worker.CommitInterval)
 	return len(s.segments)+len(cut.Chunks)+len(s.decisions)+len(cut.Served)+len(cut.Covered) > 0 ||
-		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) ||
+		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) || !bytes.Equal(now.Steps, before.Steps) || anyInput(cut.Inputs) ||
 		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String() ||
 		rested && now.Position.GTIDs != before.Position.GTIDs
 }

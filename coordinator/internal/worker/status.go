@@ -32,6 +32,8 @@ type Status struct {
 	Name    string `json:"name"`
 	State   State  `json:"state"`
 	Version string `json:"version,omitempty"`
+	// OnTrial says that the version is new, and may yet be rolled back unasked.
+	OnTrial bool `json:"on_trial,omitempty"`
 	// Problem is the cause and remedy of Standby, Retrying or Failed.
 	Problem string `json:"problem,omitempty"`
 	// The last checkpoint, which is 0 before the first.
@@ -87,6 +89,7 @@ type Totals struct {
 	Updates      int64 `json:"updates"`
 	Deletes      int64 `json:"deletes"`
 	SnapshotRows int64 `json:"snapshot_rows"`
+	DeadLetters  int64 `json:"dead_letters"`
 	Checkpoints  int64 `json:"checkpoints"`
 	StagedBytes  int64 `json:"staged_bytes"`
 	Retries      int64 `json:"retries"`

@@ -16,6 +16,9 @@ type tables struct {
 	states  map[cdc.TableName]lineage.TableState
 	// schemasChanged says that schemas differs from the head's file.
 	schemasChanged bool
+	// inputs holds the schemas of the events that pass through steps. The map is never changed.
+	inputs        map[cdc.TableName]*cdc.Schema
+	inputsChanged bool
 }
 
 func newTables(schemas map[cdc.TableName]*cdc.Schema, states map[cdc.TableName]lineage.TableState) *tables {
@@ -46,7 +49,7 @@ func (t *tables) record(next *lineage.Checkpoint) error {
 		}
 		t.update(table, func(state *lineage.TableState) {
 			// A table that keeps deleted rows also needs those that it has not been shown yet.
-			if state.Cursor == 0 || change.Reset && schema.Index(cdc.DeletedColumn) < 0 {
+			if state.Cursor == 0 || change.Restore != 0 || change.Reset && schema.Index(cdc.DeletedColumn) < 0 {
 				state.Cursor = next.Number
 			}
 		})

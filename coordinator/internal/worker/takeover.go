@@ -108,9 +108,6 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 }
 
 func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {
-	if w.Source == nil {
-		w.Version = log.Head().Version
-	}
 	owned, err := newCommitter(ctx, w, log, lineage.Owner{
 		Epoch: log.Head().Owner.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment,
 		Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds(),
@@ -119,8 +116,10 @@ func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, gro
 		return nil, err
 	}
 	owned.decide(cdc.Decision{Kind: cdc.TookOver, Cause: grounds})
-	if log.Head().Version != w.Version {
-		owned.decide(cdc.Decision{Kind: cdc.VersionApplied, Cause: "the pipeline's spec is now version " + w.Version})
+	if log.Head().Number == 0 {
+		if err := owned.beginFirstVersion(ctx); err != nil {
+			return nil, err
+		}
 	}
 	w.board.setState(Starting, nil)
 	return owned, owned.commitDecisions(ctx)

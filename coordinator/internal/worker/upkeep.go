@@ -59,6 +59,7 @@ func newUpkeep(c *committer) *upkeep {
 // start runs the lanes until stop is called, which waits for no more than a commit under way.
 func (u *upkeep) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
+	u.budget.Maintenance = u.Maintenance
 	var lanes sync.WaitGroup
 	if u.Maintenance.Enabled {
 		lanes.Go(func() { u.runLane(ctx, u.tidyRound) })
@@ -166,7 +167,7 @@ func (u *upkeep) record(next, head *lineage.Checkpoint) {
 		if next.Unpublished != 0 {
 			needed = next.Unpublished
 		}
-		next.Kept = lineage.Horizon{Journal: max(head.Kept.Journal, min(u.journalFrom, needed)), Chunks: max(head.Kept.Chunks, needed)}
+		next.Kept = lineage.Horizon{Journal: max(head.Kept.Journal, min(u.journalFrom, needed, u.committer.firstSaved())), Chunks: max(head.Kept.Chunks, needed)}
 	}
 }
 

@@ -78,10 +78,15 @@ func chunksOf(checkpoint, _ *lineage.Checkpoint) (files []lake.File) {
 	return files
 }
 
-// journalOf returns a checkpoint's segments, and the state files that it is the last to name.
+// journalOf returns a checkpoint's segments, some of which share files, and the state files that it is the last to name.
 func journalOf(checkpoint, successor *lineage.Checkpoint) (files []lake.File) {
 	for _, change := range checkpoint.Changes {
 		for _, segment := range change.Segments {
+			files = append(files, segment.Files()...)
+		}
+	}
+	for _, input := range checkpoint.Inputs {
+		for _, segment := range input.Segments {
 			files = append(files, segment.Files()...)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -123,7 +124,7 @@ func (s *sink) discardAbandoned(head *lineage.Checkpoint) {
 	var abandoned []*staged
 	s.mu.Lock()
 	for item := range s.uncommitted {
-		if item.chunkAt != 0 && item.chunkAt+1 < head.Number && head.Tables[item.table].Stale.Cause == "" && isClosed(item.done) {
+		if item.chunkAt != 0 && item.chunkAt+1 < head.Number && !beingRead(head, item.table) && isClosed(item.done) {
 			abandoned, item.discarded = append(abandoned, item), true
 			delete(s.uncommitted, item)
 		}
@@ -134,6 +135,16 @@ func (s *sink) discardAbandoned(head *lineage.Checkpoint) {
 			_ = s.worker.Lake.Remove(file) // The next epoch removes it otherwise.
 		}
 	}
+}
+
+// beingRead is true of the dead letters while any table is being read.
+func beingRead(head *lineage.Checkpoint, table cdc.TableName) bool {
+	for other, state := range head.Tables {
+		if state.Stale.Cause != "" && (other == table || table.Namespace == lineage.Namespace) {
+			return true
+		}
+	}
+	return false
 }
 
 func isClosed(done <-chan struct{}) bool {

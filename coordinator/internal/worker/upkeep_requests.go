@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// answersFolder holds an answer to each request to compact, until its asker fetches it.
+	// answersFolder holds an answer to each request to compact and each order that is refused, until its asker fetches it.
 	answersFolder = "answers"
 	answerFormat  = 1
 	// busyPoll is how often a request looks whether another job has finished with its table.
@@ -34,7 +34,7 @@ func answerPath(pipeline, id string) string {
 	return path.Join(lineage.Namespace, "pipelines", pipeline, answersFolder, id+".json")
 }
 
-// FetchAnswer reports whether a request to compact has been served, and with what problem, if any.
+// FetchAnswer reports whether a request has been answered, and with what problem, if any.
 func FetchAnswer(in *lake.Lake, pipeline, id string) (served bool, problem string, err error) {
 	content, err := in.Read(answerPath(pipeline, id))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -63,7 +63,10 @@ func (c *committer) serve(letter mailbox.Letter) (taken bool) {
 			u.agenda.wake()
 		}
 	default:
-		return false
+		if letter.Order == nil {
+			return false
+		}
+		c.takeOrder(letter)
 	}
 	return true
 }
@@ -96,19 +99,19 @@ func (u *upkeep) serveRequests(ctx context.Context) {
 	}
 }
 
-func (u *upkeep) answer(letter mailbox.Letter, problem error) error {
+func (w *Worker) answer(letter mailbox.Letter, problem error) error {
 	given := answer{Format: answerFormat}
 	if problem != nil {
 		given.Problem = problem.Error()
 	}
 	content, err := json.Marshal(given)
 	if err == nil {
-		err = u.Lake.Post(answerPath(u.Pipeline, letter.ID), content)
+		err = w.Lake.Post(answerPath(w.Pipeline, letter.ID), content)
 	}
 	if err != nil {
 		return err
 	}
-	return mailbox.Open(u.Lake, u.Pipeline).Remove(letter.ID)
+	return mailbox.Open(w.Lake, w.Pipeline).Remove(letter.ID)
 }
 
 // runNow waits for the job's table if another job has it.

@@ -20,6 +20,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -39,6 +40,10 @@ type Config struct {
 	// Version names Spec, which holds no secret.
 	Version string
 	Spec    json.RawMessage
+	// File tells the configuration file that they are from, from others.
+	File string
+	// Build returns the logic of another version, which the log says should run. It may be nil.
+	Build func(spec json.RawMessage) (Logic, error)
 
 	Cluster, Node string
 	Assignment    uint64
@@ -55,8 +60,11 @@ type Config struct {
 
 	Lake  *lake.Lake
 	Index *lake.Index
-	// Source is nil for a worker that only serves requests to compact, does all maintenance once, and ends.
+	// Source is nil for a stand-in, which serves the requests that need none, and ends.
+	// If it has no Index, it serves only those to compact, and does all maintenance once.
 	Source cdc.Source
+	// Steps are those that Source applies.
+	Steps  transform.Program
 	Logger *slog.Logger
 }
 
@@ -148,9 +156,13 @@ func (w *Worker) run(ctx context.Context) error {
 		return err
 	}
 	if w.Source == nil {
-		return owned.upkeep.runOnce(ctx)
+		return owned.standIn(ctx)
 	}
-	defer owned.upkeep.start(ctx)()
+	if err := owned.takeUpFile(ctx); err != nil {
+		return err
+	}
+	owned.stopUpkeep = owned.upkeep.start(ctx)
+	defer func() { owned.stopUpkeep() }()
 	for round := 1; ; round++ {
 		if err := w.follow(ctx, owned); err != nil {
 			return err
@@ -173,6 +185,13 @@ func (w *Worker) follow(ctx context.Context, owned *committer) error {
 		sourceErr, commitErr := session.run(ctx)
 		if commitErr != nil {
 			return commitErr
+		}
+		if owned.judge(sourceErr); len(owned.orders) > 0 && ctx.Err() == nil {
+			if err := owned.carryOutOrders(ctx); err != nil {
+				return err
+			}
+			backoff = w.newBackoff()
+			continue
 		}
 		if sourceErr == nil {
 			return nil

@@ -1,0 +1,104 @@
+package worker
+
+import (
+	"context"
+	"maps"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+var _ cdc.Journal = (*sink)(nil)
+
+// Keep has the journal and the table share their files where steps only changed columns.
+func (s *sink) Keep(ctx context.Context, made cdc.Made) error {
+	events := &staged{table: made.Events.Table, input: true}
+	if made.Paired {
+		return s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {
+			into[0].segment, into[1].segment, err = s.worker.Lake.StagePair(made.Events, made.Rows[0], at)
+			return err
+		}, events, &staged{table: made.Rows[0].Table})
+	}
+	err := s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {
+		into[0].segment, err = s.worker.Lake.Stage(made.Events, at)
+		return err
+	}, events)
+	for i := 0; i < len(made.Rows) && err == nil; i++ {
+		err = s.enqueue(ctx, made.Rows[i], s.derived(made.Rows[i]), &staged{table: made.Rows[i].Table})
+	}
+	return err
+}
+
+// derived stores rows that are no part of the journal.
+func (s *sink) derived(rows *cdc.Batch) storing {
+	return func(at lake.Staging, into []*staged) (err error) {
+		at.Derived = true
+		into[0].segment, err = s.worker.Lake.Stage(rows, at)
+		return err
+	}
+}
+
+func eventful(input cdc.Input) bool {
+	return input.Reset || input.Read || len(input.ResetShards) > 0 || input.Counts != cdc.Counts{}
+}
+
+func anyInput(inputs map[cdc.TableName]cdc.Input) bool {
+	for _, input := range inputs {
+		if eventful(input) {
+			return true
+		}
+	}
+	return false
+}
+
+// recordInputs writes the journal of the tables with steps into a checkpoint that has its changes.
+func (t *tables) recordInputs(s stretch, next *lineage.Checkpoint) {
+	if !s.fromSource {
+		return
+	}
+	schemas := map[cdc.TableName]*cdc.Schema{}
+	next.Inputs = map[cdc.TableName]lineage.Input{}
+	for table, input := range s.Inputs {
+		if schemas[table] = input.Schema; eventful(input) {
+			next.Inputs[table] = lineage.Input{Reset: input.Reset, ResetShards: input.ResetShards, Read: input.Read, Counts: input.Counts}
+		}
+		for _, filled := range input.Tables {
+			if _, changed := next.Changes[filled]; changed {
+				edit(next, filled, func(change *lineage.Change) { change.Derived, change.DeadLetters = true, input.DeadLetters })
+			}
+		}
+	}
+	for _, events := range s.segments {
+		if events.input {
+			input := next.Inputs[events.table]
+			input.Segments = append(input.Segments, events.segment)
+			next.Inputs[events.table] = input
+		}
+	}
+	if !maps.EqualFunc(schemas, t.inputs, func(a, b *cdc.Schema) bool { return a == b || a.Equal(b) }) {
+		t.inputsChanged = true
+	}
+	t.inputs = schemas
+}
+
+// admitDeadLetters creates their table with the first of them.
+func (t *tables) admitDeadLetters(table cdc.TableName, next *lineage.Checkpoint) {
+	if _, some := next.Changes[table]; !some || cdc.DeadLetterSchema().Equal(t.schemas[table]) {
+		return
+	}
+	decision := cdc.Decision{Kind: cdc.TableAltered, Table: table, Cause: "it holds the dead letters", Schema: cdc.DeadLetterSchema()}
+	if t.schemas[table] == nil {
+		decision.Kind = cdc.TableCreated
+	}
+	next.Decisions = append(next.Decisions, decision)
+	t.apply(decision, next)
+}
+
+func (t *tables) recordReplayed(replayed map[cdc.TableName]int64, next *lineage.Checkpoint) {
+	for table, snapshot := range replayed {
+		edit(next, table, func(change *lineage.Change) {
+			change.Derived, change.Restore, change.Reset = true, snapshot, snapshot == 0
+		})
+	}
+}

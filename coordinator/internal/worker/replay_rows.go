@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// replayBytes bounds the rows that wait to be stored together, since a journal has many small segments.
+const replayBytes = 32 << 20
+
+// finish passes the journal through the steps, and returns the stretch that shows the result.
+func (r *replay) finish(ctx context.Context) (_ stretch, err error) {
+	first := uint64(math.MaxUint64)
+	for _, table := range r.runs {
+		first = min(first, table.first)
+	}
+	gathered := gathering{replay: r, batches: map[cdc.TableName][]*cdc.Batch{}}
+	for events, err := range r.journal.Stretches(ctx, first) {
+		if table := r.runs[events.Table]; err == nil && table != nil && events.Checkpoint >= table.first {
+			err = gathered.add(ctx, table, events)
+		}
+		if err != nil {
+			return stretch{}, err
+		}
+	}
+	if err := gathered.flush(ctx); err != nil {
+		return stretch{}, err
+	}
+	var decisions []cdc.Decision
+	r.made.Bookmark = r.bookmark
+	if r.made.Bookmark.Steps, decisions, err = r.rebuild.Finish(); err != nil {
+		return stretch{}, err
+	}
+	for i, decision := range decisions {
+		if decision.Kind == cdc.TableReplayed {
+			decisions[i].Cause = fmt.Sprintf("from snapshot %d and the journal", r.made.replayed[decision.Table])
+		}
+	}
+	r.made.decisions = append(decisions, r.made.decisions...)
+	return r.made, nil
+}
+
+// gathering holds replayed rows until they are worth a file.
+type gathering struct {
+	*replay
+	batches map[cdc.TableName][]*cdc.Batch
+	bytes   int64
+}
+
+func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch) error {
+	for _, segment := range events.Segments {
+		batch, err := g.worker.Lake.Replay(ctx, table.Name, table.Schema, segment)
+		if err != nil {
+			return err
+		}
+		made, letters, err := g.rebuild.Make(ctx, batch)
+		if err != nil {
+			return err
+		}
+		// The version has made these letters once already if it saw the events.
+		if len(letters) > 0 && events.Version != g.version {
+			rows := cdc.DeadLetters(letters)
+			rows.Table = lineage.DeadLetterTable(g.worker.Pipeline)
+			made = append(slices.Clip(made), rows)
+		}
+		for _, rows := range made {
+			g.batches[rows.Table], g.bytes = append(g.batches[rows.Table], rows), g.bytes+batchBytes(rows)
+		}
+		if g.bytes >= replayBytes {
+			if err := g.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return g.keepLease(ctx)
+}
+
+// flush stores the rows as chunks, which are no part of the journal and go once they are published.
+func (g *gathering) flush(ctx context.Context) error {
+	checkpoint := g.log.Head().Number + 1
+	for table, batches := range g.batches {
+		rows, err := cdc.Concatenate(batches)
+		if err != nil {
+			return err
+		}
+		at := lake.Staging{Path: g.worker.stagedPath("chunks", g.owner.Epoch, checkpoint), Checkpoint: checkpoint, Version: g.version, Derived: true}
+		segment, err := g.worker.Lake.Stage(rows, at)
+		if err != nil {
+			return err
+		}
+		g.made.chunks = append(g.made.chunks, &staged{table: table, segment: segment})
+	}
+	clear(g.batches)
+	g.bytes = 0
+	return ctx.Err()
+}
+
+// discard deletes what a failed replay has stored.
+func (r *replay) discard() {
+	for _, chunk := range r.made.chunks {
+		for _, file := range chunk.segment.Files() {
+			_ = r.worker.Lake.Remove(file) // The next epoch removes it otherwise.
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lineage"
+)
+
+const (
+	// minTrialRows keeps the first dead letter of a quiet pipeline from counting as all its rows.
+	minTrialRows = 100
+	// A version has stopped committing after so many intervals of silence, and at least
+	// so long or half its trial.
+	stallIntervals = 3
+	stallTime      = 30 * time.Second
+)
+
+// trial watches a new version. Trial is nil when there is none.
+type trial struct {
+	*lineage.Trial
+	length time.Duration
+	// heardAt is when the source last showed life, and watchedAt is how far the time is counted.
+	heardAt, watchedAt time.Time
+}
+
+func (t *trial) begin(from *lineage.Trial) {
+	if *t = (trial{heardAt: time.Now()}); from != nil {
+		t.Trial, t.length = new(*from), time.Duration(from.LeftMillis)*time.Millisecond
+	}
+}
+
+// watch counts only the time in which the version has shown that it works.
+func (t *trial) watch(active, connected bool) {
+	if t.Trial == nil || !active {
+		return
+	}
+	now := time.Now()
+	if connected && !t.watchedAt.IsZero() {
+		t.LeftMillis -= now.UnixMilli() - t.watchedAt.UnixMilli()
+	}
+	t.heardAt, t.watchedAt = now, now
+}
+
+// record counts a checkpoint's rows, and returns the trial for it.
+func (t *trial) record(next *lineage.Checkpoint) *lineage.Trial {
+	if t.Trial == nil {
+		return nil
+	}
+	for _, input := range next.Inputs {
+		t.Counts = t.Plus(input.Counts)
+	}
+	return new(*t.Trial)
+}
+
+// failure says why a version should be rolled back, or is empty.
+func (t *trial) failure(tables []TableStatus, sourceErr error, commitInterval time.Duration) string {
+	for _, table := range tables {
+		if table.Condition == conditionPaused && !slices.Contains(t.Excused, table.Name) {
+			return fmt.Sprintf("it paused %s: %s", table.Name, table.Cause)
+		}
+	}
+	switch silence := time.Since(t.heardAt); {
+	case float64(t.DeadLetters) > t.MaxDeadLetters*float64(max(t.Rows, minTrialRows)):
+		return fmt.Sprintf("%d of %d rows were dead letters, and the limit is %.4g%%", t.DeadLetters, t.Rows, 100*t.MaxDeadLetters)
+	case permanent(sourceErr):
+		return "it cannot commit: " + sourceErr.Error()
+	case silence < max(stallIntervals*commitInterval, min(stallTime, t.length/2)):
+		return ""
+	case sourceErr != nil:
+		return fmt.Sprintf("it has not committed for %s: %v", silence.Round(time.Second), sourceErr)
+	default:
+		return fmt.Sprintf("it has not committed for %s", silence.Round(time.Second))
+	}
+}
+
+// judge ends the trial of a version that has passed it, and orders the rollback of one that has failed.
+func (c *committer) judge(sourceErr error) {
+	if c.trial.Trial == nil || len(c.orders) > 0 {
+		return
+	}
+	if failure := c.trial.failure(c.tables.statuses(), sourceErr, c.worker.CommitInterval); failure != "" {
+		letter := mailbox.Letter{Order: &mailbox.Order{}}
+		letter.Kind, letter.By, letter.Cause = cdc.RollBack, "its trial", fmt.Sprintf("version %s failed its trial: %s", c.version.ID, failure)
+		c.orders = append(c.orders, letter)
+	} else if c.trial.LeftMillis <= 0 && !c.anyBeingRead() {
+		c.trial.begin(nil)
+		c.decide(cdc.Decision{Kind: cdc.TrialPassed, Cause: "version " + c.version.ID + " has passed its trial"})
+	}
+}
+
+// anyBeingRead keeps a trial going until the rows that a version makes again have been seen.
+func (c *committer) anyBeingRead() bool {
+	return slices.ContainsFunc(c.tables.statuses(), func(table TableStatus) bool { return table.reading })
+}
+
+func (c *committer) pausedTables() (paused []cdc.TableName) {
+	for _, table := range c.tables.statuses() {
+		if table.Condition == conditionPaused {
+			paused = append(paused, table.Name)
+		}
+	}
+	return paused
+}

@@ -1,0 +1,216 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lineage"
+)
+
+// The register keeps so many versions and files. The log has them all.
+const (
+	maxVersions = 1000
+	maxFiles    = 1000
+)
+
+// Logic is the part of a [Config] that follows from the version.
+type Logic struct {
+	CommitInterval, TakeoverAfter time.Duration
+	Maintenance                   Maintenance
+	Settings                      func(cdc.TableName) TableSettings
+	Source                        cdc.Source
+	Steps                         transform.Program
+	// Adopted, if set, is called when a worker changes over to it.
+	Adopted func()
+}
+
+func (w *Worker) logic() Logic {
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, nil}
+}
+
+// adopt may not run beside a session or maintenance.
+func (w *Worker) adopt(l Logic) {
+	w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps = l.CommitInterval, l.TakeoverAfter, l.Maintenance, l.Settings, l.Source, l.Steps
+	w.pace.settle, w.pace.idle = l.Maintenance.delays()
+	if l.Adopted != nil {
+		l.Adopted()
+	}
+}
+
+func (c *committer) build(id string, spec json.RawMessage) (Logic, error) {
+	if c.worker.Build == nil {
+		return Logic{}, refuse("this worker can run no version but its own", "")
+	}
+	logic, err := c.worker.Build(spec)
+	if err != nil {
+		return Logic{}, refusal{fmt.Errorf("version %s cannot run here: %w", id, err)}
+	}
+	return logic, nil
+}
+
+func (c *committer) logicOf(ctx context.Context, version lineage.Version) (Logic, error) {
+	var spec []byte
+	err := c.worker.retry(ctx, func() (err error) {
+		spec, err = c.worker.Lake.Get(version.Spec)
+		return lasting(err)
+	})
+	if err != nil {
+		return Logic{}, err
+	}
+	return c.build(version.ID, spec)
+}
+
+// storeSpec stores a version's spec for good, unless an earlier time of that version has.
+func (c *committer) storeSpec(ctx context.Context, id string, spec []byte) (version lineage.Version, err error) {
+	if i := slices.IndexFunc(c.register.Versions, func(v lineage.Version) bool { return v.ID == id }); i >= 0 {
+		return lineage.Version{ID: id, Spec: c.register.Versions[i].Spec}, nil
+	}
+	w := c.worker
+	version.ID = id
+	return version, w.retry(ctx, func() (err error) {
+		version.Spec, err = w.Lake.Put(w.stagedPath("state", c.owner.Epoch, c.log.Head().Number+1)+".spec.json", spec)
+		return err
+	})
+}
+
+// promote has a version write the next checkpoint, and all that follow.
+func (c *committer) promote(version lineage.Version, kind cdc.DecisionKind) {
+	version.Checkpoint, version.Time = c.log.Head().Number+1, time.Now().UTC()
+	c.register.Versions = append(c.register.Versions[max(len(c.register.Versions)+1-maxVersions, 0):], version)
+	c.version, c.registerChanged = version, true
+	c.decide(cdc.Decision{Kind: kind, Cause: fmt.Sprintf("version %s takes over: %s", version.ID, version.Cause)})
+}
+
+func (c *committer) noteFile(file, version string) {
+	if len(c.register.Files) >= maxFiles || c.register.Files == nil {
+		c.register.Files = map[string]string{}
+	}
+	if c.register.Files[file] != version {
+		c.register.Files[file], c.registerChanged = version, true
+	}
+}
+
+func (c *committer) beginFirstVersion(ctx context.Context) error {
+	w := c.worker
+	version, err := c.storeSpec(ctx, w.Version, w.Spec)
+	version.Cause = "the pipeline is new"
+	c.promote(version, cdc.VersionApplied)
+	c.noteFile(w.File, w.Version)
+	return err
+}
+
+// takeUpFile applies the node's file if that has changed since it was last applied, and otherwise
+// goes on with the log's version. A file that is new to the log counts as changed if its version is.
+func (c *committer) takeUpFile(ctx context.Context) error {
+	w := c.worker
+	last, known := c.register.Files[w.File]
+	old := slices.ContainsFunc(c.register.Versions, func(v lineage.Version) bool { return v.ID == w.Version })
+	switch {
+	case w.Version == c.version.ID:
+	case known && last != w.Version || !known && !old:
+		letter := mailbox.Letter{Order: &mailbox.Order{Version: w.Version, Spec: string(w.Spec), File: w.File}}
+		letter.By, letter.Cause = "node "+w.Node, "the node started with a changed file"
+		return c.apply(ctx, letter, new(w.logic()))
+	default:
+		logic, err := c.logicOf(ctx, c.version)
+		if err != nil {
+			return err
+		}
+		w.Logger.WarnContext(ctx, "the file has not changed, so a later version goes on; `weir pipeline diff` shows how they differ", "file", w.Version, "version", c.version.ID)
+		c.switchTo(logic)
+	}
+	if c.noteFile(w.File, w.Version); c.registerChanged {
+		return c.commitDecisions(ctx)
+	}
+	return nil
+}
+
+func (c *committer) switchTo(logic Logic) {
+	c.worker.adopt(logic)
+	c.owner.LeaseMillis = logic.TakeoverAfter.Milliseconds()
+}
+
+// apply takes a savepoint, and has a version take over in the checkpoint after it. It builds the logic unless given it.
+func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Logic) error {
+	order := letter.Order
+	if logic == nil {
+		built, err := c.build(order.Version, json.RawMessage(order.Spec))
+		if err != nil {
+			return err
+		}
+		logic = &built
+	}
+	if order.Version == c.version.ID && !order.Reprocess {
+		c.noteFile(order.File, order.Version)
+		return c.commitOrder(ctx, letter, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
+	}
+	version, err := c.storeSpec(ctx, order.Version, []byte(order.Spec))
+	if err != nil {
+		return err
+	}
+	made := stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}
+	if order.Reprocess {
+		if made, err = c.reprocess(ctx, version.ID, logic.Steps); err != nil {
+			return err
+		}
+	}
+	replaced, _ := c.register.At(c.log.Head().Number)
+	version.By, version.Cause, version.Replaced = letter.By, cmp.Or(letter.Cause, "it was applied"), replaced.Checkpoint
+	version.Savepoint = fmt.Sprintf("%s%d", AutomaticPrefix, c.log.Head().Number)
+	if err := c.save(ctx, letter, version.Savepoint, true); err != nil {
+		return err
+	}
+	c.promote(version, cdc.VersionApplied)
+	c.noteFile(order.File, order.Version)
+	c.switchTo(*logic)
+	if c.trial.begin(order.Trial); order.Trial != nil {
+		c.trial.Excused = c.pausedTables()
+	}
+	return c.commitOrder(ctx, letter, made)
+}
+
+func (c *committer) rollBack(ctx context.Context, letter mailbox.Letter) error {
+	current, _ := c.register.At(c.log.Head().Number)
+	target, found := c.register.At(current.Replaced)
+	if !found {
+		return refuse(fmt.Sprintf("no version came before %s", current.ID), "apply the file that you want with `weir pipeline apply`")
+	}
+	savepoint, _ := c.register.Savepoint(current.Savepoint)
+	return c.goBack(ctx, letter, target, savepoint, false)
+}
+
+func (c *committer) restore(ctx context.Context, letter mailbox.Letter) error {
+	savepoint, found := c.register.Savepoint(letter.Order.Savepoint)
+	if !found {
+		return noSavepoint(letter.Order.Savepoint)
+	}
+	target, found := c.register.At(savepoint.Checkpoint)
+	if !found {
+		return refuse(fmt.Sprintf("more than %d versions have followed savepoint %s", maxVersions, savepoint.Name), "apply the file that you want with --reprocess")
+	}
+	return c.goBack(ctx, letter, target, savepoint, true)
+}
+
+// goBack has an earlier version take over, and make again what has been made since a savepoint, which may be zero.
+func (c *committer) goBack(ctx context.Context, letter mailbox.Letter, target lineage.Version, savepoint lineage.Savepoint, allTables bool) error {
+	logic, err := c.logicOf(ctx, target)
+	if err != nil {
+		return err
+	}
+	made, err := c.rewind(ctx, target.ID, logic.Steps, savepoint, allTables)
+	if err != nil {
+		return err
+	}
+	target.By, target.Cause = letter.By, cmp.Or(letter.Cause, "it was rolled back to")
+	c.promote(target, cdc.RolledBack)
+	c.switchTo(logic)
+	c.trial.begin(nil)
+	return c.commitOrder(ctx, letter, made)
+}

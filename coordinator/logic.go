@@ -1,0 +1,122 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
+	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/steps"
+	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
+	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// logic returns what a worker runs of a pipeline that was loaded with its source.
+func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
+	logic, err := p.logicWithoutSource()
+	if err != nil {
+		return logic, err
+	}
+	server, err := mysql.New(p.Source, logger)
+	if err != nil {
+		return logic, err
+	}
+	ruled, err := rules.Wrap(server, p.rules())
+	logic.Source = transform.Wrap(ruled, logic.Steps)
+	return logic, err
+}
+
+func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
+	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker()}
+	if logic.Settings, err = p.settings(); err != nil {
+		return logic, err
+	}
+	logic.Steps, err = p.program()
+	return logic, err
+}
+
+// keylessRules are the rules for uses that hash nothing, and so need no secret.
+func (p Pipeline) keylessRules() rules.Config {
+	config := p.rules()
+	config.MaskKey = strings.Repeat("-", 32)
+	return config
+}
+
+func (p Pipeline) applying() (func(cdc.TableName) []int, error) { return p.keylessRules().Applying() }
+
+func (p Pipeline) hasSteps() bool {
+	return slices.ContainsFunc(p.Tables, func(rule TableRule) bool { return len(rule.Steps) > 0 })
+}
+
+// program gives each table the steps of all the rules that apply to it, in order.
+func (p Pipeline) program() (transform.Program, error) {
+	applying, err := p.applying()
+	if err != nil || !p.hasSteps() {
+		return transform.Program{}, err
+	}
+	return transform.Program{
+		Steps: func(table cdc.TableName) (all []steps.Step) {
+			for _, place := range applying(table) {
+				all = append(all, p.Tables[place].Steps...)
+			}
+			return all
+		},
+		Locate: func(table cdc.TableName, fault *steps.Fault) string {
+			step := fault.Step
+			for _, place := range applying(table) {
+				if step < len(p.Tables[place].Steps) && p.file != "" {
+					return fmt.Sprintf("%s:%d", p.file, placeOf(p.written.Field("tables").Item(place), step, fault).Line)
+				}
+				step -= len(p.Tables[place].Steps)
+			}
+			return ""
+		},
+	}, nil
+}
+
+// placeOf finds a fault in one of a rule's steps, as closely as it can.
+func placeOf(rule strictyaml.Value, step int, fault *steps.Fault) strictyaml.Value {
+	value := rule.Field("steps").Item(step).Field(fault.Key)
+	items, isList := value.Written.([]any)
+	if !isList {
+		return value.Field(fault.Entry)
+	}
+	i := slices.Index(items, any(fault.Entry))
+	if number, err := strconv.Atoi(fault.Entry); i < 0 && err == nil {
+		i = number
+	}
+	if i < 0 || i >= len(items) {
+		return value
+	}
+	return value.Item(i)
+}
+
+// rulesLoader reads other versions with their rules and steps, and with their sources if the file was.
+func (c *Config) rulesLoader() loader {
+	l := c.loader
+	l.withRules = true
+	return l
+}
+
+// running returns the version of one of the file's pipelines that its log is at, or the file's if it has never run.
+func (c *Config) running(ctx context.Context, warehouse *lake.Lake, inFile Pipeline) (Pipeline, error) {
+	log, err := lineage.Open(ctx, warehouse, inFile.Name)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	spec := []byte(inFile.spec)
+	if log.Head().Number > 0 {
+		if spec, err = warehouse.Get(log.Head().Spec); err != nil {
+			return Pipeline{}, err
+		}
+	}
+	return c.rulesLoader().otherVersion(inFile, spec)
+}

@@ -1,0 +1,187 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lineage"
+)
+
+// ApplyOptions says how [Apply] has a version take over.
+type ApplyOptions struct {
+	// Pipeline may be empty if the file has only one.
+	Pipeline string
+	// Message says why, for the history.
+	Message string
+	// Reprocess has the rows that other steps made, made again.
+	Reprocess bool
+	// Trial is how long the version has to run before it stands, or 0. In that time it is rolled back if it
+	// stops committing, pauses a table, or makes dead letters of more than the share MaxDeadLetters of the rows.
+	Trial          time.Duration
+	MaxDeadLetters float64
+}
+
+// Switch is a change of a pipeline's version.
+type Switch struct {
+	Pipeline string `json:"pipeline"`
+	From     string `json:"from"`
+	To       string `json:"to"`
+	// Checkpoint is the first of the version. It is 0 if that was running already, and nothing was done.
+	Checkpoint uint64 `json:"checkpoint,omitempty"`
+	// Savepoint is the one that an apply took, or that a rollback started from.
+	Savepoint string `json:"savepoint,omitempty"`
+	// Replayed are the tables that were made again from the journal.
+	Replayed []cdc.TableName `json:"replayed,omitempty"`
+	// Reread are those that have to be read from the source again, and Kept those that cannot be made again.
+	Reread []TableCause `json:"reread,omitempty"`
+	Kept   []TableCause `json:"kept,omitempty"`
+	// OnTrial says that the version may yet be rolled back unasked.
+	OnTrial bool `json:"on_trial,omitempty"`
+	// Running says that a node runs the pipeline. Otherwise the version waits for `weir run`.
+	Running bool `json:"running"`
+}
+
+// TableCause says why something is done with a table.
+type TableCause struct {
+	Table cdc.TableName `json:"table"`
+	Cause string        `json:"cause"`
+}
+
+// Apply checks a pipeline of a configuration from [LoadConfig] against its tables, takes a
+// savepoint, and has it take over. It needs no node, and returns once the log has the version.
+func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, error) {
+	if !config.loader.withSources {
+		return Switch{}, errors.New("coordinator.Apply needs a configuration from LoadConfig")
+	}
+	r, err := openRecord(ctx, config, options.Pipeline)
+	if err != nil {
+		return Switch{}, err
+	}
+	defer r.close()
+	effects, err := r.effectsOfFile(ctx)
+	if err == nil {
+		err = faultsOf(effects)
+	}
+	if err != nil {
+		return Switch{}, err
+	}
+	order := mailbox.Order{Version: versionOf(r.inFile.spec), Spec: string(r.inFile.spec), File: config.fileID(), Reprocess: options.Reprocess}
+	if options.Trial > 0 {
+		order.Trial = &lineage.Trial{LeftMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters}
+	}
+	done, err := r.switchBy(ctx, cdc.Apply, options.Message, order)
+	for _, effect := range effects {
+		if effect.obstacle != "" && !options.Reprocess && done.Checkpoint != 0 {
+			done.Reread = append(done.Reread, TableCause{effect.Name, effect.obstacle})
+		}
+	}
+	if version, _ := r.register.At(done.Checkpoint); done.Checkpoint != 0 {
+		done.Savepoint = version.Savepoint
+	}
+	return done, err
+}
+
+func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
+	l := r.config.rulesLoader()
+	l.withSources = false
+	spec, err := r.lake.Get(r.log.Head().Spec)
+	if err != nil {
+		return nil, err
+	}
+	running, _ := l.otherVersion(r.inFile, spec) // One that cannot be read is unlike any other.
+	return r.inFile.effects(ctx, r.lake, r.log.Head(), running)
+}
+
+// RollBack undoes the last apply that still stands: it goes back to that apply's savepoint, and forward again
+// from the journal under the version before. It needs no node, and returns once the log has the result.
+func RollBack(ctx context.Context, config *Config, pipeline, message string) (Switch, error) {
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return Switch{}, err
+	}
+	defer r.close()
+	savepoint, _ := r.register.Savepoint(r.current().Savepoint)
+	done, err := r.switchBy(ctx, cdc.RollBack, message, mailbox.Order{})
+	done.Savepoint = savepoint.Name
+	return done, err
+}
+
+func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {
+	from := r.current()
+	order.Base = from.Checkpoint
+	at, err := r.order(ctx, kind, message, order)
+	if err != nil {
+		return Switch{}, err
+	}
+	done := Switch{Pipeline: r.inFile.Name, From: from.ID, To: at.Version, OnTrial: at.Trial != nil}
+	if version, _ := r.register.At(at.Number); version.Checkpoint == at.Number {
+		done.Checkpoint = at.Number
+	}
+	for _, decision := range at.Decisions {
+		switch change := at.Changes[decision.Table]; {
+		case decision.Kind == cdc.TableReplayed, decision.Kind == cdc.TableCreated && change.Derived:
+			done.Replayed = append(done.Replayed, decision.Table)
+		case decision.Kind == cdc.TableStale:
+			done.Reread = append(done.Reread, TableCause{decision.Table, decision.Cause})
+		case decision.Kind == cdc.ChangeIgnored:
+			done.Kept = append(done.Kept, TableCause{decision.Table, decision.Cause})
+		}
+	}
+	done.Running, err = r.log.Head().OwnerRuns(r.lake)
+	if err == nil && done.Running {
+		err = r.awaitPublished(ctx, at.Number, done.Replayed)
+	}
+	return done, err
+}
+
+// awaitPublished returns once each table shows a checkpoint or is known not to, or no node runs any more.
+func (r *record) awaitPublished(ctx context.Context, checkpoint uint64, tables []cdc.TableName) error {
+	for len(tables) > 0 {
+		shown, _ := r.lake.Snapshot(ctx, tables[0]) // One that cannot be read shows nothing yet.
+		state := r.log.Head().Tables[tables[0]]
+		if shown.Checkpoint >= checkpoint || state.Cursor == 0 || state.Reread.Cause != "" {
+			tables = tables[1:]
+			continue
+		}
+		if state.Paused.Cause != "" && r.log.Head().Number > checkpoint {
+			return &cdc.Problem{Cause: fmt.Sprintf("the version has taken over, but %s is paused: %s", tables[0], state.Paused.Cause), Remedy: state.Paused.Remedy}
+		}
+		if running, err := r.log.Head().OwnerRuns(r.lake); err != nil || !running {
+			return err
+		}
+		if !pause(ctx, waitPoll) {
+			return ctx.Err()
+		}
+		if err := r.reload(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AwaitTrial returns once the version of a switch has passed its trial. The error says why if it was rolled back.
+func AwaitTrial(ctx context.Context, config *Config, of Switch) error {
+	r, err := openRecord(ctx, config, of.Pipeline)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	for {
+		if now := r.current(); now.Checkpoint > of.Checkpoint {
+			return &cdc.Problem{Cause: fmt.Sprintf("version %s runs instead: %s", now.ID, now.Cause), Remedy: "see `weir status` and `weir dlq list`, and apply a mended file"}
+		}
+		if r.log.Head().Trial == nil {
+			return nil
+		}
+		if !pause(ctx, waitPoll) {
+			return &cdc.Problem{Cause: "stopped waiting, and the trial goes on", Remedy: "`weir status` shows it", Err: ctx.Err()}
+		}
+		if err := r.reload(ctx); err != nil {
+			return err
+		}
+	}
+}

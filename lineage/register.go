@@ -1,0 +1,111 @@
+package lineage
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake"
+)
+
+// Register lists a pipeline's versions and savepoints, so that neither takes a scan of the log.
+type Register struct {
+	// Versions has each time that a version took over, oldest first.
+	Versions   []Version   `json:"versions"`
+	Savepoints []Savepoint `json:"savepoints,omitempty"`
+	// Files has the version that each configuration file last had, by a digest of its path.
+	Files map[string]string `json:"files,omitempty"`
+	// Served has the checkpoints that carried out the latest requests, by their ids.
+	Served map[string]uint64 `json:"served,omitempty"`
+}
+
+// Version is the start of one version's time.
+type Version struct {
+	// ID is the start of the spec's SHA-256.
+	ID   string    `json:"version"`
+	Spec lake.File `json:"spec"`
+	// Checkpoint is the first of that version, and has no events.
+	Checkpoint uint64    `json:"checkpoint"`
+	Time       time.Time `json:"time"`
+	By         string    `json:"by,omitempty"`
+	Cause      string    `json:"cause"`
+	// Replaced is the Checkpoint of the version that a rollback returns to, or 0, and Savepoint is where it starts from.
+	Replaced  uint64 `json:"replaced,omitempty"`
+	Savepoint string `json:"savepoint,omitempty"`
+}
+
+// Savepoint keeps a checkpoint, with the tables as they were at it.
+type Savepoint struct {
+	Name       string    `json:"name"`
+	Checkpoint uint64    `json:"checkpoint"`
+	Time       time.Time `json:"time"`
+	By         string    `json:"by,omitempty"`
+	Version    string    `json:"version"`
+	Position   string    `json:"position,omitempty"`
+	// Automatic says that an upgrade took it, and that it goes by itself.
+	Automatic bool `json:"automatic,omitempty"`
+	// Tables is sorted by name.
+	Tables []SavedTable `json:"tables"`
+}
+
+// SavedTable is one table of a savepoint.
+type SavedTable struct {
+	Name cdc.TableName `json:"name"`
+	// Snapshot is 0 for a table that was not live and published.
+	Snapshot int64 `json:"snapshot,string,omitempty"`
+}
+
+// Tag returns the name of the Iceberg tag on each of its snapshots.
+func (s Savepoint) Tag() string { return "weir-savepoint-" + s.Name }
+
+// Trial is the time in which a new version is rolled back if it does badly.
+type Trial struct {
+	// LeftMillis counts down only while the version runs.
+	LeftMillis int64 `json:"left_ms"`
+	// MaxDeadLetters is the share of rows that may fail.
+	MaxDeadLetters float64 `json:"max_dead_letters"`
+	cdc.Counts
+	// Excused are the tables that were paused before.
+	Excused []cdc.TableName `json:"excused,omitempty"`
+}
+
+// Register returns the head's, which the caller may change. It is empty in an empty log.
+func (g *Log) Register() (register Register, err error) {
+	if g.head.Register == (lake.File{}) {
+		return register, nil
+	}
+	content, err := g.lake.Get(g.head.Register)
+	if err != nil {
+		return register, err
+	}
+	if err := json.Unmarshal(content, &register); err != nil {
+		return register, fmt.Errorf("reading the versions of checkpoint %d: %w", g.head.Number, err)
+	}
+	return register, nil
+}
+
+// Savepoint finds one by its name.
+func (r Register) Savepoint(name string) (Savepoint, bool) {
+	i := slices.IndexFunc(r.Savepoints, func(s Savepoint) bool { return s.Name == name })
+	if i < 0 {
+		return Savepoint{}, false
+	}
+	return r.Savepoints[i], true
+}
+
+// At returns the version that wrote a checkpoint, unless that is too long ago.
+func (r Register) At(checkpoint uint64) (Version, bool) {
+	for _, version := range slices.Backward(r.Versions) {
+		if version.Checkpoint <= checkpoint {
+			return version, true
+		}
+	}
+	return Version{}, false
+}
+
+// DeadLetterTable returns the name of a pipeline's table of dead letters, which exists from the first one on.
+func DeadLetterTable(pipeline string) cdc.TableName {
+	return cdc.TableName{Namespace: Namespace, Name: cdc.DeadLetterTable().Name + "_" + pipeline}
+}
