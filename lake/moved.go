@@ -12,8 +12,8 @@ import (
 // checkHome refuses a warehouse that was copied or moved. Iceberg's metadata holds
 // absolute paths, so a copy would go on writing into the original.
 func (l *Lake) checkHome(ledgerLocation string) error {
-	if !l.store.Local() || store.Remote(ledgerLocation) {
-		return nil // A remote catalog may place its tables anywhere.
+	if !l.store.Local() || store.Remote(ledgerLocation) || l.catalog.ChoosesLocations() {
+		return nil
 	}
 	home, here := filepath.Dir(filepath.Dir(store.Path(ledgerLocation))), store.Path(l.store.Location(""))
 	first, firstErr := os.Stat(home)

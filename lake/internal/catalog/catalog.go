@@ -81,6 +81,12 @@ func (c *Catalog) Load(ctx context.Context, name cdc.TableName) (*Table, error) 
 	return c.backend.load(ctx, name)
 }
 
+// ChoosesLocations reports whether the catalog may put a table anywhere, whatever its draft says.
+func (c *Catalog) ChoosesLocations() bool {
+	_, chooses := c.backend.(*rest)
+	return chooses
+}
+
 // Place returns the version on which to make a table's first commit, given a
 // draft without columns. The catalog may choose another location, or create the
 // table empty. One that was opened only to read returns the draft.
