@@ -245,7 +245,7 @@ func TestAFailingJobBacksOffAndHoldsUpNoCommit(t *testing.T) {
 
 func TestTheAgendaGoesByCommitsAndTime(t *testing.T) {
 	start := time.Unix(0, 0)
-	a, j, beat := newAgenda(start), job{compactTable, orders}, rhythm{burst: 3, first: time.Second, settle: time.Minute, idle: time.Hour}
+	a, j, beat := newAgenda(start), job{sweepTable, orders}, rhythm{burst: 3, first: time.Second, settle: time.Minute, idle: time.Hour}
 	dueAfter := func() time.Duration {
 		for _, rest := range []time.Duration{0, time.Second, 2 * time.Second, time.Minute, time.Hour} {
 			if due, _ := a.due(j, beat, start.Add(rest)); due {
