@@ -3,10 +3,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/mailbox"
@@ -26,6 +23,9 @@ type Receipt struct {
 // Resync asks for a table to be read again from its source, whatever its size.
 // pipeline may be empty unless several follow the table.
 func Resync(ctx context.Context, config *Config, pipeline string, table cdc.TableName) (Receipt, error) {
+	if table.Namespace == lineage.Namespace {
+		return Receipt{}, &cdc.Problem{Cause: fmt.Sprintf("%s is Weir's own, and has no source to be read from", table), Remedy: "name a table that comes from the source", Permanent: true}
+	}
 	warehouse, pipelines, err := observeLake(ctx, config, pipeline)
 	if err != nil {
 		return Receipt{}, err
@@ -98,9 +98,8 @@ func pipelineOf(pipelines []PipelineStatus, table cdc.TableName) (PipelineStatus
 		return owners[0], nil
 	case len(owners) > 1:
 		problem.Cause, problem.Remedy = fmt.Sprintf("the pipelines %s and %s both follow %s", owners[0].Name, owners[1].Name, table), "choose one with --pipeline"
-	case len(known) > 0:
-		distance := func(name string) int { return levenshtein.ComputeDistance(table.String(), name) }
-		problem.Remedy = "the nearest is " + slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	default:
+		problem.Remedy = nearestOr(table.String(), known, problem.Remedy)
 	}
 	return PipelineStatus{}, problem
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/spf13/cobra"
 )
 
 // untilSignalled returns a context that ends at SIGTERM or SIGINT. A second signal ends the
@@ -31,5 +33,16 @@ func untilSignalled(ctx context.Context, logger *slog.Logger, stderr io.Writer) 
 		signal.Stop(signals)
 		close(signals)
 		cancel()
+	}
+}
+
+// interruptible has a command's context end at SIGTERM or SIGINT, so that it can clear up. A second
+// signal ends the process at once.
+func interruptible(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		return run(ctx, args)
 	}
 }

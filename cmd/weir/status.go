@@ -68,6 +68,9 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 		if p.Problem != "" {
 			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
 		}
+		if p.OnTrial {
+			fmt.Fprintf(&problems, "Pipeline %s: version %s is on trial, and is rolled back if it does badly\n", p.Name, p.Version)
+		}
 		problems.WriteString(formatFailing(p))
 		for _, table := range p.Tables {
 			read := "-"

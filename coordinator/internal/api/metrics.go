@@ -30,6 +30,20 @@ func instruments() []instrument {
 		{name: "weir.rows", description: "Rows ingested", counter: true, read: readRows},
 		{name: "weir.unread_rows", description: "Estimate of the rows left in the tables that are being read", read: readUnreadRows},
 		{
+			name: "weir.dead_letters", description: "Records that a step failed on", counter: true,
+			read: func(s worker.Status, report report) { report(s.Totals.DeadLetters) },
+		},
+		{
+			name: "weir.pipeline.on_trial", description: "1 while a new version may be rolled back unasked",
+			read: func(s worker.Status, report report) {
+				var is int64
+				if s.OnTrial {
+					is = 1
+				}
+				report(is)
+			},
+		},
+		{
 			name: "weir.checkpoints", description: "Checkpoints committed", counter: true,
 			read: func(s worker.Status, report report) { report(s.Totals.Checkpoints) },
 		},

@@ -1,0 +1,22 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) pipelineCommand() *cobra.Command {
+	command := &cobra.Command{Use: "pipeline", Short: "Try, apply and undo changes to a pipeline"}
+	command.AddCommand(a.pipelineApplyCommand(), a.pipelineRollbackCommand())
+	return command
+}
+
+// optionalArgument is cobra.MaximumNArgs(1), which does not say what is too much.
+func optionalArgument(command *cobra.Command, args []string) error {
+	return noArguments(command, args[min(len(args), 1):])
+}
+
+// pipelineArgument returns the name that was given, or "" for a file's only pipeline.
+func pipelineArgument(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

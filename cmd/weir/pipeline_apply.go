@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/coordinator"
+)
+
+const applyHelp = `Have the pipeline, as the file has it, take over from the version that runs.
+
+It checks the steps against the tables, takes a savepoint, and switches at one checkpoint. During
+its trial the version is rolled back unasked if it stops committing, pauses a table or makes too many
+dead letters. The trial counts only the time in which a node runs it. No node needs to be running.`
+
+const applyExamples = `  weir pipeline apply -m "prices in euros" --wait
+  weir pipeline apply shop --reprocess --trial 1h --max-dead-letters 0.1%`
+
+func (a *app) pipelineApplyCommand() *cobra.Command {
+	options := coordinator.ApplyOptions{MaxDeadLetters: 0.01}
+	var wait bool
+	command := &cobra.Command{
+		Use:     "apply [NAME]",
+		Short:   "Switch to the file's version of a pipeline",
+		Long:    applyHelp,
+		Example: applyExamples,
+		Args:    optionalArgument,
+	}
+	command.RunE = interruptible(func(ctx context.Context, args []string) error {
+		if options.Trial < 0 {
+			return usageError{errors.New("--trial cannot be negative")}
+		}
+		options.Pipeline = pipelineArgument(args)
+		return a.apply(ctx, options, wait)
+	})
+	flags := command.Flags()
+	flags.StringVarP(&options.Message, "message", "m", "", "the `reason`, for the history")
+	flags.BoolVar(&options.Reprocess, "reprocess", false, "also make again the rows that earlier steps made")
+	flags.DurationVar(&options.Trial, "trial", 10*time.Minute, "how `long` the version may be rolled back unasked; 0 for no trial")
+	flags.Var((*percentage)(&options.MaxDeadLetters), "max-dead-letters", "the `share` of rows that may fail during the trial")
+	flags.BoolVar(&wait, "wait", false, "return once the trial is over, and fail if the version was rolled back")
+	return command
+}
+
+func (a *app) apply(ctx context.Context, options coordinator.ApplyOptions, wait bool) error {
+	config, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	done, err := coordinator.Apply(ctx, config, options)
+	if err != nil || !wait || !done.OnTrial {
+		return a.printSwitch(done, "Savepoint %s keeps what was before; `weir pipeline rollback` returns to it.", err)
+	}
+	waiting := "Waiting for the trial to end."
+	if !done.Running {
+		waiting = "Waiting for a node to run the version until its trial ends."
+	}
+	fmt.Fprintf(a.stderr, "Version %s took over at checkpoint %d. %s\n", done.To, done.Checkpoint, waiting)
+	if err := coordinator.AwaitTrial(ctx, config, done); err != nil {
+		return err
+	}
+	done.OnTrial, done.Running = false, true
+	return a.printSwitch(done, "It has passed its trial. Savepoint %s keeps what was before.", nil)
+}
+
+// percentage is a share from 0 to 1. It needs its % sign, since "1" could mean either.
+type percentage float64
+
+func (p *percentage) String() string { return strconv.FormatFloat(float64(*p)*100, 'g', 10, 64) + "%" }
+
+func (*percentage) Type() string { return "percentage" }
+
+func (p *percentage) Set(text string) error {
+	digits, signed := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(digits, 64)
+	if inRange := percent >= 0 && percent <= 100; err != nil || !inRange || !signed && percent != 0 {
+		return errors.New("use a percentage from 0% to 100%, such as 0.5%")
+	}
+	*p = percentage(percent / 100)
+	return nil
+}

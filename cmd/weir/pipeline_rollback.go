@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/coordinator"
+)
+
+const rollbackHelp = `Undo the last apply that still stands.
+
+The tables go back to that apply's savepoint, and forward again from the journal under the version
+before. The source is not needed, nor is a node. The file is left alone, and does not undo the
+rollback for as long as it is unchanged.`
+
+func (a *app) pipelineRollbackCommand() *cobra.Command {
+	var message string
+	command := &cobra.Command{
+		Use:     "rollback [NAME]",
+		Short:   "Return to the version before, and to the rows that it would have made",
+		Long:    rollbackHelp,
+		Example: `  weir pipeline rollback -m "the totals are off by 100"`,
+		Args:    optionalArgument,
+		RunE: interruptible(func(ctx context.Context, args []string) error {
+			config, err := a.loadConfigForReading()
+			if err != nil {
+				return err
+			}
+			done, err := coordinator.RollBack(ctx, config, pipelineArgument(args), message)
+			return a.printSwitch(done, "It started from savepoint %s.", err)
+		}),
+	}
+	command.Flags().StringVarP(&message, "message", "m", "", "the `reason`, for the history")
+	return command
+}
