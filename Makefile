@@ -16,7 +16,7 @@ lint:
 test:
 	@.ci/test
 
-# SUITE=crash, mysql or fuzz. Without one, all of them.
+# SUITE=crash, guards, mysql, lake or fuzz. Without one, all of them.
 test-long:
 	@.ci/test-long
 

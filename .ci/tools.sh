@@ -15,6 +15,9 @@ POSTGRESQL_VERSION=18.6
 SEAWEEDFS_VERSION=4.18
 FAKE_GCS_VERSION=v1.56.1
 AZURITE_VERSION=3.37.0
+ICEBERG_JAVA_VERSION=1.12.0
+SQLITE_JDBC_VERSION=3.54.1.0
+MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
 
 tools=$PWD/.tools
@@ -63,6 +66,14 @@ go_install() {
 # npm_install PACKAGE FOLDER
 npm_install() {
 	npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$2" "$1"
+}
+
+# maven_copy "GROUP:ARTIFACT:VERSION..." FOLDER
+maven_copy() {
+	for artifact in $1; do
+		mvn --batch-mode --quiet "org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy" \
+			"-Dartifact=$artifact" "-DoutputDirectory=$2" || return
+	done
 }
 
 # mysql_create VERSION FOLDER
@@ -143,6 +154,14 @@ use_storage_servers() {
 	use_program WEIR_AZURITE node_modules/.bin/azurite-blob azurite "$AZURITE_VERSION" npm_install "azurite@$AZURITE_VERSION"
 	use_program WEIR_STORAGE_PYTHON bin/python python-storage "$(cat .ci/requirements.txt .ci/requirements-storage.txt | cksum)" \
 		python_create .ci/requirements-storage.txt
+}
+
+# The engines of the suite lake. Spark also needs Java 17 or 21, and mvn to fetch its jars.
+use_engines() {
+	use_program WEIR_ENGINES_PYTHON bin/python python-engines "$(cat .ci/requirements.txt .ci/requirements-engines.txt | cksum)" \
+		python_create .ci/requirements-engines.txt
+	jars="org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:$ICEBERG_JAVA_VERSION org.xerial:sqlite-jdbc:$SQLITE_JDBC_VERSION"
+	use_program WEIR_SPARK_JARS . spark-jars "$jars" maven_copy "$jars"
 }
 
 use_golangci_lint() {

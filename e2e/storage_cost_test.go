@@ -1,18 +1,14 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/coordinator"
 )
@@ -21,20 +17,14 @@ import (
 func TestLakeRequestsOfACommit(t *testing.T) {
 	// The first commits delete nothing, since old metadata is kept for a while.
 	const warmUp, measured = 55, 40
-	for _, setting := range cloudless() {
-		name, value, _ := strings.Cut(setting, "=")
-		t.Setenv(name, value)
-	}
 	l := inS3(startMinIO(t)).withSQLite(t)
 	d := sharedServer(t).createDatabase(t, fmt.Sprintf("CREATE TABLE stock (id INT PRIMARY KEY, count INT); INSERT INTO stock %s i, 0 FROM n", series(200)))
 	n := l.newNode(t, d, settings{chunkRows: 1000})
 	n.catchUp(t)
-	config, err := coordinator.LoadConfig(filepath.Join(n.dir, "weir.yaml"))
-	require.NoError(t, err)
 
 	var mutex sync.Mutex
 	counts, published := map[string]float64{}, 0
-	config.Lake.Intercept = func(operation, _ string, do func() error) error {
+	count := func(operation, _ string, do func() error) error {
 		err := do()
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -46,13 +36,7 @@ func TestLakeRequestsOfACommit(t *testing.T) {
 		}
 		return err
 	}
-	ctx, stop := context.WithCancel(t.Context())
-	ended := make(chan error)
-	go func() { ended <- coordinator.Run(ctx, config, coordinator.RunOptions{}) }()
-	defer func() {
-		stop()
-		assert.NoError(t, <-ended)
-	}()
+	n.runHere(t, func(config *coordinator.Config) { config.Lake.Intercept = count })
 	for commit := range warmUp + measured {
 		d.run(t, fmt.Sprint("UPDATE stock SET count = count + 1 WHERE id = ", commit+1))
 		await(t, func() error {

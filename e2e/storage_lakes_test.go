@@ -119,25 +119,36 @@ func asJSON(t *testing.T, value any) string {
 func (l farLake) newNode(t *testing.T, d database, s settings) *node {
 	t.Helper()
 	n := newNode(t, d, s)
+	n.rewriteConfig(t, `warehouse: "./lake"`, asJSON(t, l.weir))
+	n.env = cloudless()
+	return n
+}
+
+func (n *node) rewriteConfig(t *testing.T, from, to string) {
+	t.Helper()
 	path := filepath.Join(n.dir, "weir.yaml")
 	config, err := os.ReadFile(path)
 	require.NoError(t, err)
-	require.Contains(t, string(config), `warehouse: "./lake"`)
-	require.NoError(t, os.WriteFile(path, bytes.Replace(config, []byte(`warehouse: "./lake"`), []byte(asJSON(t, l.weir)), 1), 0o600))
-	n.env = cloudless()
-	return n
+	require.Contains(t, string(config), from)
+	require.NoError(t, os.WriteFile(path, bytes.Replace(config, []byte(from), []byte(to), 1), 0o600))
+}
+
+// runPython gives a script the catalog's properties, and decodes what it prints.
+func (l farLake) runPython(t *testing.T, result any, script string, arguments ...string) {
+	t.Helper()
+	python := cmp.Or(os.Getenv("WEIR_STORAGE_PYTHON"), os.Getenv("WEIR_PYTHON"))
+	command := exec.CommandContext(t.Context(), python, append([]string{script, asJSON(t, l.pyiceberg)}, arguments...)...)
+	var said bytes.Buffer
+	command.Env, command.Stderr = append(os.Environ(), cloudless()...), &said
+	printed, err := command.Output()
+	require.NoError(t, err, said.String())
+	require.NoError(t, json.Unmarshal(printed, result))
 }
 
 // read returns each table's sorted rows as pyiceberg sees them.
 func (l farLake) read(t *testing.T, d database, options ...string) (tables map[string][]string) {
 	t.Helper()
-	python := cmp.Or(os.Getenv("WEIR_STORAGE_PYTHON"), os.Getenv("WEIR_PYTHON"))
-	command := exec.CommandContext(t.Context(), python, append([]string{"storage_reader.py", asJSON(t, l.pyiceberg), d.name}, options...)...)
-	var said bytes.Buffer
-	command.Env, command.Stderr = append(os.Environ(), cloudless()...), &said
-	printed, err := command.Output()
-	require.NoError(t, err, said.String())
-	require.NoError(t, json.Unmarshal(printed, &tables))
+	l.runPython(t, &tables, "storage_reader.py", append([]string{d.name}, options...)...)
 	return tables
 }
 
