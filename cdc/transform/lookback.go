@@ -35,17 +35,21 @@ func (s *sink) ReadPinned(ctx context.Context, table cdc.TableName, pin string, 
 // Recall serves a table with steps if the lake has each of its rows once, with those columns as they came in.
 func (s *sink) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
 	lake, able := s.next.(cdc.Lookback)
-	s.step(func() {
-		way := s.machine.passageOf(table)
-		if held := way.shape; held != nil {
-			changed := slices.ContainsFunc(schema.Columns, func(c cdc.Column) bool { return slices.Contains(held.Changed, c.ID) })
-			able = able && way.maker != nil && !way.maker.plan.Explodes && !held.Lossy && !changed && slices.Equal(held.Tables, []cdc.TableName{table})
-		}
-	})
+	s.step(func() { able = s.machine.recalls(table, schema) && able })
 	if !able {
 		return cdc.ErrUnavailable
 	}
 	return lake.Recall(ctx, table, schema, visit)
+}
+
+func (m *machine) recalls(table cdc.TableName, schema *cdc.Schema) bool {
+	way := m.passageOf(table)
+	held := way.shape
+	if held == nil {
+		return true
+	}
+	changed := slices.ContainsFunc(schema.Columns, func(c cdc.Column) bool { return slices.Contains(held.Changed, c.ID) })
+	return way.maker != nil && !way.maker.plan.Explodes && !held.Lossy && !changed && slices.Equal(held.Tables, []cdc.TableName{table})
 }
 
 func (s *sink) TakesDefaults(table cdc.TableName) bool {

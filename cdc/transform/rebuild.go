@@ -2,6 +2,7 @@ package transform
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/weir/weir/cdc"
@@ -121,6 +122,22 @@ func (r *Rebuild) Make(ctx context.Context, events *cdc.Batch) ([]*cdc.Batch, []
 	made, err := way.make(ctx, events, false)
 	r.machine.count(events.Table, made.counts)
 	return made.Rows, made.letters, err
+}
+
+// Recalls reports whether the lake has each of a table's rows once, under its name, with some columns as they came in.
+func (r *Rebuild) Recalls(table cdc.TableName, columns *cdc.Schema) bool {
+	return r.machine.recalls(table, columns)
+}
+
+// Trace returns the ids of the lake's columns that stand in place of one of a table of [Rebuild.Tables], and whether a step names it.
+func (r *Rebuild) Trace(table cdc.TableName, column int) (made []int, named bool) {
+	held := r.machine.Feeds[table].lakeShape()
+	for id, from := range held.From {
+		if from == column {
+			made = append(made, id)
+		}
+	}
+	return made, slices.Contains(slices.Collect(maps.Values(held.Names)), column)
 }
 
 // Finish returns the Steps of the next bookmark, and the decisions for its checkpoint.
