@@ -9,9 +9,12 @@ import (
 	"github.com/weir/weir/cdc"
 )
 
-// maxNesting bounds the structs, lists and maps around a value. A map takes two of
-// the 64 levels that Arrow's streams allow.
-const maxNesting = 30
+const (
+	// maxNesting bounds the structs, lists and maps around a value, well within the 64 levels of Arrow's streams.
+	maxNesting = 30
+	// maxMapNesting bounds the maps among them, since each doubles what it costs Arrow to make an array.
+	maxMapNesting = 8
+)
 
 // nestedIcebergType is nil unless the type is well formed.
 func nestedIcebergType(t cdc.Type) iceberg.Type {
@@ -39,7 +42,7 @@ func checkNested(table cdc.TableName, schema *cdc.Schema) error {
 				"choose a key of plain columns; a field can be copied into one")
 		}
 	}
-	return fieldCheck{table, map[int]bool{}, map[string]bool{}}.all(tableColumns(schema), "", 0)
+	return fieldCheck{table, map[int]bool{}, map[string]bool{}}.all(tableColumns(schema), "", 0, 0)
 }
 
 // fieldCheck holds the ids and full names that have been seen.
@@ -49,10 +52,11 @@ type fieldCheck struct {
 	names map[string]bool
 }
 
-func (c fieldCheck) all(fields []cdc.Column, prefix string, depth int) error {
+func (c fieldCheck) all(fields []cdc.Column, prefix string, depth, maps int) error {
 	const leaveOut = "leave it out, or keep it as JSON text"
 	for _, field := range fields {
 		name, t, inner := prefix+field.Name, field.Type, field.Type.Fields.All()
+		innerMaps := maps
 		refuse := func(fault, remedy string) error {
 			return badLayout(fmt.Sprintf("the field %s of %s %s", name, c.table, fault), remedy)
 		}
@@ -65,16 +69,18 @@ func (c fieldCheck) all(fields []cdc.Column, prefix string, depth int) error {
 			return refuse("has a default, which only a plain column can", "add it without one")
 		case t.Nested() && depth == maxNesting:
 			return refuse(fmt.Sprintf("is nested more than %d deep", maxNesting), leaveOut)
+		case t.Kind == cdc.Map && maps == maxMapNesting:
+			return refuse(fmt.Sprintf("is a map inside %d others", maxMapNesting), leaveOut)
 		case t.Kind == cdc.List && len(inner) == 1:
 			inner[0].Name = "element"
 		case t.Kind == cdc.Map && len(inner) == 2:
-			inner[0].Name, inner[1].Name = "key", "value"
+			inner[0].Name, inner[1].Name, innerMaps = "key", "value", maps+1
 		case t.Kind == cdc.Struct && len(inner) > 0:
 		case t.Arrow() == nil:
 			return refuse(fmt.Sprintf("has the type %s, which cannot be stored", t), leaveOut)
 		}
 		c.ids[field.ID], c.names[name] = true, true
-		if err := c.all(inner, name+".", depth+1); err != nil {
+		if err := c.all(inner, name+".", depth+1, innerMaps); err != nil {
 			return err
 		}
 	}
