@@ -55,12 +55,17 @@ func writeConfig(t *testing.T, folder, text string) (path string) {
 	return path
 }
 
+// forgetOrigin leaves the settings of a pipeline, but for maintenance.
+func forgetOrigin(p *Pipeline) {
+	p.spec, p.file, p.written, p.secrets, p.Maintenance = nil, "", strictyaml.Value{}, secrets{}, Maintenance{}
+}
+
 func TestDefaults(t *testing.T) {
 	config := mustParse(t, sampleFile)
 	require.Equal(t, "/srv/weir/state", config.DataDir)
 	require.Equal(t, "127.0.0.1:7420", config.Listen)
 	require.Equal(t, "/srv/weir/lake", config.Lake.Warehouse)
-	config.Pipelines[0].spec, config.Pipelines[0].Maintenance = nil, Maintenance{}
+	forgetOrigin(&config.Pipelines[0])
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: 5 * time.Second, TakeoverAfter: 15 * time.Minute,
 		Source: mysql.Config{URL: "mysql://weir:hunter2@db1:3306", Tables: []string{"shop.*"}},
@@ -72,7 +77,7 @@ func TestEveryKey(t *testing.T) {
 		"      chunk_rows: 10\n      snapshot_readers: 2\n    commit_interval: ${EVERY}\n    takeover_after: 1h\n")
 	require.Equal(t, "/var/cache/${weir}", config.DataDir)
 	require.Equal(t, "127.0.0.1:0", config.Listen)
-	config.Pipelines[0].spec, config.Pipelines[0].Maintenance = nil, Maintenance{}
+	forgetOrigin(&config.Pipelines[0])
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: time.Second, TakeoverAfter: time.Hour,
 		Source: mysql.Config{

@@ -41,6 +41,7 @@ func TestWhichTableIsDue(t *testing.T) {
 	}
 	tasks := []*task{{name: "shop", runner: runner}}
 	n := newNode(mustParse(t, sampleFile+"    verify: {every: 24h}\n"), RunOptions{})
+	tasks[0].running.Store(&n.config.Pipelines[0])
 	n.verified.merge(tasks[0], map[cdc.TableName]verify.Summary{
 		named("fresh"): ago(23, verify.Different), named("old"): ago(25, verify.Equal), named("undecided"): ago(3, verify.Inconclusive),
 	})

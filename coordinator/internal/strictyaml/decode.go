@@ -119,6 +119,10 @@ func (d *decoder) decodeScalar(node *yaml.Node, target reflect.Value, at place) 
 	var fault *Error
 	switch {
 	case errors.Is(err, Skip):
+		// It is spelled as if it had been read, unless only its expansion would do for its type.
+		if canonical, err := setScalar(reflect.New(target.Type()).Elem(), node.Value, at); err == nil {
+			value.Written = canonical
+		}
 		return value, nil
 	case errors.As(err, &fault):
 		return Value{}, &Error{at.line, fault.Cause, fault.Remedy}
