@@ -10,11 +10,12 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/internal/values"
+	"github.com/weir/weir/cdc/steps/internal/expr"
 )
 
 const (
 	maxTypeBytes = 16 << 10
-	maxTypeDepth = 16
+	maxTypeDepth = expr.MaxTypeDepth
 )
 
 // ParseType is the inverse of [cdc.Type.String]. The ids of nested fields are 0.

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -141,6 +142,16 @@ func ParseFloat(text string, bits int) (float64, error) {
 		}
 	}
 	return 0, ErrDigits
+}
+
+// NearestDouble is [ParseFloat] for a caller that has been asked to round.
+func NearestDouble(text string) (float64, error) {
+	value, err := ParseFloat(text, 64)
+	if errors.Is(err, ErrDigits) {
+		value, _ = strconv.ParseFloat(strings.TrimSpace(text), 64) // It is a number, and in range.
+		return value, nil
+	}
+	return value, err
 }
 
 // AppendFloat writes the shortest digits that give the value back, with an exponent

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/cdc"
 )
 
-var errSameKey = errors.New("a map would have the same key twice")
+var errSameKey = errors.New("a map would have a null key, or the same key twice")
 
 // castNested casts what a value holds. A struct's fields go by name: a new one is null, and none may be lost.
 func castNested(from, to cdc.Type) (Kernel, error) {
