@@ -40,6 +40,9 @@ func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, e
 		if err != nil {
 			return nil, err
 		}
+		if planned, err = pipeline.underSteps(ctx, planned); err != nil {
+			return nil, err
+		}
 		for _, impact := range planned {
 			ruled, err := pipeline.underRules(impact)
 			if err != nil {

@@ -109,16 +109,27 @@ type checker struct {
 
 func (c *Config) checkerOf(warehouse *lake.Lake, name string, options VerifyOptions) *checker {
 	pipeline := c.Pipelines[slices.IndexFunc(c.Pipelines, func(p Pipeline) bool { return p.Name == name })]
-	check := &checker{options: options, Verifier: verify.Verifier{
-		Lake: warehouse, Pipeline: name, Rules: pipeline.rules(), CommitInterval: pipeline.CommitInterval,
-		Scratch: filepath.Join(c.DataDir, "verify"), Progress: options.Progress,
+	return &checker{options: options, Verifier: verify.Verifier{
+		Lake: warehouse, Pipeline: name, Scratch: filepath.Join(c.DataDir, "verify"), Progress: options.Progress,
+		Running: func(ctx context.Context) (verify.Version, error) {
+			running, err := c.running(ctx, warehouse, pipeline)
+			if err != nil {
+				return verify.Version{}, err
+			}
+			return running.forVerifying()
+		},
 	}}
-	if pipeline.Source.Live() {
-		check.Source = func(tables []cdc.TableName) (cdc.Source, error) {
-			return mysql.New(pipeline.Source.Only(tables), slog.New(slog.DiscardHandler))
+}
+
+func (p Pipeline) forVerifying() (version verify.Version, err error) {
+	version = verify.Version{Rules: p.rules(), CommitInterval: p.CommitInterval}
+	if p.Source.Live() {
+		version.Source = func(tables []cdc.TableName) (cdc.Source, error) {
+			return mysql.New(p.Source.Only(tables), slog.New(slog.DiscardHandler))
 		}
 	}
-	return check
+	version.Steps, err = p.program()
+	return version, err
 }
 
 func (c *checker) verify(ctx context.Context, table cdc.TableName) (done Verification, err error) {

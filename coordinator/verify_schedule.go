@@ -129,12 +129,13 @@ func (n *node) startVerifying(ctx context.Context, tasks []*task) (stop func() e
 		}
 	})
 	running.Go(func() {
-		incomparable := map[cdc.TableName]bool{}
+		// It holds the version under which a table was, since the next may give it another mode.
+		incomparable := map[cdc.TableName]*Pipeline{}
 		for !n.options.UntilCaughtUp && ctx.Err() == nil {
-			if t, schedule, table := n.longestDue(tasks, incomparable); t == nil {
+			if t, version, table := n.longestDue(tasks, incomparable); t == nil {
 				pause(ctx, duePoll)
-			} else if errors.Is(n.verifyOnSchedule(ctx, t, schedule, table), verify.ErrIncomparable) {
-				incomparable[table] = true
+			} else if errors.Is(n.verifyOnSchedule(ctx, t, version.Verify, table), verify.ErrIncomparable) {
+				incomparable[table] = version
 			}
 		}
 	})
@@ -155,7 +156,7 @@ func pause(ctx context.Context, length time.Duration) bool {
 }
 
 // longestDue chooses among the live tables of the pipelines that this node is running.
-func (n *node) longestDue(tasks []*task, except map[cdc.TableName]bool) (owner *task, schedule VerifySchedule, table cdc.TableName) {
+func (n *node) longestDue(tasks []*task, except map[cdc.TableName]*Pipeline) (owner *task, version *Pipeline, table cdc.TableName) {
 	earliest := time.Now()
 	for i, t := range tasks {
 		pipeline := t.running.Load()
@@ -168,12 +169,12 @@ func (n *node) longestDue(tasks []*task, except map[cdc.TableName]bool) (owner *
 			if candidate.Verified != nil {
 				due = pipeline.Verify.dueAt(*candidate.Verified)
 			}
-			if status.State == worker.Running && candidate.Condition == "live" && !except[candidate.Name] && due.Before(earliest) {
-				earliest, owner, schedule, table = due, tasks[i], pipeline.Verify, candidate.Name
+			if status.State == worker.Running && candidate.Condition == "live" && except[candidate.Name] != pipeline && due.Before(earliest) {
+				earliest, owner, version, table = due, tasks[i], pipeline, candidate.Name
 			}
 		}
 	}
-	return owner, schedule, table
+	return owner, version, table
 }
 
 func (n *node) verifyOnSchedule(ctx context.Context, t *task, schedule VerifySchedule, table cdc.TableName) error {

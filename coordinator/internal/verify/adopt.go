@@ -17,6 +17,13 @@ func (v *Verifier) Adopt(ctx context.Context, table cdc.TableName) (Result, erro
 	return result, v.Lake.Adopt(ctx, table, v.Pipeline, a.base.log.ID(), a.held.created, a.held.schema, a.held.snapshot)
 }
 
+func (a *attempt) refuseSteps() error {
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("%s is made by steps, so another tool's table cannot be adopted for it", a.table),
+		Remedy: "adopt it under a version without steps, and then apply them with `weir pipeline apply --reprocess`; or " + readAfresh, Permanent: true,
+	}
+}
+
 func (a *attempt) checkAdoptable() error {
 	if a.held.created == 0 {
 		return &cdc.Problem{

@@ -19,11 +19,13 @@ const (
 
 // baseline is a pipeline at one checkpoint.
 type baseline struct {
-	lake     *lake.Lake
-	log      *lineage.Log
-	journal  *lineage.Journal
-	schemas  map[cdc.TableName]*cdc.Schema
+	lake    *lake.Lake
+	log     *lineage.Log
+	journal *lineage.Journal
+	schemas map[cdc.TableName]*cdc.Schema
+	// bookmark is that of the rules, and steps is the state of what follows them.
 	bookmark cdc.Bookmark
+	steps    []byte
 }
 
 func openBaseline(ctx context.Context, in *lake.Lake, pipeline string) (_ *baseline, err error) {
@@ -37,6 +39,9 @@ func openBaseline(ctx context.Context, in *lake.Lake, pipeline string) (_ *basel
 		return nil, err
 	}
 	if b.bookmark.State, err = b.load(head.SourceState); err != nil {
+		return nil, err
+	}
+	if b.steps, err = b.load(head.StepsState); err != nil {
 		return nil, err
 	}
 	b.bookmark.Progress, err = b.load(head.SourceProgress)
@@ -57,6 +62,8 @@ type holding struct {
 	schema   *cdc.Schema
 	snapshot int64
 	segments []lake.Segment
+	// since is the checkpoint of the first of those changes, or 0.
+	since uint64
 	// created is set if the snapshot is another tool's. It is the checkpoint that stands for its rows.
 	created uint64
 }
@@ -96,10 +103,10 @@ func (b *baseline) hold(ctx context.Context, table cdc.TableName) (*holding, err
 		h.created, h.schema, changes = changes[0].Checkpoint, changes[0].Schema, changes[1:]
 	}
 	for _, change := range changes {
-		h.segments = append(h.segments, change.Segments...)
+		h.segments, h.since = append(h.segments, change.Segments...), cmp.Or(h.since, change.Checkpoint)
 	}
 	replaces := slices.ContainsFunc(changes, func(c lake.Change) bool {
-		return c.Reset || len(c.ResetShards)+len(c.Chunks) > 0 || !sameShape(c.Schema, h.schema)
+		return c.Reset || c.Restore != 0 || len(c.ResetShards)+len(c.Chunks) > 0 || !sameShape(c.Schema, h.schema)
 	})
 	switch {
 	case h.created != 0 && replaces:
@@ -115,7 +122,7 @@ func (b *baseline) hold(ctx context.Context, table cdc.TableName) (*holding, err
 	case !own && !gone && state.Cursor != 0:
 		return nil, &damageError{"another writer has changed the table"}
 	case replaces || gone:
-		return nil, &doubtError{cause: fmt.Sprintf("a read or a new schema of %s has not been published", table), remedy: catchUp, early: true}
+		return nil, &doubtError{cause: fmt.Sprintf("a read, a restore or a new schema of %s has not been published", table), remedy: catchUp, early: true}
 	}
 	return h, nil
 }
@@ -152,11 +159,25 @@ func (h *holding) rows(ctx context.Context, schema *cdc.Schema, visit func(*cdc.
 	return err
 }
 
+// changes has no before images if steps made them.
 func (h *holding) changes(ctx context.Context, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
 	for _, segment := range h.segments {
 		batch, err := h.lake.Replay(ctx, h.table, schema, segment)
 		if err == nil {
 			err = visit(batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// events visits a feed's journal from a checkpoint on, as it was before any step.
+func (b *baseline) events(ctx context.Context, of feed, since uint64, visit func(*cdc.Batch) error) error {
+	for stretch, err := range b.journal.Stretches(ctx, since) {
+		if err == nil && stretch.Table == of.name {
+			err = (&holding{lake: b.lake, table: of.name, segments: stretch.Segments}).changes(ctx, of.schema, visit)
 		}
 		if err != nil {
 			return err

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"hash/maphash"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
@@ -24,6 +26,8 @@ type group struct {
 	counts   [removed + 1]int64
 	// rows has one row of each side.
 	rows [removed + 1][]byte
+	// sums has all the rows of the lake and of the source, if several may share a key.
+	sums [inSource + 1]sums
 }
 
 // comparison is one pass over a tally.
@@ -43,15 +47,24 @@ func (t *tally) compare(ctx context.Context) (Result, error) {
 	if t.keyed() {
 		judge = c.judgeKey
 	}
+	seed := maphash.MakeSeed()
+	if t.schema.Grouped {
+		g.sums[inLake], g.sums[inSource] = make(sums, len(t.all)+1), make(sums, len(t.all)+1)
+	}
 	err := t.records.each(ctx, func(identity, value []byte) error {
 		if !bytes.Equal(identity, g.identity) {
 			judge(&g)
 			g.identity = append(g.identity[:0], identity...)
 			clear(g.counts[:])
+			clear(g.sums[inLake])
+			clear(g.sums[inSource])
 		}
 		if from := side(value[0]); from != inSource || t.counted[binary.BigEndian.Uint32(value[1:])] {
 			g.counts[from]++
 			g.rows[from] = append(g.rows[from][:0], value[headerBytes:]...)
+			if t.schema.Grouped && from <= inSource {
+				g.sums[from].add(seed, value[headerBytes:])
+			}
 		}
 		return nil
 	})
@@ -69,13 +82,16 @@ func (t *tally) compare(ctx context.Context) (Result, error) {
 	return c.result, nil
 }
 
+// judgeKey counts all the rows that an explode makes of one as one.
 func (c *comparison) judgeKey(g *group) {
-	lake, source := g.counts[inLake], g.counts[inSource]
+	lake, source, grouped := g.counts[inLake], g.counts[inSource], c.schema.Grouped
 	var found Difference
 	switch {
-	case lake > 1:
+	case lake > 1 && !grouped:
 		// A change replaces one row, so it does not mend this.
 		found, c.whole = Difference{Kind: Extra, Rows: lake - min(source, 1)}, true
+	case c.schema.Sparse && lake+source+g.counts[added] == 0:
+		return // Steps remove a changed key from every table that it does not go to.
 	case g.counts[added]+g.counts[removed] > 0:
 		c.result.Changing++
 		return
@@ -85,9 +101,13 @@ func (c *comparison) judgeKey(g *group) {
 		found = Difference{Kind: Missing, Rows: 1}
 	case source == 0:
 		found = Difference{Kind: Extra, Rows: 1}
-	case bytes.Equal(g.rows[inLake], g.rows[inSource]):
+	case lake != source && grouped:
+		found = Difference{Kind: Changed, Rows: 1}
+	case grouped && slices.Equal(g.sums[inLake], g.sums[inSource]), !grouped && bytes.Equal(g.rows[inLake], g.rows[inSource]):
 		c.result.Equal++
 		return
+	case grouped:
+		found = Difference{Kind: Changed, Rows: 1, Columns: g.sums[inLake].changedColumns(g.sums[inSource], c.schema)}
 	default:
 		found = Difference{Kind: Changed, Rows: 1, Columns: c.changedColumns(g.rows[inLake], g.rows[inSource])}
 	}

@@ -37,7 +37,7 @@ func (idleSink) Recall(context.Context, cdc.TableName, *cdc.Schema, func(*cdc.Ba
 	return nil
 }
 
-// pass is one run of a private source from the baseline, and what its sinks share.
+// pass is one run of a private source from the baseline, and what its sinks share. They are given feeds.
 type pass struct {
 	idleSink
 	*attempt
@@ -99,11 +99,11 @@ func (p *pass) check(d cdc.Decision) {
 	case cdc.ReadBegan:
 		p.upset(d.Table, cause)
 	case cdc.TableCreated, cdc.TableTruncated, cdc.TableDropped, cdc.TableUnfollowed, cdc.TableHeld, cdc.ChangeIgnored:
-		if d.Table == p.table {
+		if d.Table == p.feed.name {
 			p.upset(d.Table, cause)
 		}
 	case cdc.TableAltered:
-		if d.Table == p.table && !sameShape(d.Schema, p.held.schema) {
+		if d.Table == p.feed.name && !sameShape(d.Schema, p.feed.schema) {
 			p.upset(d.Table, cause)
 		}
 	default:
@@ -122,11 +122,27 @@ func (p *pass) upset(table cdc.TableName, cause string) {
 	p.stop(&doubtError{cause: fmt.Sprintf("%s changed in a way that cannot be followed row by row (%s)", table, cause), remedy: catchUp})
 }
 
-// fits ends the pass if rows are not of the baseline's shape.
-func (p *pass) fits(rows *cdc.Batch) error {
-	if sameShape(rows.Schema, p.held.schema) {
-		return nil
+// made returns what the feed's rows are in the table. It ends the pass if they are not of the baseline's shape.
+func (p *pass) made(ctx context.Context, rows *cdc.Batch) (*cdc.Batch, error) {
+	if sameShape(rows.Schema, p.feed.schema) {
+		return p.feed.make(ctx, rows, p.held.schema)
 	}
-	p.upset(p.table, "its columns are no longer those of the lake")
-	return errPassOver
+	p.upset(p.feed.name, "its columns are no longer those of the lake")
+	return nil, errPassOver
+}
+
+func (p *pass) tallyChanges(ctx context.Context, events *cdc.Batch) error {
+	changes, err := p.made(ctx, events)
+	if err == nil {
+		err = p.tally.addChanges(ctx, changes)
+	}
+	return p.endAt(ctx, err)
+}
+
+// endAt ends the pass at an error of its own, after which the source would try again for ever.
+func (p *pass) endAt(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() == nil {
+		p.stop(err)
+	}
+	return err
 }

@@ -17,24 +17,24 @@ type reader struct {
 func (a *attempt) read(ctx context.Context) error {
 	// With their definitions at hand, the parents' cascades do not start the read over.
 	var parents []cdc.TableName
-	for parent, inLake := range a.survey.parents {
-		if a.holdings[inLake] != nil || a.base.log.Head().Tables[inLake].Stale.Cause == "" {
+	for parent, feed := range a.survey.parents {
+		if a.holdings[feed] != nil || !a.stale(feed) {
 			parents = append(parents, parent)
 		}
 	}
 	r := &reader{pass: pass{attempt: a}, begun: map[string]bool{}}
-	return r.run(ctx, r, a.survey.feeds, parents)
+	return r.run(ctx, r, a.survey.sources, parents)
 }
 
 func (r *reader) Decide(d cdc.Decision) {
 	switch {
 	case r.ended:
-	case d.Table == r.table && d.Kind == cdc.ReadBegan && !r.begun[d.Shard]:
-		if r.begun[d.Shard] = true; !sameShape(d.Schema, r.held.schema) {
-			r.upset(r.table, "its columns in the source are not those of the lake")
+	case d.Table == r.feed.name && d.Kind == cdc.ReadBegan && !r.begun[d.Shard]:
+		if r.begun[d.Shard] = true; !sameShape(d.Schema, r.feed.schema) {
+			r.upset(r.feed.name, "its columns in the source are not those of the lake")
 		}
-	case d.Table == r.table && d.Kind == cdc.ReadEnded:
-		r.ended = len(r.begun) == len(r.survey.feeds)
+	case d.Table == r.feed.name && d.Kind == cdc.ReadEnded:
+		r.ended = len(r.begun) == len(r.survey.sources)
 	default:
 		r.check(d)
 	}
@@ -42,32 +42,27 @@ func (r *reader) Decide(d cdc.Decision) {
 
 // Append leaves out what follows the exact position at which a table without a key is read.
 func (r *reader) Append(ctx context.Context, changes *cdc.Batch) error {
-	if changes.Table != r.table || !r.tally.keyed() && len(r.begun) > 0 {
+	if changes.Table != r.feed.name || !r.tally.keyed() && len(r.begun) > 0 {
 		return nil
 	}
-	if err := r.fits(changes); err != nil {
-		return err
-	}
-	return r.tally.addChanges(ctx, changes)
+	return r.tallyChanges(ctx, changes)
 }
 
 func (r *reader) Stage(ctx context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	if rows.Table != r.table {
+	if rows.Table != r.feed.name {
 		return nil, nil
 	}
-	if err := r.fits(rows); err != nil {
-		return nil, err
+	made, err := r.made(ctx, rows)
+	if err != nil {
+		return nil, r.endAt(ctx, err)
 	}
-	chunk, err := r.tally.addChunk(ctx, rows)
-	if err != nil && ctx.Err() == nil {
-		r.stop(err) // The source would try again for ever.
-	}
-	return chunk, err
+	chunk, err := r.tally.addChunk(ctx, made)
+	return chunk, r.endAt(ctx, err)
 }
 
 func (r *reader) Report(table cdc.TableName, progress cdc.ReadProgress) {
-	if table == r.table && r.Progress != nil {
-		r.Progress(table, progress)
+	if table == r.feed.name && r.Progress != nil {
+		r.Progress(r.table, progress)
 	}
 }
 

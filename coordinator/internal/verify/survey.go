@@ -13,13 +13,13 @@ import (
 	"github.com/weir/weir/cdc/rules"
 )
 
-// survey is what lies behind a table of the lake.
+// survey is what lies behind a feed.
 type survey struct {
-	// feeds are the source's tables whose rows it holds.
-	feeds []cdc.TableName
-	// parents has the lake's name of each followed table whose cascades can reach a feed.
+	// sources are the source's tables whose rows it holds.
+	sources []cdc.TableName
+	// parents has the feed of each followed table whose cascades can reach one of them.
 	parents map[cdc.TableName]cdc.TableName
-	// unsupplied has, by shard, the columns that a feed does not fill. Older rows may have values there.
+	// unsupplied has, by shard, the columns that the source does not fill. Older rows may have values there.
 	unsupplied map[string]map[int]bool
 }
 
@@ -45,7 +45,7 @@ func takeSurvey(ctx context.Context, config rules.Config, from cdc.Bookmark, tab
 
 func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) error {
 	if s.upset {
-		return &doubtError{cause: "the table's rules in the file are not those that the lake was written with", remedy: "apply them with `weir run`, and try again", lasting: true}
+		return &doubtError{cause: "the table's rules or mask key are not those that the lake was written with", remedy: "check mask_key, " + catchUp, early: true}
 	}
 	tables, err := mysql.Tables(from)
 	if err != nil {
@@ -59,15 +59,15 @@ func (s *surveyor) Run(ctx context.Context, from cdc.Bookmark, door cdc.Sink) er
 		if known.Schema == nil || routedTo(name) != s.table {
 			continue
 		}
-		s.feeds = append(s.feeds, name)
+		s.sources = append(s.sources, name)
 		if _, err := door.Stage(ctx, rowWithoutNulls(name, known.Schema)); err != nil {
 			return err
 		}
 	}
-	if len(s.feeds) == 0 {
+	if len(s.sources) == 0 {
 		return &doubtError{cause: fmt.Sprintf("no table of the source feeds %s any more", s.table), lasting: true}
 	}
-	for reached, i := slices.Clone(s.feeds), 0; i < len(reached); i++ {
+	for reached, i := slices.Clone(s.sources), 0; i < len(reached); i++ {
 		for _, parent := range tables[reached[i]].Parents {
 			if tables[parent].Schema != nil {
 				s.parents[parent] = routedTo(parent)

@@ -2,7 +2,7 @@
 //
 // The baseline is the head of the pipeline's log. A table's rows there are a snapshot and the
 // journal's changes since. A private source, under the pipeline's rules, runs from the baseline's
-// bookmark and reads the table; all rows are sorted on disk by identity, and compared.
+// bookmark and reads the table. Its rows pass the steps, and all are sorted on disk by identity, and compared.
 //
 // A key that has changed since the snapshot is overwritten on both sides, and is left out. A table
 // without a key is read at an exact position, so that the changes before it can be counted in.
@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/lake"
 )
 
@@ -33,15 +34,22 @@ const (
 // ErrIncomparable says that a table is of a kind that has nothing to be compared with.
 var ErrIncomparable = errors.New("the table cannot be compared")
 
+// Version is what a verification needs of one version of a pipeline.
+type Version struct {
+	// Source returns a new source of the pipeline that follows only these tables. It is nil for archived binlogs.
+	Source func(tables []cdc.TableName) (cdc.Source, error)
+	Rules  rules.Config
+	Steps  transform.Program
+	// CommitInterval is how long a node takes to get past what upset an attempt.
+	CommitInterval time.Duration
+}
+
 // Verifier verifies the tables of one pipeline. It needs no node, and disturbs none.
 type Verifier struct {
 	Lake     *lake.Lake
 	Pipeline string
-	// Source returns a new source of the pipeline that follows only these tables. It is nil for archived binlogs.
-	Source func(tables []cdc.TableName) (cdc.Source, error)
-	Rules  rules.Config
-	// CommitInterval is how long a node takes to get past what upset an attempt.
-	CommitInterval time.Duration
+	// Running returns the version that the log is at. Each attempt asks, since another may have taken over.
+	Running func(context.Context) (Version, error)
 	// Scratch is a folder for temporary files.
 	Scratch string
 	// Progress, if set, may be called from any goroutine.
@@ -51,16 +59,18 @@ type Verifier struct {
 // attempt is one comparison, from one baseline.
 type attempt struct {
 	*Verifier
+	Version
 	table cdc.TableName
 	// adopting says that the table is another tool's.
 	adopting bool
 	base     *baseline
 	held     *holding
+	feed     feed
 	survey   survey
 	tally    *tally
 	// readUntil is a position past every change that the rows which were read can show.
 	readUntil cdc.Position
-	// holdings has the tables that a cascade can pass through, unless there is a parentDoubt.
+	// holdings has, by feed, the tables that a cascade can pass through, unless there is a parentDoubt.
 	holdings    map[cdc.TableName]*holding
 	parentDoubt error
 }
@@ -73,7 +83,7 @@ func (v *Verifier) Verify(ctx context.Context, table cdc.TableName) (Result, err
 
 // persist tries again for as long as a running node may get past what stands in the way.
 func (v *Verifier) persist(ctx context.Context, table cdc.TableName, adopting bool) (Result, *attempt, error) {
-	attempts, polls := maxAttempts, max(minLiveWait, liveIntervals*v.CommitInterval)/livePoll
+	attempts, waited := maxAttempts, time.Duration(0)
 	for {
 		a := &attempt{Verifier: v, table: table, adopting: adopting}
 		result, err := a.run(ctx)
@@ -81,14 +91,14 @@ func (v *Verifier) persist(ctx context.Context, table cdc.TableName, adopting bo
 			result.Summary, err = Summary{Outcome: Different, Cause: damage.cause}, nil
 		}
 		if doubt, ok := errors.AsType[*doubtError](err); ok {
-			pause := v.CommitInterval
+			pause, patience := a.CommitInterval, max(minLiveWait, liveIntervals*a.CommitInterval)
 			if doubt.early {
-				polls, pause = polls-1, livePoll
+				waited, pause = waited+livePoll, livePoll
 			} else {
 				attempts--
 			}
 			var running bool
-			if running, err = a.nodeRuns(); running && !doubt.lasting && polls > 0 && attempts > 0 {
+			if running, err = a.nodeRuns(); running && !doubt.lasting && waited < patience && attempts > 0 {
 				select {
 				case <-time.After(pause):
 					continue
@@ -115,7 +125,8 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer a.keepSnapshots()()
-	a.tally = newTally(a.held.schema, a.survey.unsupplied, a.Scratch)
+	unsupplied, decisive := a.feed.unsupplied(a.survey.unsupplied)
+	a.tally = newTally(a.held.schema, unsupplied, a.Scratch)
 	defer a.tally.records.close()
 	if err := a.tallyLake(ctx); err != nil {
 		return Result{}, err
@@ -130,69 +141,14 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 		}
 		result, err = a.tally.compare(ctx)
 	}
+	if err == nil && result.Outcome == Different && decisive != "" {
+		return Result{}, &doubtError{
+			cause:  fmt.Sprintf("rows differ, but its steps use %s, which the source may have filled when they were made and does not fill now", decisive),
+			remedy: fmt.Sprintf("have it read again with `weir table resync %s`", a.table), lasting: true,
+		}
+	}
 	result.Snapshot = a.held.snapshot
 	return result, err
-}
-
-func (a *attempt) prepare(ctx context.Context) (err error) {
-	if a.Source == nil {
-		return &cdc.Problem{
-			Cause:  fmt.Sprintf("%s comes from archived binlogs, which have no table to compare it with", a.table),
-			Remedy: "only a pipeline that follows a server can be verified", Permanent: true, Err: ErrIncomparable,
-		}
-	}
-	if a.base, err = openBaseline(ctx, a.Lake, a.Pipeline); err != nil {
-		return err
-	}
-	if schema := a.base.schemas[a.table]; schema != nil && schema.AppendOnly {
-		return &cdc.Problem{
-			Cause:  fmt.Sprintf("%s is a history, whose rows are changes that the source no longer has", a.table),
-			Remedy: "only tables of mode mirror or soft-delete can be compared", Permanent: true, Err: ErrIncomparable,
-		}
-	}
-	if schema := a.base.schemas[a.table]; a.adopting && (schema == nil || !schema.Partial) {
-		return &cdc.Problem{
-			Cause:  fmt.Sprintf("Weir reads %s from the source itself, since the pipeline did not take it up at a start_gtid", a.table),
-			Remedy: "to keep another tool's table, start a pipeline of a new name with start_gtid; otherwise " + readAfresh, Permanent: true,
-		}
-	}
-	if a.held, err = a.base.hold(ctx, a.table); err != nil {
-		return err
-	}
-	if a.survey, err = takeSurvey(ctx, a.Rules, a.base.bookmark, a.table); err != nil {
-		return err
-	}
-	if a.adopting {
-		if err := a.checkAdoptable(); err != nil {
-			return err
-		}
-	} else if a.held.created != 0 {
-		return &doubtError{cause: fmt.Sprintf("the lake's %s is another tool's", a.table), remedy: fmt.Sprintf("take it over with `weir table adopt %s`", a.table), lasting: true}
-	}
-	return a.holdParents(ctx)
-}
-
-// holdParents puts off the doubts that only a witness would meet.
-func (a *attempt) holdParents(ctx context.Context) error {
-	a.holdings = map[cdc.TableName]*holding{a.table: a.held}
-	for _, parent := range a.survey.parents {
-		if a.holdings[parent] != nil {
-			continue
-		}
-		held, err := a.base.hold(ctx, parent)
-		doubt, doubted := errors.AsType[*doubtError](err)
-		switch {
-		case err == nil:
-			a.holdings[parent] = held
-		case !doubted && !errors.As(err, new(*damageError)):
-			return err
-		case doubted && doubt.early && !doubt.lasting:
-			return doubt
-		case a.base.log.Head().Tables[parent].Stale.Cause != "":
-			a.parentDoubt = &doubtError{cause: fmt.Sprintf("the cascades of %s cannot be followed: %v", parent, err), remedy: catchUp, lasting: true}
-		}
-	}
-	return nil
 }
 
 func (a *attempt) tallyLake(ctx context.Context) error {
@@ -204,8 +160,15 @@ func (a *attempt) tallyLake(ctx context.Context) error {
 		}
 		return damaged(err)
 	}
-	if err != nil {
+	if err != nil || a.held.since == 0 {
 		return err
 	}
-	return a.held.changes(ctx, a.held.schema, func(changes *cdc.Batch) error { return a.tally.addChanges(ctx, changes) })
+	// What steps made of the journal is stored without its before images, so it is made again.
+	return a.base.events(ctx, a.feed, a.held.since, func(events *cdc.Batch) error {
+		changes, err := a.feed.make(ctx, events, a.held.schema)
+		if err != nil {
+			return err
+		}
+		return a.tally.addChanges(ctx, changes)
+	})
 }

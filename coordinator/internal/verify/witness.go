@@ -34,17 +34,14 @@ func (a *attempt) witness(ctx context.Context) error {
 			_ = s.file.Close() // Nothing in it is needed.
 		}
 	}()
-	return w.run(ctx, w, nil, slices.AppendSeq(slices.Clone(a.survey.feeds), maps.Keys(a.survey.parents)))
+	return w.run(ctx, w, nil, slices.AppendSeq(slices.Clone(a.survey.sources), maps.Keys(a.survey.parents)))
 }
 
 func (w *witness) Decide(d cdc.Decision) { w.check(d) }
 
 func (w *witness) Append(ctx context.Context, changes *cdc.Batch) (err error) {
-	if changes.Table == w.table && w.tally.keyed() {
-		if err := w.fits(changes); err != nil {
-			return err
-		}
-		if err := w.tally.addChanges(ctx, changes); err != nil {
+	if changes.Table == w.feed.name && w.tally.keyed() {
+		if err := w.tallyChanges(ctx, changes); err != nil {
 			return err
 		}
 	}
@@ -95,7 +92,7 @@ func (w *witness) Recall(ctx context.Context, table cdc.TableName, schema *cdc.S
 	held := w.holdings[table]
 	if !w.pastRead.IsZero() {
 		return nil // Later cascades do not matter, and following them may never come to rest.
-	} else if held == nil {
+	} else if held == nil || !w.feed.recalls(table, schema) {
 		return cdc.ErrUnavailable
 	}
 	visitAfter := func(rows *cdc.Batch) error {
