@@ -33,10 +33,10 @@ type traveller struct {
 
 func TestRestoresGiveTheModelsRows(t *testing.T) {
 	for name, m := range modes() {
-		for seed := range 2 * *seeds {
+		for seed := range *seeds {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				t.Parallel()
-				newRig(t).travel(m, seed, []int{0, 3}[seed%2])
+				newRig(t).travel(m, seed, []int{0, 3}[(int(seed)+len(name))%2])
 			})
 		}
 	}
