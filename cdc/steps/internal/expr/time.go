@@ -31,7 +31,7 @@ func timeFunctions() map[string]function {
 		"hour":    part(0, time.Time.Hour),
 		"minute":  part(0, time.Time.Minute),
 		"second":  part(0, time.Time.Second),
-		"weekday": part(0, func(t time.Time) int { return isoWeekday(t) }),
+		"weekday": part(0, isoWeekday),
 
 		// CEL's own, of which some count from zero. cel-go's would load the zone for each row, and take the machine's.
 		"getFullYear":     part(0, time.Time.Year),

@@ -11,7 +11,7 @@ import (
 )
 
 // MaxTypeDepth bounds the nesting of a type that a step makes.
-const MaxTypeDepth = 8
+const MaxTypeDepth = 16
 
 var (
 	booleanType = cdc.Type{Kind: cdc.Boolean}
