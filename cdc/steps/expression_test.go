@@ -198,11 +198,11 @@ func requireSound(t *testing.T, in table, expression string) (bound bool) {
 func TestEveryFunctionOnEveryType(t *testing.T) {
 	in := orders(t)
 	in.schema.Columns, in.columns = in.schema.Columns[:12], in.columns[:12]
-	operands := append(strings.Fields(`price qty ratio small name born seen tags counts items[0] null [] [null] [price] [ratio] {} 0 1.5 'UTC' b'\xff' true duration('1h')`), "{qty: null}")
+	operands := append(strings.Fields(`price qty ratio small name born seen tags counts items[0] null [] [null] [price] [ratio] {} 0 1.5 'UTC' '1s' b'\xff' true duration('1h')`), "{qty: null}")
 	shapes := strings.Fields(`A+B A-B A*B A/B A%B A==B A<B A&&B A[B] [A,B] {A:B} true?A:B -A !A A.x A.map(x,x) A.all(x,x) A.filter(x,B==x)
 		round(A/B,1) round(A*B) decimal(A,5,2) truncate(A,'day') format_time(A,'%F') replace(name,A,B) substring(name,A,B) regex.replace(A,'a',B)`)
-	shapes = append(shapes, "A in B", "A in [B]")
-	for name := range strings.FieldsSeq(`size sum abs floor round sqrt bool int double string bytes timestamp date duration unix year getHours lower
+	shapes = append(shapes, "A in B", "A in [B]", "duration(A).getHours()")
+	for name := range strings.FieldsSeq(`size sum abs floor round sqrt bool int double string bytes timestamp date unix year getHours lower
 		trim reverse join base64.encode base64.decode math.isNaN math.bitNot lowerAscii`) {
 		shapes = append(shapes, name+"(A)")
 	}

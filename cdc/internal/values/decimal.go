@@ -85,11 +85,40 @@ func Long(value decimal128.Num) (int64, error) {
 
 // ParseDecimal reads a number such as -12.50 or 1.25e3, and returns it times 10^scale.
 func ParseDecimal(text string, precision, scale int) (decimal128.Num, error) {
+	if value, ok := parsePlain(text, min(precision, wordDigits-1), scale); ok {
+		return decimal128.FromI64(value), nil
+	}
 	n, err := scanNumber(text)
 	if err != nil {
 		return decimal128.Num{}, err
 	}
 	return n.decimal(precision, scale)
+}
+
+// parsePlain is the quick way for the usual text: digits and a point, which plainly fit.
+func parsePlain(text string, precision, scale int) (value int64, ok bool) {
+	negative, text := cutSign(text)
+	digits, point := 0, -1
+	for i := range len(text) {
+		switch digit := text[i] - '0'; {
+		case digit <= 9:
+			value, digits = value*10+int64(digit), digits+1
+		case text[i] == '.' && point < 0:
+			point = digits
+		default:
+			return 0, false
+		}
+	}
+	if point < 0 {
+		point = digits
+	}
+	if digits == 0 || point+scale > precision || digits-point > scale {
+		return 0, false
+	}
+	if negative {
+		value = -value
+	}
+	return value * int64(powerOfTen(scale-(digits-point)).LowBits()), true
 }
 
 // ParseExact reads a number as coefficient × 10^exponent. The coefficient does not end in a zero, unless it is zero.

@@ -73,18 +73,8 @@ func scanNumber(text string) (n number, err error) {
 
 // ParseLong reads a whole number, which may be spelled as 12, 12.0 or 1.2e1.
 func ParseLong(text string) (int64, error) {
-	if negative, digits := cutSign(text); len(digits) > 0 && len(digits) <= 18 {
-		var value int64
-		i := 0
-		for ; i < len(digits) && digits[i]-'0' <= 9; i++ {
-			value = value*10 + int64(digits[i]-'0')
-		}
-		if i == len(digits) {
-			if negative {
-				value = -value
-			}
-			return value, nil
-		}
+	if value, ok := parsePlain(text, wordDigits-1, 0); ok {
+		return value, nil
 	}
 	return parseScaled(text, 0)
 }

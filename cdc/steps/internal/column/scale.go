@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/weir/weir/cdc"
@@ -52,6 +53,9 @@ func Scale(from cdc.Type, factor Factor) (Kernel, cdc.Type, error) {
 		if by == decimal128.FromI64(1) {
 			return relabel(to.Arrow()), to, nil
 		}
+		if digits <= values.MaxPrecision {
+			return multiplyDecimals(to.Arrow(), by), to, nil
+		}
 		return convert(to.Arrow(), func(v decimal128.Num) (decimal128.Num, error) { return values.Multiply(v, by, to.Precision) }), to, nil
 	}
 	if to.Scale == 0 {
@@ -63,7 +67,31 @@ func Scale(from cdc.Type, factor Factor) (Kernel, cdc.Type, error) {
 			return values.Long(product)
 		})), longType, nil
 	}
+	if digits <= values.MaxPrecision {
+		return chain(cast(from, longType), multiplyLongs(to.Arrow(), by)), to, nil
+	}
 	return chain(cast(from, longType), convert(to.Arrow(), func(v int64) (decimal128.Num, error) {
 		return values.Multiply(decimal128.FromI64(v), by, to.Precision)
 	})), to, nil
+}
+
+// multiplyLongs and multiplyDecimals check nothing, so they are for a type that holds every product.
+func multiplyLongs(to arrow.DataType, by decimal128.Num) Kernel {
+	return func(in arrow.Array, _ Fail) arrow.Array {
+		out := make([]decimal128.Num, in.Len())
+		for row, value := range valuesOf[int64](in) {
+			out[row] = decimal128.New(value>>63, uint64(value)).Mul(by)
+		}
+		return fixed(to, validityOf(in), out)
+	}
+}
+
+func multiplyDecimals(to arrow.DataType, by decimal128.Num) Kernel {
+	return func(in arrow.Array, _ Fail) arrow.Array {
+		out := make([]decimal128.Num, in.Len())
+		for row, value := range valuesOf[decimal128.Num](in) {
+			out[row] = value.Mul(by)
+		}
+		return fixed(to, validityOf(in), out)
+	}
 }
