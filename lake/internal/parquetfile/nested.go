@@ -126,26 +126,27 @@ func (l levels) shred(leaves []leaf, field Column, path parquet.ColumnPath) (_ [
 // withoutNulls goes one level down, with the entries whose value is not null.
 func (l levels) withoutNulls(values arrow.Array) levels {
 	next := levels{slices.Clone(l.definitions), l.repetitions, l.defined + 1, l.depth, make([]int32, 0, len(l.places))}
+	places := l.places
 	for i, definition := range l.definitions {
 		if definition < l.defined {
 			continue
 		}
-		if values.IsValid(int(l.places[0])) {
-			next.definitions[i], next.places = next.defined, append(next.places, l.places[0])
+		if values.IsValid(int(places[0])) {
+			next.definitions[i], next.places = next.defined, append(next.places, places[0])
 		}
-		l.places = l.places[1:]
+		places = places[1:]
 	}
 	return next
 }
 
 // elements goes one level down, where the entry of a list that is not empty becomes one for each element.
 func (l levels) elements(lists array.ListLike) levels {
-	next := levels{defined: l.defined + 1, depth: l.depth + 1}
+	next, places := levels{defined: l.defined + 1, depth: l.depth + 1}, l.places
 	for i, definition := range l.definitions {
 		var first, end int64
 		if definition == l.defined {
-			first, end = lists.ValueOffsets(int(l.places[0]))
-			l.places = l.places[1:]
+			first, end = lists.ValueOffsets(int(places[0]))
+			places = places[1:]
 		}
 		if first == end {
 			next.definitions, next.repetitions = append(next.definitions, definition), append(next.repetitions, l.repetitions[i])
