@@ -128,7 +128,7 @@ func TestALostSnapshotDivergesUntilAReset(t *testing.T) {
 	schema := simple()
 	for cause, lose := range map[string]func(*rig, string){
 		"is gone":    func(r *rig, _ string) { r.expireAllBut() },
-		"is damaged": func(r *rig, list string) { require.NoError(t, os.Remove(store.Path(list))) },
+		"is damaged": func(_ *rig, list string) { require.NoError(t, os.Remove(store.Path(list))) },
 	} {
 		r := newRig(t)
 		saved := r.published(r.upserts(1, schema, "1|a"))
