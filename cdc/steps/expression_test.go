@@ -213,7 +213,7 @@ func TestEveryFunctionOnEveryType(t *testing.T) {
 		bound := false
 		for _, a := range operands {
 			for _, b := range operands {
-				bound = requireSound(t, in, strings.NewReplacer("(A", "("+a, "NaN", "NaN", "Ascii", "Ascii", "A", "("+a+")", "B", "("+b+")").Replace(shape)) || bound
+				bound = requireSound(t, in, strings.NewReplacer("(A", "("+a, "Ascii", "Ascii", "charAt", "charAt", "A", "("+a+")", "B", "("+b+")").Replace(shape)) || bound
 				if !strings.Contains(shape, "B") {
 					break
 				}
