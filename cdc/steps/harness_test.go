@@ -33,7 +33,7 @@ func tableOf(t testing.TB, columns ...string) table {
 		of, err := steps.ParseType(parts[1])
 		require.NoError(t, err)
 		// Slicing off a first copy of the values gives every array an offset.
-		both, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader("["+parts[2]+","+parts[2]+"]"), array.WithUseNumber())
+		both, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader("["+parts[2]+","+parts[2]+"]"))
 		require.NoError(t, err)
 		in.schema.Columns = append(in.schema.Columns, cdc.Column{ID: i + 1, Name: parts[0], Type: of})
 		in.columns = append(in.columns, array.NewSlice(both, int64(both.Len()/2), int64(both.Len())))

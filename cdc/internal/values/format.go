@@ -81,8 +81,8 @@ func (f TimeFormat) Parse(text string, zone *time.Location) (int64, error) {
 		}
 		// Fields that touch have their full width, since 2026111 could be either of two days.
 		least := 1
-		if i++; strings.HasPrefix(f.pattern[i+1:], "%") && strings.Contains("YymdejHIMSf", f.pattern[i+2:i+3]) ||
-			i >= 3 && f.pattern[i-3] == '%' && strings.Contains("YymdejHIMS", f.pattern[i-2:i-1]) {
+		if i++; strings.HasPrefix(f.pattern[i+1:], "%") && numeric(f.pattern[i+2]) ||
+			i >= 3 && f.pattern[i-3] == '%' && numeric(f.pattern[i-2]) {
 			least = 2
 		}
 		switch f.pattern[i] {
@@ -136,3 +136,5 @@ func (f TimeFormat) Parse(text string, zone *time.Location) (int64, error) {
 
 // ISO reports whether the format is iso8601.
 func (f TimeFormat) ISO() bool { return !f.Unix && f.pattern == "" }
+
+func numeric(directive byte) bool { return strings.IndexByte("YymdejHIMSf", directive) >= 0 }
