@@ -48,6 +48,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.checkCommand(),
 		a.demoCommand(),
+		a.dlqCommand(),
 		a.initCommand(),
 		a.pipelineCommand(),
 		a.reviewCommand(),

@@ -4,7 +4,8 @@ import "github.com/spf13/cobra"
 
 func (a *app) pipelineCommand() *cobra.Command {
 	command := &cobra.Command{Use: "pipeline", Short: "Try, apply and undo changes to a pipeline"}
-	command.AddCommand(a.pipelineApplyCommand(), a.pipelineRollbackCommand())
+	command.AddCommand(a.pipelineApplyCommand(), a.pipelineDiffCommand(), a.pipelineHistoryCommand(), a.pipelineListCommand())
+	command.AddCommand(a.pipelineRollbackCommand(), a.pipelineShowCommand(), a.pipelineTestCommand())
 	return command
 }
 

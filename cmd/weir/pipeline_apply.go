@@ -19,12 +19,14 @@ It checks the steps against the tables, takes a savepoint, and switches at one c
 its trial the version is rolled back unasked if it stops committing, pauses a table or makes too many
 dead letters. The trial counts only the time in which a node runs it. No node needs to be running.`
 
-const applyExamples = `  weir pipeline apply -m "prices in euros" --wait
+const applyExamples = `  weir pipeline apply --preview
+  weir pipeline apply -m "prices in euros" --wait
   weir pipeline apply shop --reprocess --trial 1h --max-dead-letters 0.1%`
 
 func (a *app) pipelineApplyCommand() *cobra.Command {
 	options := coordinator.ApplyOptions{MaxDeadLetters: 0.01}
-	var wait bool
+	var wait, preview bool
+	var events int
 	command := &cobra.Command{
 		Use:     "apply [NAME]",
 		Short:   "Switch to the file's version of a pipeline",
@@ -33,10 +35,17 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 		Args:    optionalArgument,
 	}
 	command.RunE = interruptible(func(ctx context.Context, args []string) error {
-		if options.Trial < 0 {
-			return usageError{errors.New("--trial cannot be negative")}
-		}
 		options.Pipeline = pipelineArgument(args)
+		switch {
+		case options.Trial < 0:
+			return usageError{errors.New("--trial cannot be negative")}
+		case events < 1:
+			return usageError{errors.New("--events must be at least 1")}
+		case preview:
+			return a.preview(ctx, options, events)
+		case command.Flags().Changed("events"):
+			return usageError{errors.New("--events needs --preview")}
+		}
 		return a.apply(ctx, options, wait)
 	})
 	flags := command.Flags()
@@ -45,6 +54,8 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 	flags.DurationVar(&options.Trial, "trial", 10*time.Minute, "how `long` the version may be rolled back unasked; 0 for no trial")
 	flags.Var((*percentage)(&options.MaxDeadLetters), "max-dead-letters", "the `share` of rows that may fail during the trial")
 	flags.BoolVar(&wait, "wait", false, "return once the trial is over, and fail if the version was rolled back")
+	flags.BoolVar(&preview, "preview", false, "change nothing, and show what the version would make of recent events")
+	flags.IntVar(&events, "events", 1000, "the `number` of each table's events that a preview takes")
 	return command
 }
 

@@ -36,10 +36,11 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			full := a.completeStatus(command.Context(), config, status)
 			if a.json {
-				return a.printJSON(status)
+				return a.printJSON(full)
 			}
-			_, err = io.WriteString(a.stdout, formatStatus(status, time.Now()))
+			_, err = io.WriteString(a.stdout, formatStatus(status, time.Now())+formatVersions(full.Pipelines))
 			return err
 		},
 	}
@@ -68,11 +69,11 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 		if p.Problem != "" {
 			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
 		}
-		if p.OnTrial {
-			fmt.Fprintf(&problems, "Pipeline %s: version %s is on trial, and is rolled back if it does badly\n", p.Name, p.Version)
-		}
 		problems.WriteString(formatFailing(p))
 		for _, table := range p.Tables {
+			if isOwnTable(table) && table.Cause == "" {
+				continue
+			}
 			read := "-"
 			if table.Read != nil {
 				read = describeRead(*table.Read)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator"
+	"github.com/weir/weir/lineage"
 )
 
 const verifyHelp = `Compare the named tables, or all, with MySQL by value, and name the keys that differ.
@@ -37,6 +38,9 @@ func (a *app) tableVerifyCommand() *cobra.Command {
 			for i, arg := range args {
 				if tables[i], err = cdc.ParseTableName(arg); err != nil {
 					return usageError{err}
+				}
+				if tables[i].Namespace == lineage.Namespace {
+					return &cdc.Problem{Cause: arg + " is Weir's own, and has no source to be compared with", Remedy: "name a table that comes from the source", Permanent: true}
 				}
 			}
 			config, err := a.loadConfig()

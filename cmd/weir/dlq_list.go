@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator"
+)
+
+// maxListedLetters bounds the memory that a list takes.
+const maxListedLetters = 100_000
+
+func (a *app) dlqListCommand() *cobra.Command {
+	var options coordinator.DeadLetterOptions
+	var table, since string
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List the dead letters, newest first",
+		Example: "  weir dlq list --table shop.orders --since 1h",
+		Args:    noArguments,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if options.Limit < 1 || options.Limit > maxListedLetters {
+				return usageError{fmt.Errorf("--limit must be from 1 to %d; `weir table scan` prints any number", maxListedLetters)}
+			}
+			if table != "" {
+				if options.Table, err = cdc.ParseTableName(table); err != nil {
+					return usageError{err}
+				}
+			}
+			if since != "" {
+				if options.Since, err = parseAsOf(since, time.Now()); err != nil {
+					return usageError{errors.New("--since takes a duration like 15m or 48h, or a time like 2024-12-31T23:59:59Z")}
+				}
+			}
+			config, err := a.loadConfigForReading()
+			if err != nil {
+				return err
+			}
+			letters, total, err := coordinator.DeadLetters(command.Context(), config, options)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(letters)
+			}
+			_, err = io.WriteString(a.stdout, formatLetters(letters, total, table+since+options.Version != ""))
+			return err
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&table, "table", "", "list only those of this `table`, by its name before the steps")
+	flags.StringVar(&options.Version, "version", "", "list only those that this `version` made")
+	flags.StringVar(&since, "since", "", "list only those committed since a `time`, or a duration ago such as 15m")
+	flags.IntVar(&options.Limit, "limit", 50, "list at most this `number`")
+	pipelineFlag(command, &options.Pipeline)
+	return command
+}
+
+func formatLetters(letters []coordinator.DeadLetter, total int64, narrowed bool) string {
+	switch {
+	case total == 0 && narrowed:
+		return "No dead letter matches.\n"
+	case total == 0:
+		return "There is no dead letter.\n"
+	}
+	rows := [][]string{{"ID", "SOURCE TIME", "TABLE", "VERSION", "STAGE", "COLUMN", "REASON"}}
+	for _, l := range letters {
+		rows = append(rows, []string{l.ID, inUTC(l.SourceTime), l.Table, l.Version, l.Stage, cmp.Or(l.Column, "-"), l.Reason})
+	}
+	if total > int64(len(letters)) {
+		return alignColumns(rows) + fmt.Sprintf("(the newest %s of %s; --limit lists more)\n", humanize.Comma(int64(len(letters))), humanize.Comma(total))
+	}
+	return alignColumns(rows)
+}

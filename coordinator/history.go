@@ -1,0 +1,161 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// Reign is the time from one version's taking over to the next one's.
+type Reign struct {
+	Version    string    `json:"version"`
+	Checkpoint uint64    `json:"checkpoint"`
+	Time       time.Time `json:"time"`
+	By         string    `json:"by,omitempty"`
+	Cause      string    `json:"cause"`
+	// Returned says that a rollback or a restore began it, and not an apply.
+	Returned bool `json:"returned,omitempty"`
+	// Savepoint is the one that its apply took, for as long as that is kept.
+	Savepoint string `json:"savepoint,omitempty"`
+	// Trial is "running", "passed", "rolled back" or "cut short", and empty if there was none.
+	Trial string `json:"trial,omitempty"`
+}
+
+// History returns each time that a version of a pipeline took over, oldest first. It only reads the lake.
+func History(ctx context.Context, config *Config, pipeline string) ([]Reign, error) {
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	all := make([]Reign, len(r.register.Versions))
+	var next *Reign
+	for i, version := range slices.Backward(r.register.Versions) {
+		if all[i], err = r.reignOf(ctx, version, next); err != nil {
+			return nil, err
+		}
+		next = &all[i]
+	}
+	return all, nil
+}
+
+func (r *record) reignOf(ctx context.Context, version lineage.Version, next *Reign) (Reign, error) {
+	reign := Reign{Version: version.ID, Checkpoint: version.Checkpoint, Time: version.Time, By: version.By, Cause: version.Cause}
+	first, err := r.log.At(ctx, version.Checkpoint)
+	if err != nil {
+		return reign, err
+	}
+	reign.Returned = slices.ContainsFunc(first.Decisions, func(d cdc.Decision) bool { return d.Kind == cdc.RolledBack })
+	if _, kept := r.register.Savepoint(version.Savepoint); kept && !reign.Returned {
+		reign.Savepoint = version.Savepoint
+	}
+	if first.Trial == nil {
+		return reign, nil
+	}
+	last := r.log.Head()
+	if next != nil {
+		if last, err = r.log.At(ctx, next.Checkpoint-1); err != nil {
+			return reign, err
+		}
+	}
+	switch {
+	case last.Trial == nil:
+		reign.Trial = "passed"
+	case next == nil:
+		reign.Trial = "running"
+	case next.Returned:
+		reign.Trial = "rolled back"
+	default:
+		reign.Trial = "cut short"
+	}
+	return reign, nil
+}
+
+// PipelineSummary is one of a file's pipelines, as the lake has it.
+type PipelineSummary struct {
+	Name string `json:"name"`
+	// Running says that a node runs it.
+	Running bool `json:"running"`
+	// Version is empty if it has never run.
+	Version string `json:"version,omitempty"`
+	// InFile is the version that an apply would switch to.
+	InFile     string `json:"file_version"`
+	Checkpoint uint64 `json:"checkpoint"`
+	// Tables leaves out Weir's own.
+	Tables int            `json:"tables"`
+	Trial  *lineage.Trial `json:"trial,omitempty"`
+	// DeadLetters counts those that are published.
+	DeadLetters int64 `json:"dead_letters"`
+}
+
+// ListPipelines returns the file's, in its order. It only reads the lake, and needs none.
+func ListPipelines(ctx context.Context, config *Config) ([]PipelineSummary, error) {
+	all := []PipelineSummary{}
+	for _, pipeline := range config.Pipelines {
+		spec, err := config.specInFile(pipeline.Name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, PipelineSummary{Name: pipeline.Name, InFile: versionOf(spec)})
+	}
+	warehouse, err := lake.OpenExisting(ctx, config.Lake)
+	if errors.Is(err, lake.ErrNoLake) {
+		return all, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer warehouse.Close()
+	for i := range all {
+		if err := all[i].read(ctx, warehouse); err != nil {
+			return nil, inPipeline(all[i].Name, err)
+		}
+	}
+	return all, nil
+}
+
+func (s *PipelineSummary) read(ctx context.Context, warehouse *lake.Lake) error {
+	log, err := lineage.Open(ctx, warehouse, s.Name)
+	if err != nil || log.Head().Number == 0 {
+		return err
+	}
+	status, err := worker.Observe(ctx, warehouse, s.Name)
+	if err != nil {
+		return err
+	}
+	s.Running, s.Version, s.Checkpoint, s.Trial = status.State == worker.Running, log.Head().Version, log.Head().Number, log.Head().Trial
+	for _, table := range status.Tables {
+		if table.Name.Namespace != lineage.Namespace {
+			s.Tables++
+		}
+	}
+	published, err := publishedLetters(ctx, warehouse, s.Name)
+	if err != nil || published.ID == 0 {
+		return err
+	}
+	letters, err := warehouse.Statistics(ctx, lineage.DeadLetterTable(s.Name), published.ID)
+	s.DeadLetters = letters.Rows
+	return err
+}
+
+// firstSince returns the first checkpoint that was committed at or after a time, or the one that is to follow the head.
+func firstSince(ctx context.Context, log *lineage.Log, since time.Time) (uint64, error) {
+	low, high := uint64(1), log.Head().Number+1
+	for low < high {
+		middle, err := log.At(ctx, low+(high-low)/2)
+		switch {
+		case err != nil:
+			return 0, err
+		case middle.Time.Before(since):
+			low = middle.Number + 1
+		default:
+			high = middle.Number
+		}
+	}
+	return low, nil
+}

@@ -1,0 +1,124 @@
+package cases
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
+	"github.com/weir/weir/coordinator/internal/dryrun"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
+)
+
+// typed is samples under a schema.
+type typed struct {
+	// columns have a value for each sample, provided that there is no misfit.
+	columns []arrow.Array
+	// rows spells each value in one way, and one that is not of its type as it was written. given says which were.
+	rows  [][]string
+	given [][]bool
+	// unknown is about the first cell that has no column, and misfit about the first value that is not of its type.
+	unknown, misfit error
+}
+
+// typeSamples reads values with the step that a pipeline would, so a test agrees with one on every spelling.
+func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*typed, error) {
+	t := &typed{}
+	for _, row := range samples {
+		texts, given := make([]string, len(schema.Columns)), make([]bool, len(schema.Columns))
+		for _, cell := range row.cells {
+			if i := columnOf(schema, cell.column); i >= 0 && !given[i] {
+				texts[i], given[i] = cell.json(schema.Columns[i].Type), true
+			} else if t.unknown == nil {
+				t.unknown = row.at.refuse(fmt.Sprintf("the row has a value for %q, which is no column or has one already", cell.column), nearestColumn(schema, cell.column))
+			}
+		}
+		t.rows, t.given = append(t.rows, texts), append(t.given, given)
+	}
+	for i, column := range schema.Columns {
+		result, err := t.parse(ctx, i, column.Type)
+		if err != nil {
+			return nil, err
+		}
+		if len(result.Failures) > 0 && t.misfit == nil {
+			first := result.Failures[0]
+			t.misfit = samples[first.Row].at.refuse(
+				fmt.Sprintf("%s is %.60s, which is no %s: %s", column.Name, t.rows[first.Row][i], column.Type, first.Reason), spellingOf(column.Type))
+		}
+		t.columns = append(t.columns, result.Columns[0])
+		spell := dryrun.Cells(result.Columns[0])
+		for made := range result.Columns[0].Len() {
+			row := made
+			if result.Rows != nil {
+				row = int(result.Rows[made])
+			}
+			t.rows[row][i] = spell(made)
+		}
+	}
+	return t, nil
+}
+
+func (t *typed) parse(ctx context.Context, column int, to cdc.Type) (steps.Result, error) {
+	text := &cdc.Schema{Columns: []cdc.Column{{ID: cdc.FirstColumnID, Name: "value", Type: cdc.Type{Kind: cdc.String}}}}
+	plan, err := steps.Bind([]steps.Step{{ParseJSON: map[string]string{"value": to.String()}}}, text, nil)
+	if err != nil {
+		return steps.Result{}, err
+	}
+	texts := array.NewStringBuilder(memory.NewGoAllocator())
+	for i, row := range t.rows {
+		if t.given[i][column] {
+			texts.Append(row[column])
+		} else {
+			texts.AppendNull()
+		}
+	}
+	return plan.Apply(ctx, []arrow.Array{texts.NewArray()})
+}
+
+// json spells a CSV file's cell as JSON has a value of some type.
+func (c cell) json(of cdc.Type) string {
+	trimmed := strings.TrimSpace(c.text)
+	switch {
+	case !c.plain:
+		return c.text
+	case of.Kind == cdc.String:
+		return strictyaml.Quote(c.text)
+	case trimmed == "":
+		return dryrun.Null
+	case of.Nested():
+		return trimmed
+	}
+	if digits, isHex := strings.CutPrefix(trimmed, "0x"); isHex && of.Kind == cdc.Binary {
+		if bytes, err := hex.DecodeString(digits); err == nil {
+			trimmed = base64.StdEncoding.EncodeToString(bytes)
+		}
+	}
+	return strictyaml.Quote(trimmed)
+}
+
+func spellingOf(t cdc.Type) string {
+	example := "a number like -1234.5, with no separator but the point"
+	switch t.Kind {
+	case cdc.Boolean:
+		example = "true or false"
+	case cdc.Int, cdc.Long:
+		example = "a whole number like -1234, with no separators"
+	case cdc.Date:
+		example = "a date like 2024-12-31"
+	case cdc.Timestamp, cdc.TimestampTZ:
+		example = "a time like 2024-12-31T23:59:59"
+	case cdc.Binary:
+		example = "bytes in base64"
+	case cdc.Struct, cdc.List, cdc.Map, cdc.String:
+		example = "it as JSON has it"
+	default:
+	}
+	return "write " + example + "; null is an empty cell in CSV"
+}

@@ -1,0 +1,127 @@
+package coordinator
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lineage"
+)
+
+// InFile stands, in place of a version, for the pipeline as the configuration file has it.
+const InFile = "file"
+
+// Spec is one version of a pipeline.
+type Spec struct {
+	Pipeline string `json:"pipeline"`
+	Version  string `json:"version"`
+	// YAML is a file's `pipelines` section. It has no password and no mask key that were written out.
+	YAML string `json:"yaml"`
+}
+
+// SpecDiff is how two versions of a pipeline differ.
+type SpecDiff struct {
+	Pipeline string `json:"pipeline"`
+	From     string `json:"from"`
+	To       string `json:"to"`
+	// Diff is unified, and empty if they are the same.
+	Diff string `json:"diff"`
+}
+
+// ShowSpec returns a version of a pipeline. It only reads the lake. Here and elsewhere, a version
+// is the start of its id, [InFile], or "" for the one that runs.
+func ShowSpec(ctx context.Context, config *Config, pipeline, version string) (Spec, error) {
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return Spec{}, err
+	}
+	defer r.close()
+	return r.show(version)
+}
+
+// DiffSpecs compares two versions of a pipeline. It only reads the lake.
+func DiffSpecs(ctx context.Context, config *Config, pipeline, from, to string) (SpecDiff, error) {
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return SpecDiff{}, err
+	}
+	defer r.close()
+	return r.diff(from, to)
+}
+
+func (r *record) diff(from, to string) (SpecDiff, error) {
+	old, err := r.show(from)
+	if err != nil {
+		return SpecDiff{}, err
+	}
+	next, err := r.show(to)
+	label := func(spec Spec, asked string) string {
+		switch {
+		case asked == InFile:
+			return fmt.Sprintf("%s (%s)", spec.Version, r.config.loader.path)
+		case spec.Version == r.log.Head().Version:
+			return spec.Version + " (running)"
+		}
+		return spec.Version
+	}
+	return SpecDiff{r.inFile.Name, old.Version, next.Version, udiff.Unified(label(old, from), label(next, to), old.YAML, next.YAML)}, err
+}
+
+func (r *record) show(version string) (Spec, error) {
+	spec, err := r.spec(version)
+	if err != nil {
+		return Spec{}, err
+	}
+	text, err := specAsYAML(spec)
+	return Spec{r.inFile.Name, versionOf(spec), text}, err
+}
+
+func (r *record) spec(version string) (json.RawMessage, error) {
+	switch version {
+	case InFile:
+		return r.config.specInFile(r.inFile.Name)
+	case "":
+		return r.lake.Get(r.log.Head().Spec)
+	}
+	found, err := findVersion(r.register, version)
+	if err != nil {
+		return nil, err
+	}
+	return r.lake.Get(found.Spec)
+}
+
+// steps returns a version with its rules and steps, and without its secrets.
+func (r *record) steps(version string) (Pipeline, error) {
+	if version == InFile {
+		return r.config.withSteps(r.inFile.Name)
+	}
+	spec, err := r.spec(version)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	l := r.config.rulesLoader()
+	l.withSources = false
+	return l.otherVersion(r.inFile, spec)
+}
+
+func findVersion(register lineage.Register, prefix string) (found lineage.Version, err error) {
+	var ids []string
+	for _, version := range register.Versions {
+		if strings.HasPrefix(version.ID, strings.ToLower(prefix)) && !slices.Contains(ids, version.ID) {
+			found, ids = version, append(ids, version.ID)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		err = &cdc.Problem{Cause: fmt.Sprintf("there is no version %q", prefix), Remedy: "`weir pipeline history` lists them", Permanent: true}
+	case 1:
+	default:
+		err = &cdc.Problem{Cause: fmt.Sprintf("the versions %s and %s both start with %q", ids[0], ids[1], prefix), Remedy: "give more of it", Permanent: true}
+	}
+	return found, err
+}
