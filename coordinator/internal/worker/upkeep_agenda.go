@@ -56,6 +56,8 @@ type jobState struct {
 	failures int
 	cause    string
 	retryAt  time.Time
+	// waiting says that it was due while another job had its table.
+	waiting bool
 }
 
 // agenda knows which jobs are due. It does no I/O, and is safe for concurrent use.
@@ -131,10 +133,18 @@ func (a *agenda) due(j job, r rhythm, now time.Time) (due, quiet bool) {
 	defer a.mu.Unlock()
 	state, r := a.state(j), r.suiting(j.chore)
 	commits, rested := a.commits[j.table]-state.commits, now.Sub(state.ranAt)
+	if j.chore == compactTable && a.awaited(j.table) {
+		return false, commits == 0
+	}
 	if state.failures > 0 {
 		return !now.Before(state.retryAt), commits == 0
 	}
 	return r.burst > 0 && commits >= r.burst || commits > 0 && rested >= r.settle || state.commits < 0 && rested >= r.first || rested >= r.idle, commits == 0
+}
+
+// awaited keeps a compaction that is always due, as in a slow store, from starving the table's other jobs.
+func (a *agenda) awaited(table cdc.TableName) bool {
+	return slices.ContainsFunc([]chore{checkTable, expireSnapshots, sweepTable}, func(c chore) bool { return a.jobs[job{c, table}].waiting })
 }
 
 // begin reports false if another job has the table. Otherwise end must follow.
@@ -142,6 +152,9 @@ func (a *agenda) begin(j job) (commits int, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.busy[j.table] {
+		state := a.state(j)
+		state.waiting = true
+		a.jobs[j] = state
 		return 0, false
 	}
 	a.busy[j.table] = true
