@@ -162,6 +162,7 @@ func (n *node) hasDisk() bool {
 // pipelineStatus is the part of `weir status --json` that tests look at.
 type pipelineStatus struct {
 	State, Problem    string
+	Version           string
 	Checkpoint, Epoch int
 	Tables            []tableStatus
 }
