@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/weir/weir/cdc/steps/internal/column"
+	"github.com/weir/weir/cdc/internal/column"
 )
 
 // Result is what a plan makes of some rows.

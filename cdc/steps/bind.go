@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/steps/internal/column"
+	"github.com/weir/weir/cdc/internal/column"
 )
 
 const maxColumns = 4096

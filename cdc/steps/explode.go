@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/steps/internal/column"
+	"github.com/weir/weir/cdc/internal/column"
 )
 
 const indexColumn = cdc.ReservedPrefix + "index"

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 	"github.com/weir/weir/cdc/internal/values"
-	"github.com/weir/weir/cdc/steps/internal/column"
 )
 
 const (

@@ -8,10 +8,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 	"github.com/weir/weir/cdc/steps"
 )
 
-func take(values arrow.Array, rows []int32) arrow.Array { return steps.Take(values, rows) }
+func take(values arrow.Array, rows []int32) arrow.Array { return column.Take(values, rows) }
 
 func nulls(of cdc.Type, rows int) arrow.Array {
 	return array.MakeArrayOfNull(memory.NewGoAllocator(), of.Arrow(), rows)
@@ -50,8 +51,8 @@ func lettersOf(events *cdc.Batch, failures []steps.Failure) []cdc.DeadLetter {
 		return nil
 	}
 	var names []string
-	for _, column := range events.Schema.Columns {
-		names = append(names, column.Name)
+	for _, c := range events.Schema.Columns {
+		names = append(names, c.Name)
 	}
 	record, letters := steps.Records(names, events.After.Columns), make([]cdc.DeadLetter, len(failures))
 	run, end := -1, 0

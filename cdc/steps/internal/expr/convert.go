@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 	"github.com/weir/weir/cdc/internal/values"
-	"github.com/weir/weir/cdc/steps/internal/column"
 )
 
 func floatText(value float64, of cdc.Type) string {
