@@ -175,9 +175,10 @@ func TestVerifyFindsUnloggedWritesUnderRules(t *testing.T) {
 		assert.Contains(t, found.stdout, line+"\n")
 	}
 
+	// The masks are those of the version that the log is at.
 	n.configure(t, d, withRules(rules[1:]...))
 	unmasked := n.try(t, "table", "verify", d.name+".users")
-	assert.Contains(t, unmasked.message(t), "rules")
+	assert.Contains(t, unmasked.stdout, hashed("secret2"))
 	assert.NotContains(t, unmasked.stdout+unmasked.stderr, "secret")
 
 	n.configure(t, d, withRules(rules...))
