@@ -56,8 +56,8 @@ func (r recorder) ObserveInt64(instrument metric.Int64Observable, value int64, o
 
 func TestMetrics(t *testing.T) {
 	pipeline := worker.Status{
-		Name: "p", State: worker.Retrying, CommittedAt: time.Unix(99, 0),
-		Totals: worker.Totals{Inserts: 1, Updates: 2, Deletes: 3, SnapshotRows: 4, Checkpoints: 5, StagedBytes: 6, Retries: 7},
+		Name: "p", State: worker.Retrying, CommittedAt: time.Unix(99, 0), OnTrial: true,
+		Totals: worker.Totals{Inserts: 1, Updates: 2, Deletes: 3, SnapshotRows: 4, Checkpoints: 5, StagedBytes: 6, Retries: 7, DeadLetters: 9},
 		Tables: []worker.TableStatus{
 			{Condition: "live", Verified: &verify.Summary{Outcome: verify.Different}},
 			{Condition: "stale", Read: &cdc.ReadProgress{Rows: 10, EstimatedRows: 30}},
@@ -98,6 +98,8 @@ func TestMetrics(t *testing.T) {
 		"counter weir.rows operation=snapshot,pipeline=p":     4,
 		"counter weir.checkpoints pipeline=p":                 5,
 		"counter weir.staged pipeline=p":                      6,
+		"counter weir.dead_letters pipeline=p":                9,
+		"gauge weir.pipeline.on_trial pipeline=p":             1,
 		"counter weir.retries pipeline=p":                     7,
 
 		"gauge weir.verified_tables outcome=equal,pipeline=p":        0,
