@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/coordinator/internal/dryrun"
 )
 
-// image has, for each column, the sample that its value is from.
-type image []int32
+// image is a row's cells.
+type image = []string
 
 // source plays a database, which gives each change the whole row before and after.
 type source struct {
@@ -53,7 +52,11 @@ func (c Case) input(ctx context.Context) (*cdc.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cdc.Batch{Table: c.table, Schema: c.schema, After: s.images(s.after), Before: s.images(s.before), Retractions: s.retractions}, nil
+	batch := &cdc.Batch{Table: c.table, Schema: c.schema, Retractions: s.retractions}
+	if batch.After, err = s.images(ctx, s.after); err == nil {
+		batch.Before, err = s.images(ctx, s.before)
+	}
+	return batch, err
 }
 
 // cutOp takes an event's op out of its cells.
@@ -78,7 +81,7 @@ func (c Case) cutOp(event *sample) (string, error) {
 func (s *source) change(op string, sample int, at place) error {
 	keyed, places := len(s.schema.Key) > 0, dryrun.KeyPlaces(s.schema)
 	key := string(dryrun.Object(s.schema, s.rows[sample], places))
-	held, row := s.held[key], slices.Repeat(image{int32(sample)}, len(s.schema.Columns))
+	held, row := s.held[key], s.rows[sample]
 	switch {
 	case keyed && slices.ContainsFunc(places, func(place int) bool { return s.rows[sample][place] == dryrun.Null }):
 		return at.refuse("the row's key is "+key, "give each of the key's columns a value")
@@ -105,17 +108,20 @@ func (s *source) change(op string, sample int, at place) error {
 	return nil
 }
 
-func (s *source) images(rows []image) (images cdc.Images) {
+func (s *source) images(ctx context.Context, rows []image) (images cdc.Images, err error) {
 	if len(rows) == 0 {
-		return images
+		return images, nil
 	}
-	for column, values := range s.columns {
-		samples := make([]int32, len(rows))
-		for i, row := range rows {
-			samples[i] = row[column]
+	for i, column := range s.schema.Columns {
+		result, err := parseColumn(ctx, rows, i, column.Type)
+		if err == nil && len(result.Failures) > 0 {
+			err = fmt.Errorf("a value of %s cannot be read back: %s", column.Name, result.Failures[0].Reason)
 		}
-		images.Columns = append(images.Columns, steps.Take(values, samples))
+		if err != nil {
+			return images, err
+		}
+		images.Columns = append(images.Columns, result.Columns[0])
 	}
 	images.Origins = []cdc.Origin{{Rows: len(rows)}}
-	return images
+	return images, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -19,8 +20,6 @@ import (
 
 // typed is samples under a schema.
 type typed struct {
-	// columns have a value for each sample, provided that there is no misfit.
-	columns []arrow.Array
 	// rows spells each value in one way, and one that is not of its type as it was written. given says which were.
 	rows  [][]string
 	given [][]bool
@@ -32,7 +31,7 @@ type typed struct {
 func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*typed, error) {
 	t := &typed{}
 	for _, row := range samples {
-		texts, given := make([]string, len(schema.Columns)), make([]bool, len(schema.Columns))
+		texts, given := slices.Repeat([]string{dryrun.Null}, len(schema.Columns)), make([]bool, len(schema.Columns))
 		for _, cell := range row.cells {
 			if i := columnOf(schema, cell.column); i >= 0 && !given[i] {
 				texts[i], given[i] = cell.json(schema.Columns[i].Type), true
@@ -43,7 +42,7 @@ func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*ty
 		t.rows, t.given = append(t.rows, texts), append(t.given, given)
 	}
 	for i, column := range schema.Columns {
-		result, err := t.parse(ctx, i, column.Type)
+		result, err := parseColumn(ctx, t.rows, i, column.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +51,6 @@ func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*ty
 			t.misfit = samples[first.Row].at.refuse(
 				fmt.Sprintf("%s is %.60s, which is no %s: %s", column.Name, t.rows[first.Row][i], column.Type, first.Reason), spellingOf(column.Type))
 		}
-		t.columns = append(t.columns, result.Columns[0])
 		spell := dryrun.Cells(result.Columns[0])
 		for made := range result.Columns[0].Len() {
 			row := made
@@ -65,19 +63,15 @@ func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*ty
 	return t, nil
 }
 
-func (t *typed) parse(ctx context.Context, column int, to cdc.Type) (steps.Result, error) {
+func parseColumn(ctx context.Context, rows [][]string, column int, to cdc.Type) (steps.Result, error) {
 	text := &cdc.Schema{Columns: []cdc.Column{{ID: cdc.FirstColumnID, Name: "value", Type: cdc.Type{Kind: cdc.String}}}}
 	plan, err := steps.Bind([]steps.Step{{ParseJSON: map[string]string{"value": to.String()}}}, text, nil)
 	if err != nil {
 		return steps.Result{}, err
 	}
 	texts := array.NewStringBuilder(memory.NewGoAllocator())
-	for i, row := range t.rows {
-		if t.given[i][column] {
-			texts.Append(row[column])
-		} else {
-			texts.AppendNull()
-		}
+	for _, row := range rows {
+		texts.Append(row[column])
 	}
 	return plan.Apply(ctx, []arrow.Array{texts.NewArray()})
 }
