@@ -46,7 +46,9 @@ func (r *rig) standIn(config Config, compact ...cdc.TableName) *Worker {
 	if config.UntilCaughtUp = true; config.Maintenance == (Maintenance{}) {
 		config.Maintenance = keepNothing()
 	}
-	return r.worker(config)
+	w := r.worker(config)
+	w.Index = nil // As for `weir table compact`. With one, it would serve orders instead.
+	return w
 }
 
 func (r *rig) filesBelow(folder string) (paths []string) {
