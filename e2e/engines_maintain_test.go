@@ -58,12 +58,6 @@ func maintainWithSpark(t *testing.T, warehouse string, spark *engine) {
 	d.run(t, onEach(tables, "DELETE FROM @ WHERE id % 10 = 0; SET sql_log_bin = 0; INSERT INTO @ VALUES (-1, 0); SET sql_log_bin = 1;"))
 	n.catchUp(t)
 	on := func(table string) sparkSession { return sparkSession{spark, n.sqliteCatalog(), d.name + "." + table} }
-	// These two come before the stream, since any of Weir's commits may replace the same deletes and manifests.
-	require.Positive(t, on("stock_v2").number(t, "rewritten_delete_files_count",
-		"CALL weir.system.rewrite_position_delete_files(table => '@', options => map('rewrite-all', 'true'))"))
-	for _, table := range tables {
-		require.Positive(t, on(table).number(t, "rewritten_manifests_count", "CALL weir.system.rewrite_manifests(table => '@')"))
-	}
 	p := n.start(t)
 	p.awaitReady(t)
 
@@ -89,16 +83,26 @@ func maintainWithSpark(t *testing.T, warehouse string, spark *engine) {
 		}
 	}
 	stopUpdates()
-	d.run(t, onEach(tables, "UPDATE @ SET count = count + 1 WHERE id % 3 = 0; SET sql_log_bin = 0; DELETE FROM @ WHERE id = -1; SET sql_log_bin = 1;"))
 	awaitCommit()
+	require.Zero(t, p.stop(t, syscall.SIGTERM))
+	assert.NotRegexp(t, "WARN|ERROR", p.output(t))
+
+	// These two come between commits, since any of Weir's may replace the same deletes and manifests.
+	d.run(t, onEach(tables, "UPDATE @ SET count = count + 1 WHERE id % 3 = 0;"))
+	n.catchUp(t)
+	assert.Positive(t, on("stock_v2").number(t, "rewritten_delete_files_count",
+		"CALL weir.system.rewrite_position_delete_files(table => '@', options => map('rewrite-all', 'true'))"))
+	for _, table := range tables {
+		assert.Positive(t, on(table).number(t, "rewritten_manifests_count", "CALL weir.system.rewrite_manifests(table => '@')"))
+	}
+	d.run(t, onEach(tables, "UPDATE @ SET count = count + 1 WHERE id % 7 = 0; SET sql_log_bin = 0; DELETE FROM @ WHERE id = -1; SET sql_log_bin = 1;"))
+	n.catchUp(t)
 
 	t.Log(n.succeed(t, "table", "verify"))
 	requireEqual(t, d, n)
 	for _, table := range tables {
 		assert.NoError(t, spark.difference(t, n.sqliteCatalog(), d, table, ""), table)
 	}
-	require.Zero(t, p.stop(t, syscall.SIGTERM))
-	assert.NotRegexp(t, "WARN|ERROR", p.output(t))
 }
 
 func rewriteAndExpire(t *testing.T, s sparkSession, cold string, awaitCommit func()) {
@@ -110,7 +114,7 @@ func rewriteAndExpire(t *testing.T, s sparkSession, cold string, awaitCommit fun
 		result, err := s.try(t, "CALL weir.system.rewrite_data_files(table => '@', where => '"+cold+"', options => map('rewrite-all', 'true'))")
 		if err != nil {
 			require.ErrorContains(t, err, "Cannot commit rewrite")
-			t.Logf("%s: the rewrite of cold files met a conflict", s.table)
+			t.Logf("%s: the rewrite of cold files met a conflict: %v", s.table, err)
 			return err
 		}
 		rewritten, err = strconv.Atoi(result.lines("rewritten_data_files_count")[0])

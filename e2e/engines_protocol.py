@@ -48,5 +48,7 @@ def serve(answer: Callable[[Request], Result]) -> None:
             columns, rows = answer(json.loads(line))
             reply = {"columns": columns, "rows": [list(map(spell, row)) for row in rows]}
         except Exception as error:  # The test decides whether that is a failure.
-            reply = {"error": f"{type(error).__name__}: {error}"}
+            # Java's frames would bury the cause.
+            lines = [text for text in str(error).splitlines() if not text.lstrip().startswith("at ")]
+            reply = {"error": f"{type(error).__name__}: {' '.join(lines)}"}
         print(json.dumps(reply), file=replies, flush=True)

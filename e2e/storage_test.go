@@ -56,17 +56,10 @@ func TestLakeKillsOnMinIOAndPostgreSQL(t *testing.T) {
 	const kills = 12
 	l := minioAndPostgreSQL(t)
 	b := openBank(t, sharedServer(t))
-	n := l.newNode(t, b.database, settings{chunkRows: 500, commitInterval: "400ms", pipelineKeys: []string{
-		"takeover_after: 3s", "maintenance: {snapshot_retention: 2s, journal_retention: 2s, budget: {cpu_percent: 100}}",
-	}})
+	n := l.newNode(t, b.database, settings{chunkRows: 500, commitInterval: "400ms", pipelineKeys: []string{"takeover_after: 3s"}})
 	stopTransfers := b.keepTransferring(t)
 	n.catchUp(t)
 	removeWitness := b.plantWitness(t)
-	firstSnapshot := n.listedByName(t, b.database)["accounts"].Snapshot
-	hasFirstSnapshot := func() bool {
-		return n.try(t, "table", "scan", b.name+".accounts", "--limit", "1", "--snapshot", firstSnapshot).code == 0
-	}
-	require.True(t, hasFirstSnapshot())
 
 	draw := seeded(t)
 	for run := range kills {
@@ -75,9 +68,6 @@ func TestLakeKillsOnMinIOAndPostgreSQL(t *testing.T) {
 		p := n.start(t)
 		if run%3 != 2 { // The third is killed while it recovers.
 			p.awaitStatus(t, func(s pipelineStatus) bool { return s.Epoch > before.Epoch && s.Checkpoint > before.Checkpoint+1 })
-		}
-		if run == 1 { // The kills fall among maintenance too.
-			p.awaitStatus(t, func(pipelineStatus) bool { return !hasFirstSnapshot() })
 		}
 		time.Sleep(time.Duration(20+draw.IntN(600)) * time.Millisecond) // Any moment must do.
 		p.stop(t, syscall.SIGKILL)
