@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/mailbox"
@@ -34,6 +35,7 @@ func (c *committer) takeOrder(letter mailbox.Letter) {
 // No session may be running.
 func (c *committer) carryOutOrders(ctx context.Context) error {
 	w := c.worker
+	defer c.trial.excuse(time.Now())
 	if c.stopUpkeep != nil {
 		// Maintenance goes by the version's settings, and must not race a restore.
 		c.stopUpkeep()

@@ -33,9 +33,11 @@ func newSession(w *Worker, c *committer) *session { return &session{worker: w, c
 func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	w, c := s.worker, s.committer
 	clear(c.pauses)
+	began := time.Now()
 	if err := c.publish(ctx); err != nil {
 		return nil, err
 	}
+	c.trial.excuse(began)
 	for table, state := range c.tables.states {
 		if state.Reread != (lineage.Reason{}) {
 			w.Source.Request(cdc.Request{Kind: cdc.Reread, Table: table, Cause: state.Reread.Cause})

@@ -13,8 +13,7 @@ import (
 const (
 	// minTrialRows keeps the first dead letter of a quiet pipeline from counting as all its rows.
 	minTrialRows = 100
-	// A version has stopped committing after so many intervals of silence, and at least
-	// so long or half its trial.
+	// A version has stopped committing after so many intervals of silence, and at least so long.
 	stallIntervals = 3
 	stallTime      = 30 * time.Second
 )
@@ -22,15 +21,22 @@ const (
 // trial watches a new version. Trial is nil when there is none.
 type trial struct {
 	*lineage.Trial
-	length time.Duration
 	// heardAt is when the source last showed life, and watchedAt is how far the time is counted.
 	heardAt, watchedAt time.Time
 }
 
 func (t *trial) begin(from *lineage.Trial) {
 	if *t = (trial{heardAt: time.Now()}); from != nil {
-		t.Trial, t.length = new(*from), time.Duration(from.LeftMillis)*time.Millisecond
+		t.Trial = new(*from)
 	}
+}
+
+// excuse takes the time since a moment, in which the worker did not run the source, out of its silence.
+func (t *trial) excuse(since time.Time) {
+	if since.Before(t.heardAt) {
+		since = t.heardAt
+	}
+	t.heardAt = t.heardAt.Add(time.Since(since))
 }
 
 // watch counts only the time in which the version has shown that it works.
@@ -68,7 +74,7 @@ func (t *trial) failure(tables []TableStatus, sourceErr error, commitInterval ti
 		return fmt.Sprintf("%d of %d rows were dead letters, and the limit is %.4g%%", t.DeadLetters, t.Rows, 100*t.MaxDeadLetters)
 	case permanent(sourceErr):
 		return "it cannot commit: " + sourceErr.Error()
-	case silence < max(stallIntervals*commitInterval, min(stallTime, t.length/2)):
+	case silence < max(stallIntervals*commitInterval, stallTime):
 		return ""
 	case sourceErr != nil:
 		return fmt.Sprintf("it has not committed for %s: %v", silence.Round(time.Second), sourceErr)

@@ -278,6 +278,21 @@ func TestATrialJudgesSilenceByTheCommitInterval(t *testing.T) {
 	assert.Contains(t, watched.failure(nil, &cdc.Problem{Cause: "no login", Permanent: true}, time.Second), "no login")
 }
 
+func TestATrialBlamesNoVersionForBeingShortOrForTheWorkersDelay(t *testing.T) {
+	var watched trial
+	watched.begin(&lineage.Trial{LeftMillis: 1000})
+	watched.heardAt = time.Now().Add(-2 * time.Second)
+	assert.Empty(t, watched.failure(nil, nil, time.Millisecond), "an idle source is heard about once a second")
+
+	watched.heardAt = time.Now().Add(-time.Hour)
+	watched.excuse(time.Now().Add(-2 * time.Hour))
+	assert.Empty(t, watched.failure(nil, nil, time.Second))
+
+	watched.heardAt = time.Now().Add(-3 * time.Hour)
+	watched.excuse(time.Now().Add(-2 * time.Hour))
+	assert.Contains(t, watched.failure(nil, nil, time.Second), "has not committed for 1h")
+}
+
 func TestOrdersAreRefusedWithoutAChange(t *testing.T) {
 	t.Parallel()
 	u := newUpgrades(t, readShop())
