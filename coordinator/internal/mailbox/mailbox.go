@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/user"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -148,6 +149,26 @@ func (b Box) Remove(id string) error {
 		return err
 	}
 	return b.lake.Remove(lake.File{Path: b.keysPathOf(id) + ".parquet"})
+}
+
+// RemoveStrayKeys deletes the keys that were staged before a time and whose request does not
+// wait: its command died before posting it, or it was set aside or half removed.
+func (b Box) RemoveStrayKeys(ctx context.Context, before time.Time) (lake.Removed, error) {
+	waiting, err := b.Waiting()
+	if err != nil {
+		return lake.Removed{}, err
+	}
+	var strays []lake.File
+	err = b.lake.Walk(ctx, b.keysPathOf(""), func(file lake.StoredFile) error {
+		if id, _, _ := strings.Cut(path.Base(file.Path), "."); file.Modified.Before(before) && !slices.Contains(waiting, id) {
+			strays = append(strays, file.File)
+		}
+		return nil
+	})
+	if err != nil {
+		return lake.Removed{}, err
+	}
+	return b.lake.RemoveAll(ctx, strays)
 }
 
 // SetAside moves a bad request out of the way, and returns its new path in the warehouse.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -45,6 +46,7 @@ func (u *upkeep) sweepPipeline(ctx context.Context) error {
 		u.sweepStaged(ctx),
 		u.removedOrphans(u.log().RemoveOrphans(ctx, lake.Sweep{Before: before, Settle: settle})),
 		u.removedOrphans(u.Lake.RemoveScratch(ctx, before)),
+		u.removedOrphans(mailbox.Open(u.Lake, u.Pipeline).RemoveStrayKeys(ctx, before)),
 		u.sweepLeftovers(ctx, before),
 		u.removeEmptyFolders(),
 	)
