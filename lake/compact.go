@@ -30,6 +30,9 @@ type CompactionOptions struct {
 	DeletedShare float64
 	// Everything leaves no delete, no file of an earlier layout, and at most one small file a partition.
 	Everything bool
+	// Beside is a compaction of the table that is under way, on the same goroutine. Only the files
+	// that have come since it was planned are taken, so that both can be committed.
+	Beside *Compaction
 }
 
 // CompactionSummary counts what a compaction removes and, once it has run, adds.

@@ -76,6 +76,30 @@ func TestACompactionCarriesLateDeletesAndMovesTheKeys(t *testing.T) {
 	}
 }
 
+func TestSmallFilesAreMergedBesideALongCompaction(t *testing.T) {
+	for _, version := range []int{2, 3} {
+		r, schema := newRig(t), simple()
+		r.layout = lake.Layout{FormatVersion: version}
+		r.publish(r.upserts(1, schema, "1|a", "2|a", "3|a", "4|a"))
+		r.publish(r.upserts(2, schema, "2|b"))
+		long := r.prepared()
+		for i, line := range []string{"1|c", "2|c", "1|d", "5|c"} {
+			r.publish(r.upserts(uint64(3+i), schema, line))
+		}
+		short, err := r.PlanCompaction(t.Context(), r.name, lake.CompactionOptions{Beside: long})
+		require.NoError(t, err)
+		require.Equal(t, 4, short.Summary().DataFiles)
+		require.NoError(t, short.Run(t.Context(), nil))
+		require.NoError(t, short.Commit(t.Context(), r.index))
+		r.publish(r.upserts(7, schema, "3|e", "5|e"))
+		require.NoError(t, long.Commit(t.Context(), r.index))
+		r.expect(schema, "1|d", "2|c", "3|e", "4|a", "5|e")
+		assert.Zero(t, r.countOpens(func() { r.publish(r.upserts(8, schema, "1|f", "4|f")) }))
+		r.expect(schema, "1|f", "2|c", "3|e", "4|f", "5|e")
+		r.checkFiles()
+	}
+}
+
 func TestAnOvertakenCompactionLeavesNothing(t *testing.T) {
 	schema := simple()
 	for name, overtake := range map[string]func(*rig){

@@ -57,6 +57,9 @@ func (c *Compaction) choose(ctx context.Context, options CompactionOptions) (wor
 	}
 	partitions := map[string][]candidate{}
 	for _, file := range c.files.data {
+		if options.Beside != nil && file.sequence <= options.Beside.base.Metadata.LastSequenceNumber() {
+			continue
+		}
 		var partition string // The files of all earlier specs are divided anew together.
 		if int(file.SpecID()) == c.base.Metadata.DefaultPartitionSpec() {
 			partition = layout.PartitionOf(file)
@@ -153,8 +156,16 @@ func (c *Compaction) admit(groups [][]candidate) {
 // chooseDeletes takes the delete files that dangle or will, and those of like size among
 // one data file's or one partition's shared ones. It reports whether they alone are worth a commit.
 func (c *Compaction) chooseDeletes(counts []map[string]int64, options CompactionOptions) (worthwhile bool) {
-	peers := map[string][]deleteFile{}
+	peers, taken := map[string][]deleteFile{}, map[string]bool{}
+	if options.Beside != nil {
+		for _, file := range options.Beside.merged {
+			taken[snapshot.Identity(file)] = true
+		}
+	}
 	for i, file := range c.files.deletes {
+		if taken[snapshot.Identity(file)] {
+			continue
+		}
 		targets := slices.Collect(maps.Keys(counts[i]))
 		dangles := len(targets) == 0 || slices.ContainsFunc(targets, func(target string) bool { return !c.files.holds(target) })
 		if outdated := c.base.Metadata.Version() >= snapshot.VectorVersion && !file.isVector(); dangles || outdated {

@@ -102,6 +102,12 @@ func (a *agenda) note(table cdc.TableName, commits int) {
 	a.commits[table] += commits
 }
 
+func (a *agenda) commitsTo(table cdc.TableName) int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.commits[table]
+}
+
 func (a *agenda) forget(table cdc.TableName) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -10,6 +10,8 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
+const longCompactionBytes = 4 << 20
+
 // isLive reports whether a table is followed, and not about to be replaced or waiting for somebody.
 func (b *board) isLive(table cdc.TableName) bool {
 	b.mu.Lock()
@@ -53,12 +55,30 @@ func (u *upkeep) compactAll(ctx context.Context, table cdc.TableName) error {
 	return err
 }
 
+// mergingMeanwhile has a long compaction step aside for the small files of the commits that go on.
+func (u *upkeep) mergingMeanwhile(ctx context.Context, table cdc.TableName, long *lake.Compaction, pace func(int64) error) func(int64) error {
+	seen := u.agenda.commitsTo(table)
+	return func(bytes int64) error {
+		// A short one would be over before this had paid off.
+		if now := u.agenda.commitsTo(table); now-seen >= compactionCommits && long.Summary().Bytes >= longCompactionBytes {
+			seen = now
+			if _, err := u.compact(ctx, table, lake.CompactionOptions{Beside: long}, pace); err != nil && !errors.Is(err, lake.ErrOutdated) {
+				return err
+			}
+		}
+		return pace(bytes)
+	}
+}
+
 func (u *upkeep) compact(ctx context.Context, table cdc.TableName, options lake.CompactionOptions, pace func(int64) error) (none lake.CompactionSummary, _ error) {
 	compaction, err := u.Lake.PlanCompaction(ctx, table, options)
 	if err != nil || compaction == nil {
 		return none, err
 	}
 	defer compaction.Discard()
+	if pace != nil && options.Beside == nil {
+		pace = u.mergingMeanwhile(ctx, table, compaction, pace)
+	}
 	if err := compaction.Run(ctx, pace); err != nil {
 		return none, err
 	}
