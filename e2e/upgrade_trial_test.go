@@ -14,36 +14,37 @@ func TestUpgradeThatFailsItsTrialIsRolledBack(t *testing.T) {
 		name string
 		next func(*testing.T, database) settings
 		// sql runs once the version has taken over.
-		trial, sql, cause string
+		sql, cause string
 	}{
-		{"dead letters", func(*testing.T, database) settings { return casting }, "10m", "UPDATE items SET code = 'bad' WHERE id BETWEEN 1 AND 5", "5 of 5 rows were dead letters"},
+		{"dead letters", func(*testing.T, database) settings { return casting }, "UPDATE items SET code = 'bad' WHERE id BETWEEN 1 AND 5", "5 of 5 rows were dead letters"},
 		{"a paused table", func(*testing.T, database) settings {
 			return withSteps(`match: DB.items, steps: [compute: {logic: "size(spare)"}]`)
-		}, "10m", "ALTER TABLE items DROP spare; UPDATE items SET qty = 0 WHERE id BETWEEN 1 AND 5", "it paused"},
+		}, "ALTER TABLE items DROP spare; UPDATE items SET qty = 0 WHERE id BETWEEN 1 AND 5", "it paused"},
 		{"a refused login", func(_ *testing.T, d database) settings {
 			s := labelled(2)
 			s.source = "mysql: mysql://nobody@" + d.server.Addr
 			return s
-		}, "10m", "DELETE FROM items WHERE id = 1", "it cannot commit"},
+		}, "DELETE FROM items WHERE id = 1", "it cannot commit"},
 		{"a silent server", func(t *testing.T, _ database) settings {
+			needLong(t)
 			silent := listen(t)
 			t.Cleanup(func() { _ = silent.Close() })
 			s := labelled(2)
 			s.source = "mysql: mysql://root@" + silent.Addr().String()
 			return s
-		}, "3s", "DELETE FROM items WHERE id = 1", "it has not committed for"},
+		}, "DELETE FROM items WHERE id = 1", "it has not committed for"},
 	} {
 		t.Run(failure.name, func(t *testing.T) {
 			t.Parallel()
 			d := sharedServer(t).createDatabase(t, someItems+"ALTER TABLE items ADD spare VARCHAR(8) NOT NULL DEFAULT 'ab'")
-			n := newNode(t, d, labelled(1))
+			n, next := newNode(t, d, labelled(1)), failure.next(t, d)
 			n.catchUp(t)
 			first, p := n.version(t), n.start(t)
 			removeWitness := plantWitness(t, d, "items", "0, '0', ''")
 			p.awaitState(t, "running")
 
-			n.configure(t, d, failure.next(t, d))
-			waiting := n.startCommand(t, "pipeline", "apply", "--wait", "--trial", failure.trial)
+			n.configure(t, d, next)
+			waiting := n.startCommand(t, "pipeline", "apply", "--wait")
 			p.await(t, func() error { return expect(len(switches(n.log(t))) > 0, "the version has not taken over") })
 			d.run(t, failure.sql)
 			assert.Contains(t, waiting().message(t), failure.cause)
@@ -70,7 +71,7 @@ func TestUpgradeThatPassesItsTrialStands(t *testing.T) {
 	n.catchUp(t)
 	n.configure(t, d, withSteps(`match: DB.items, steps: [compute: {logic: "int(code)"}]`))
 	// The source is idle, which is not a version's fault. With no node, the trial waits for one.
-	waiting := n.startCommand(t, "pipeline", "apply", "--wait", "--trial=4s", "--max-dead-letters=0")
+	waiting := n.startCommand(t, "pipeline", "apply", "--wait", "--trial=1s", "--max-dead-letters=0")
 	await(t, func() error { return expect(len(switches(n.log(t))) > 0, "the version has not taken over") })
 	p := n.start(t)
 	result := waiting()
