@@ -72,7 +72,7 @@ func (a *app) apply(ctx context.Context, options coordinator.ApplyOptions, wait 
 	if !done.Running {
 		waiting = "Waiting for a node to run the version until its trial ends."
 	}
-	fmt.Fprintf(a.stderr, "Version %s took over at checkpoint %d. %s\n", done.To, done.Checkpoint, waiting)
+	fmt.Fprintf(a.stderr, "Version %s is on trial. %s\n", done.To, waiting)
 	if err := coordinator.AwaitTrial(ctx, config, done); err != nil {
 		return err
 	}

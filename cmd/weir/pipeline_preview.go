@@ -94,13 +94,13 @@ func tableSeries(tables []cdc.TableName) string {
 
 func (r *report) previewRows(rows coordinator.RowDifferences, sample string) {
 	if count := humanize.Comma(int64(rows.Rows)); sample == "journal" {
-		r.line("  Of its last %s %s:", count, english.PluralWord(rows.Rows, "insert or update", "inserts and updates"))
+		r.line("  Of the latest inserts and updates in the journal (%s):", count)
 	} else {
 		r.line("  The journal has no recent events of it. Of %s of its rows in the lake:", count)
 	}
 	var columns []string
 	for _, name := range slices.Sorted(maps.Keys(rows.Columns)) {
-		columns = append(columns, fmt.Sprintf("%s in %s", name, humanize.Comma(int64(rows.Columns[name]))))
+		columns = append(columns, fmt.Sprintf("%s (%s)", name, humanize.Comma(int64(rows.Columns[name]))))
 	}
 	width := len(humanize.Comma(int64(rows.Rows)))
 	for _, kind := range []struct {
@@ -124,7 +124,7 @@ func (r *report) previewRows(rows coordinator.RowDifferences, sample string) {
 		}
 	}
 	if len(columns) > 0 {
-		r.line("  Values differ for %s.", english.WordSeries(columns, "and"))
+		r.line("  Rows differ in %s.", english.WordSeries(columns, "and"))
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/cdc"
 )
 
 // untilSignalled returns a context that ends at SIGTERM or SIGINT. A second signal ends the
@@ -43,6 +46,10 @@ func interruptible(run func(ctx context.Context, args []string) error) func(*cob
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
-		return run(ctx, args)
+		err := run(ctx, args)
+		if _, explained := errors.AsType[*cdc.Problem](err); !explained && errors.Is(err, context.Canceled) {
+			return &cdc.Problem{Cause: "stopped waiting, and what had been committed stands", Remedy: "`weir status` and `weir pipeline history` show it", Err: err}
+		}
+		return err
 	}
 }

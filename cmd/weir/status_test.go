@@ -59,8 +59,8 @@ func TestStatusNeedsNoNodeNoLakeAndNoSecret(t *testing.T) {
 	code, stdout, stderr := commandLine(t, "status", "--json", "-c", path)
 	require.Zero(t, code, stderr)
 	require.JSONEq(t, `{"warehouse": `+strconv.Quote(filepath.Join(folder, "lake"))+`, "node": null, "pipelines": [{
-		"name": "shop", "state": "stopped", "checkpoint": 0, "epoch": 0, "tables": [],
-		"totals": {"inserts": 0, "updates": 0, "deletes": 0, "snapshot_rows": 0, "checkpoints": 0, "staged_bytes": 0, "retries": 0}}]}`, stdout)
+		"name": "shop", "state": "stopped", "checkpoint": 0, "epoch": 0, "tables": [], "dead_letters": 0,
+		"totals": {"inserts": 0, "updates": 0, "deletes": 0, "snapshot_rows": 0, "dead_letters": 0, "checkpoints": 0, "staged_bytes": 0, "retries": 0}}]}`, stdout)
 	entries, err := os.ReadDir(folder)
 	require.NoError(t, err)
 	require.Len(t, entries, 1, "status wrote something")

@@ -47,7 +47,7 @@ func formatVersions(pipelines []fullPipeline) string {
 	var text report
 	for _, p := range pipelines {
 		if trial := p.Trial; trial != nil {
-			text.line("Pipeline %s: version %s is on trial for another %s; %d of %s have failed, and %s may",
+			text.line("Pipeline %s: version %s is on trial for another %s; %d of %s have failed, and the limit is %s",
 				p.Name, p.Version, trialLeft(trial), trial.DeadLetters, counted(trial.Rows, "row"), (*percentage)(&trial.MaxDeadLetters))
 		} else if p.OnTrial {
 			text.line("Pipeline %s: version %s is on trial", p.Name, p.Version)

@@ -20,14 +20,19 @@ func parseCSV(path, text string) (rows []sample, err error) {
 		lines[0] = ""
 	}
 	reader := csv.NewReader(strings.NewReader(strings.Join(lines, "\n")))
-	reader.Comma, reader.FieldsPerRecord = separatorOf(lines), -1
+	first := lines[max(slices.IndexFunc(lines, func(line string) bool { return strings.Trim(line, separators+` "`) != "" }), 0)]
+	reader.Comma, reader.FieldsPerRecord = separatorOf(first), -1
+	// The header shows whether a space belongs to the separator, and whether quotes are put around everything.
+	separator := string(reader.Comma)
+	reader.TrimLeadingSpace = reader.Comma != '\t' && strings.Contains(first, separator) && strings.Count(first, separator) == strings.Count(first, separator+" ")
+	quotesAll := strings.Count(first, `"`) == 2*(strings.Count(first, separator)+1)
 	var header []string
 	for {
 		record, err := reader.Read()
 		if errors.Is(err, io.EOF) && header == nil {
 			return nil, place{path, 1}.refuse("the file is empty", "start it with a line that names the columns")
 		} else if errors.Is(err, io.EOF) {
-			return rows, nil
+			return withDoubts(rows, quotesAll), nil
 		} else if fault, ok := errors.AsType[*csv.ParseError](err); ok {
 			return nil, place{path, fault.StartLine}.refuse(fault.Err.Error(), `put "quotes" around the whole cell, with no space before them, and double each quote inside it`)
 		} else if err != nil {
@@ -55,16 +60,29 @@ func parseCSV(path, text string) (rows []sample, err error) {
 			case record[i] == "" && !quotedAt(lines, reader, i):
 				row.cells = append(row.cells, cell{column: header[i], text: dryrun.Null})
 			default:
-				row.cells = append(row.cells, cell{header[i], record[i], true})
+				row.cells = append(row.cells, cell{column: header[i], text: record[i], plain: true})
 			}
 		}
 		rows = append(rows, row)
 	}
 }
 
+// withDoubts marks each "" of a file that quotes everything, unless it also shows another way to write null.
+func withDoubts(rows []sample, quotesAll bool) []sample {
+	hasNull := func(row sample) bool { return slices.ContainsFunc(row.cells, func(c cell) bool { return !c.plain }) }
+	if !quotesAll || slices.ContainsFunc(rows, hasNull) {
+		return rows
+	}
+	for _, row := range rows {
+		for i := range row.cells {
+			row.cells[i].doubtful = row.cells[i].text == ""
+		}
+	}
+	return rows
+}
+
 // separatorOf returns the one that the header has most of.
-func separatorOf(lines []string) rune {
-	header := lines[max(slices.IndexFunc(lines, func(line string) bool { return strings.Trim(line, separators+` "`) != "" }), 0)]
+func separatorOf(header string) rune {
 	return slices.MaxFunc([]rune(separators), func(a, b rune) int { return strings.Count(header, string(a)) - strings.Count(header, string(b)) })
 }
 

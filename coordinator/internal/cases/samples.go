@@ -32,6 +32,8 @@ type cell struct {
 	// text is JSON, unless plain says that it is from a CSV file.
 	text  string
 	plain bool
+	// doubtful says that it may be null as well as empty text.
+	doubtful bool
 }
 
 // samples returns the rows of a list, or of the file that stands in its place.

@@ -35,6 +35,10 @@ func typeSamples(ctx context.Context, schema *cdc.Schema, samples []sample) (*ty
 		for _, cell := range row.cells {
 			if i := columnOf(schema, cell.column); i >= 0 && !given[i] {
 				texts[i], given[i] = cell.json(schema.Columns[i].Type), true
+				if cell.doubtful && schema.Columns[i].Type.Kind == cdc.String && t.misfit == nil {
+					t.misfit = row.at.refuse(cell.column+` is "" in a file that quotes every cell, so it may be null or empty text`,
+						"leave a cell that is null without quotes; if none is, take the quotes off the header")
+				}
 			} else if t.unknown == nil {
 				t.unknown = row.at.refuse(fmt.Sprintf("the row has a value for %q, which is no column or has one already", cell.column), nearestColumn(schema, cell.column))
 			}
