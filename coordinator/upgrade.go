@@ -171,7 +171,8 @@ func AwaitTrial(ctx context.Context, config *Config, of Switch) error {
 	}
 	defer r.close()
 	for {
-		if now := r.current(); now.Checkpoint > of.Checkpoint {
+		// A switch that did nothing has no checkpoint, and waits for the trial that was under way.
+		if now := r.current(); now.ID != of.To || of.Checkpoint != 0 && now.Checkpoint > of.Checkpoint {
 			return &cdc.Problem{Cause: fmt.Sprintf("version %s runs instead: %s", now.ID, now.Cause), Remedy: "see `weir status` and `weir dlq list`, and apply a mended file"}
 		}
 		if r.log.Head().Trial == nil {
