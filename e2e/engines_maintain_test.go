@@ -110,7 +110,7 @@ func rewriteAndExpire(t *testing.T, s sparkSession, cold string, awaitCommit fun
 	files := s.column(t, "_file", "SELECT DISTINCT _file FROM weir.@ WHERE "+cold)
 	require.NotEmpty(t, files)
 	rewritten := 0
-	await(t, func() error { // Weir's own compaction may get to these files first, and Spark then starts over.
+	await(t, func() error { // Spark can lose to Weir's compaction, or on v2 miss a delete file, as docs/querying.md says.
 		result, err := s.try(t, "CALL weir.system.rewrite_data_files(table => '@', where => '"+cold+"', options => map('rewrite-all', 'true'))")
 		if err != nil {
 			require.ErrorContains(t, err, "Cannot commit rewrite")
