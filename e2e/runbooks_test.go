@@ -47,7 +47,7 @@ func openRunbook(t *testing.T, name string, n *node, d database, variables ...st
 
 	shell := exec.CommandContext(t.Context(), "sh", "-eu")
 	shell.Dir, shell.Stdout, shell.Stderr, shell.SysProcAttr = r.dir, screen, screen, &syscall.SysProcAttr{Setpgid: true}
-	shell.Env = append(variables, "HOME="+r.bin, "PATH="+strings.Join([]string{r.bin, os.Getenv("WEIR_MYSQL_BIN"), os.Getenv("PATH")}, ":"))
+	shell.Env = append([]string{"HOME=" + r.bin, "PATH=" + r.bin + ":" + os.Getenv("WEIR_MYSQL_BIN") + ":" + os.Getenv("PATH")}, variables...)
 	r.typed, err = shell.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, shell.Start())
