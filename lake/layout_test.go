@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -60,6 +62,29 @@ func TestPropertiesComeAndGoWithTheLayout(t *testing.T) {
 	r.publish(r.change(2, schema))
 	assert.NotContains(t, r.metadata().Properties(), "owner")
 	assert.Equal(t, "50", r.metadata().Properties()["write.metadata.previous-versions-max"])
+}
+
+func TestAQuietPartitionsDeleteFilesStayInTheirManifest(t *testing.T) {
+	r, schema := newRig(t), simple()
+	r.layout = lake.Layout{PartitionBy: []string{"truncate(10, id)"}}
+	deleteManifests := func() (paths []string) {
+		all, err := r.metadata().CurrentSnapshot().Manifests(icebergio.LocalFS{})
+		require.NoError(t, err)
+		for _, manifest := range all {
+			if manifest.ManifestContent() == iceberg.ManifestContentDeletes {
+				paths = append(paths, manifest.FilePath())
+			}
+		}
+		return paths
+	}
+	r.publish(r.upserts(1, schema, "1|a", "11|a"))
+	r.publish(r.upserts(2, schema, "1|b"))
+	quiet := deleteManifests()
+	for checkpoint := range uint64(4) {
+		r.publish(r.upserts(3+checkpoint, schema, "11|b"))
+	}
+	assert.Subset(t, deleteManifests(), quiet)
+	assert.Len(t, deleteManifests(), 2)
 }
 
 func TestALostReplyCostsAPartitionedTableNoRebuild(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
+
+	"github.com/weir/weir/lake/internal/layout"
 )
 
 // Manifests of like size merge sixteen at a time, so that a snapshot lists few of
@@ -138,15 +140,26 @@ func (w *manifestWriter) merge(manifests []iceberg.ManifestFile) (kept []iceberg
 	for _, manifest := range manifests {
 		counts[peersOf(manifest)]++
 	}
+	busy := map[string]bool{}
+	for _, file := range slices.Concat(w.change.Deletes, w.change.Removed) {
+		busy[layout.PartitionOf(file)] = true
+	}
+	// Iceberg Java cannot retry a rewrite whose partition's delete files have moved to another manifest.
+	quiet := func(entry iceberg.ManifestEntry) bool {
+		return classOf(entry.DataFile()).content == iceberg.ManifestContentDeletes && !busy[layout.PartitionOf(entry.DataFile())]
+	}
 	for _, manifest := range manifests {
 		p := peersOf(manifest)
-		if joins := p.tier == 0 && len(w.records[p.class]) > 0; !joins && (counts[p] < mergeWidth || p.tier >= mergeTiers) {
+		due, joins := counts[p] >= mergeWidth && p.tier < mergeTiers, p.tier == 0 && len(w.records[p.class]) > 0
+		var entries []iceberg.ManifestEntry
+		if due || joins {
+			if entries, err = w.liveEntries(manifest); err != nil {
+				return nil, err
+			}
+		}
+		if !due && (!joins || slices.ContainsFunc(entries, quiet)) {
 			kept = append(kept, manifest)
 			continue
-		}
-		entries, err := w.liveEntries(manifest)
-		if err != nil {
-			return nil, err
 		}
 		w.dissolved = append(w.dissolved, manifest)
 		for _, entry := range entries {
