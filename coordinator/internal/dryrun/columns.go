@@ -22,10 +22,10 @@ type pair struct {
 }
 
 // pairUp finds columns by their ids, if those are of one series, and then by their names.
-func pairUp(old, next *cdc.Schema, byID bool) []pair {
-	pairs, taken := make([]pair, len(next.Columns)), map[int]bool{}
+func pairUp(old, next *cdc.Schema, byID bool) (pairs []pair) {
+	taken := map[int]bool{}
 	for i, column := range next.Columns {
-		if pairs[i] = (pair{column.Name, -1, i}); byID {
+		if pairs = append(pairs, pair{column.Name, -1, i}); byID {
 			pairs[i].old = old.Index(column.ID)
 			taken[pairs[i].old] = true
 		}
