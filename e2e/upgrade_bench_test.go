@@ -31,8 +31,9 @@ func TestUpgradeBenchmarkPause(t *testing.T) {
 }
 
 // measurePause upgrades a bank under load. Its other tables are idle, but a savepoint tags each.
+// Commits are frequent, since a pause that is shorter than their interval could hide in it.
 func measurePause(t *testing.T, tables int) {
-	const commitsBetween = 8
+	const commitsBetween = 15
 	b := openBank(t, sharedServer(t))
 	var idle []string
 	for i := range tables - 2 {
@@ -40,9 +41,7 @@ func measurePause(t *testing.T, tables int) {
 	}
 	b.run(t, onEach(idle, "CREATE TABLE @ (id INT PRIMARY KEY); INSERT INTO @ VALUES (1);"))
 	logic := func(run int) settings {
-		s := withSteps(fmt.Sprintf(`match: DB.accounts, steps: [compute: {logic: "%d"}]`, run))
-		s.commitInterval = "1s"
-		return s
+		return withSteps(fmt.Sprintf(`match: DB.accounts, steps: [compute: {logic: "%d"}]`, run))
 	}
 	n := newNode(t, b.database, logic(0))
 	n.catchUp(t)
@@ -50,7 +49,7 @@ func measurePause(t *testing.T, tables int) {
 	stopTransfers := b.keepTransferring(t)
 	awaitCommits := func() {
 		from := p.awaitState(t, "running").Checkpoint
-		time.Sleep((commitsBetween - 1) * time.Second) // Asking for the status would disturb what is measured.
+		time.Sleep(3 * time.Second) // Asking for the status would disturb what is measured.
 		p.awaitStatus(t, func(s pipelineStatus) bool { return s.Checkpoint >= from+commitsBetween })
 	}
 	awaitCommits()
@@ -147,8 +146,12 @@ func compareSteps(t *testing.T, d database, what string, rows int, pairs [][2]*n
 	require.NoError(t, err)
 	require.Equal(t, d.lines(t, "SELECT COUNT(*), SUM(miles * 1.609) FROM DB.rides")[0], line(scaled.Rows[0]))
 
-	without, with := median(rates[0]), median(rates[1])
-	t.Logf("BENCHMARK five steps cost %.1f%% of throughput in %s of %d rows (target: under 10%%): %.0f rows a CPU-second (%.0f to %.0f), "+
-		"which is %.3f times the %.0f without them (%.0f to %.0f); medians of %d", 100*(1-with/without), what, rows,
-		with, slices.Min(rates[1]), slices.Max(rates[1]), with/without, without, slices.Min(rates[0]), slices.Max(rates[0]), len(pairs))
+	// Neighbours in time are compared, since a machine's speed drifts.
+	costs := make([]float64, len(pairs))
+	for run := range costs {
+		costs[run] = 100 * (1 - rates[1][run]/rates[0][run])
+	}
+	t.Logf("BENCHMARK five steps cost %.1f%% of throughput in %s of %d rows (target: under 10%%), from %.1f%% to %.1f%% in %d pairs of runs. "+
+		"The medians are %.0f rows a CPU-second with them and %.0f without, a ratio of %.3f", median(costs), what, rows,
+		slices.Min(costs), slices.Max(costs), len(costs), median(rates[1]), median(rates[0]), median(rates[1])/median(rates[0]))
 }
