@@ -182,6 +182,7 @@ func TestUpgradeRunbookForRollback(t *testing.T) {
 }
 
 func TestUpgradeRunbookForTheBinary(t *testing.T) {
+	needLong(t)
 	t.Parallel()
 	d, n, stopWriting := busyShop(t, labelled(1))
 	r := openRunbook(t, "upgrade-binary", n, d)
@@ -209,6 +210,7 @@ func TestUpgradeRunbookForTheBinary(t *testing.T) {
 }
 
 func TestUpgradeRunbookForANewCluster(t *testing.T) {
+	needLong(t)
 	t.Parallel()
 	d, n, stopWriting := busyShop(t, labelled(1))
 	copied := labelled(1)
@@ -234,6 +236,7 @@ func TestUpgradeRunbookForANewCluster(t *testing.T) {
 
 // pyiceberg stands in for Debezium's sink, and has some changes from after the position that the page notes.
 func TestUpgradeRunbookForDebezium(t *testing.T) {
+	needLong(t)
 	t.Parallel()
 	d := sharedServer(t).createDatabase(t, someItems)
 	stopWriting := keepRestocking(t, d)
