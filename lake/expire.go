@@ -60,6 +60,14 @@ func (l *Lake) Expire(ctx context.Context, name cdc.TableName, pipeline string, 
 	if err != nil {
 		return Expiry{}, err
 	}
+	if l.catalog.ChoosesLocations() {
+		// A REST catalog takes the commit even if the table has gained a branch, whose files must stay.
+		if next, err = l.catalog.Load(ctx, name); err != nil {
+			return Expiry{}, err
+		} else if next.Metadata.TableUUID() != t.Metadata.TableUUID() {
+			return Expiry{}, ErrConflict
+		}
+	}
 	return Expiry{l, next.Metadata, expired}, nil
 }
 

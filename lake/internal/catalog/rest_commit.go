@@ -41,8 +41,9 @@ func (r *rest) commit(ctx context.Context, commits []Commit) (_ []*Table, err er
 	}
 	err = r.send(ctx, "commit", namesOf(commits), message)
 	if status := statusOf(err); status == http.StatusConflict || status == http.StatusNotFound {
-		return nil, fmt.Errorf("%w: %s", ErrConflict, namesOf(commits))
-	} else if err != nil {
+		reply, err = r.lookFor(ctx, commits, expected[0])
+	}
+	if err != nil {
 		return nil, err
 	}
 	next := make([]*Table, len(commits))
@@ -57,6 +58,27 @@ func (r *rest) commit(ctx context.Context, commits []Commit) (_ []*Table, err er
 		}
 	}
 	return next, nil
+}
+
+// lookFor returns ErrConflict unless the first table has the snapshot of a commit that was refused.
+// A gateway that repeats a request makes it conflict with itself, and its files must then stay.
+func (r *rest) lookFor(ctx context.Context, commits []Commit, expected table.Metadata) (tableReply, error) {
+	conflict := fmt.Errorf("%w: %s", ErrConflict, namesOf(commits))
+	base, added := commits[0].Base, expected.CurrentSnapshot()
+	if added == nil || base.Metadata.SnapshotByID(added.SnapshotID) != nil {
+		return tableReply{}, conflict
+	}
+	reply, err := r.fetch(ctx, base.Name, false)
+	if errors.Is(err, ErrNoTable) {
+		return reply, conflict
+	} else if err != nil {
+		return reply, err
+	}
+	now, err := r.parse(base.Name, reply)
+	if err == nil && now.Metadata.SnapshotByID(added.SnapshotID) == nil {
+		err = conflict
+	}
+	return reply, err
 }
 
 // describe returns a commit as it is sent, and the metadata that it should lead to.

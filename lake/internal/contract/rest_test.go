@@ -163,3 +163,25 @@ func TestRESTVendsCredentialsForEachTable(t *testing.T) {
 	own.expect(t, draft.Name, 1)
 	assert.Equal(t, []string{"PUT good"}, keysUsed(own.files.Replace(file, nil)))
 }
+
+// A writer deletes its new files after a conflict.
+func TestRESTTakesNoConflictWithItselfForARefusal(t *testing.T) {
+	t.Parallel()
+	f := newFakeREST(t, &fakeREST{around: func(w http.ResponseWriter, r *http.Request, serve http.Handler) {
+		if isCommit(r) || strings.HasSuffix(r.URL.Path, "/commit") { // As a gateway does that lost the first reply.
+			body := string(must(io.ReadAll(r.Body)))
+			r.Body = io.NopCloser(strings.NewReader(body))
+			serve.ServeHTTP(httptest.NewRecorder(), r)
+			r.Body = io.NopCloser(strings.NewReader(body))
+		}
+		serve.ServeHTTP(w, r)
+	}})
+	c := f.adapter().rooted(t).connect(t)
+	stale := c.set(t, c.draft(t, freshName()), 1)
+	one, other := c.set(t, stale, 2), c.set(t, c.draft(t, freshName()), 1)
+	assert.ErrorIs(t, c.try(t, stale, 3), catalog.ErrConflict)
+	next, err := c.CommitAll(t.Context(), []catalog.Commit{{Base: one, Updates: change(one, 4)}, {Base: other, Updates: change(other, 4)}})
+	require.NoError(t, err)
+	c.expect(t, c.set(t, next[0], 5).Name, 5)
+	c.expect(t, other.Name, 4)
+}
