@@ -32,6 +32,16 @@ func TestTheCatalogIsAURLOrAMapping(t *testing.T) {
 	}
 }
 
+func TestAMistypedURLIsNotTakenForAPath(t *testing.T) {
+	for _, catalog := range []string{"postgres:/u:hunter2@h/db", "u:hunter2@tcp(h:3306)/db", "host=h password=hunter2", "sqlite:tables.db"} {
+		_, err := parseFile(withLake("./lake", "catalog: "+catalog))
+		require.ErrorContains(t, err, "Weir knows no such kind of catalog")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	_, err := parseFile(edited("./lake", "s3:/bucket/a"))
+	require.ErrorContains(t, err, "neither a folder nor a URL")
+}
+
 func TestRefusalsOfTheLakeSection(t *testing.T) {
 	const glue = "catalog: glue://"
 	for want, text := range map[string]string{

@@ -16,6 +16,8 @@ import (
 var (
 	bucketName     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	azureContainer = regexp.MustCompile(`^[a-z0-9-]+@[a-z0-9]+\.[a-z0-9.-]+$`)
+	// mistypedURL would pass for a path, and name a file after its password.
+	mistypedURL = regexp.MustCompile(`^[^/]*(:|\b(host|password)=)`)
 )
 
 // Config is the `lake` section of the configuration.
@@ -58,6 +60,9 @@ func (c Config) validateWarehouse() error {
 	// Iceberg stores paths as URIs, and engines disagree on these characters.
 	if i := strings.IndexFunc(c.Warehouse, func(r rune) bool { return r < ' ' || strings.ContainsRune("%?#", r) }); i >= 0 {
 		return refuse(fmt.Sprintf("the warehouse's path holds %q, which other engines misread", c.Warehouse[i]), "choose a folder without it")
+	}
+	if c.Local() && mistypedURL.MatchString(c.Warehouse) {
+		return refuse("the warehouse is neither a folder nor a URL", "write a folder, such as ./lake, or a URL that starts with s3://, gs:// or abfss://")
 	}
 	if c.Local() {
 		return nil

@@ -85,7 +85,7 @@ func (c CatalogConfig) validateURL(kind catalog.Kind) error {
 	refuse := func(cause, remedy string) error { return badSetting("catalog.url", cause, remedy) }
 	server, err := url.Parse(c.URL)
 	switch {
-	case kind == "", strings.HasPrefix(c.URL, "jdbc:"), strings.HasPrefix(c.URL, "sqlite:"), kind == catalog.SQLite && slices.Contains([]string{"glue", "rest", "sql"}, c.URL):
+	case kind == "", kind == catalog.SQLite && (mistypedURL.MatchString(c.URL) || slices.Contains([]string{"glue", "rest", "sql"}, c.URL)):
 		return refuse("Weir knows no such kind of catalog", "write the path of a SQLite file, or a URL that starts with postgres://, mysql://, https:// or glue://")
 	case kind == catalog.Glue && !glueURL.MatchString(c.URL):
 		return refuse("this does not name a Glue catalog", "write glue:// for the account's own, or glue:// and the 12 digits of another account")
