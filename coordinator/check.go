@@ -3,6 +3,8 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql"
@@ -16,7 +18,7 @@ func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
 	}
 	// A source that cannot be asked has failed a check already.
 	if schemas, err := mysql.Schemas(ctx, p.Source); err == nil {
-		findings = append(append(findings, p.rules().Check(ctx, schemas)...), p.checkSteps(ctx, schemas)...)
+		findings = slices.Concat(findings, p.rules().Check(ctx, schemas), p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas))
 	}
 	return findings
 }
@@ -37,6 +39,26 @@ func (p Pipeline) checkSteps(ctx context.Context, schemas map[cdc.TableName]*cdc
 	}
 	if findings == nil {
 		findings = append(findings, cdc.Finding{Check: check, Verdict: cdc.Passed, Detail: "they fit their tables"})
+	}
+	return findings
+}
+
+// checkLayouts only warns, since a term that has been applied follows its column through a rename.
+// It leaves out the tables whose columns steps may change.
+func (p Pipeline) checkLayouts(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) (findings []cdc.Finding) {
+	schemas, err1 := p.keylessRules().Schemas(ctx, schemas)
+	settings, err2 := p.settings()
+	program, err3 := p.program()
+	if errors.Join(err1, err2, err3) != nil {
+		return nil // The rules have failed their own check.
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(schemas), cdc.TableName.Compare) {
+		if program.Steps != nil && len(program.Steps(name)) > 0 {
+			continue
+		}
+		if problem, ok := errors.AsType[*cdc.Problem](settings(name).Layout.Fits(name, schemas[name])); ok {
+			findings = append(findings, cdc.Finding{Check: "layout", Verdict: cdc.Warned, Detail: problem.Cause + ", so a new term pauses the table", Remedy: problem.Remedy})
+		}
 	}
 	return findings
 }

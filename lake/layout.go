@@ -1,6 +1,8 @@
 package lake
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lake/internal/catalog"
 	"github.com/weir/weir/lake/internal/layout"
 	"github.com/weir/weir/lake/internal/snapshot"
 )
@@ -67,6 +70,14 @@ func (y Layout) Validate() error {
 		}
 	}
 	return nil
+}
+
+// Fits reports a term that would pause a new table of some columns.
+func (y Layout) Fits(name cdc.TableName, schema *cdc.Schema) error {
+	b := binder{table: &catalog.Table{Name: name}, columns: tableColumns(schema), now: appliedLayout{Sources: map[string]int{}}}
+	_, partitions := b.bind(context.Background(), "partition_by", y.PartitionBy, layout.ParsePartition)
+	_, sorting := b.bind(context.Background(), "sort_by", y.SortBy, layout.ParseSort)
+	return cmp.Or(partitions, sorting)
 }
 
 func badLayout(cause, remedy string) error {
