@@ -60,6 +60,13 @@ func forgetOrigin(p *Pipeline) {
 	p.spec, p.file, p.written, p.secrets, p.Maintenance = nil, "", strictyaml.Value{}, secrets{}, Maintenance{}
 }
 
+func TestAVersionDoesNotDependOnWhatIsLoaded(t *testing.T) {
+	text := sampleFile + "      chunk_rows: 1_000\n      reread: {max_replica_lag: 60s}\n    tables: [{match: shop.a, publish_interval: 90s}]\n"
+	forReading, err := loader{folder: "/srv/weir"}.parse([]byte(text))
+	require.NoError(t, err)
+	require.Equal(t, string(mustParse(t, text).Pipelines[0].spec), string(forReading.Pipelines[0].spec))
+}
+
 func TestDefaults(t *testing.T) {
 	config := mustParse(t, sampleFile)
 	require.Equal(t, "/srv/weir/state", config.DataDir)

@@ -98,11 +98,7 @@ type PipelineSummary struct {
 func ListPipelines(ctx context.Context, config *Config) ([]PipelineSummary, error) {
 	all := []PipelineSummary{}
 	for _, pipeline := range config.Pipelines {
-		spec, err := config.specInFile(pipeline.Name)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, PipelineSummary{Name: pipeline.Name, InFile: versionOf(spec)})
+		all = append(all, PipelineSummary{Name: pipeline.Name, InFile: versionOf(pipeline.spec)})
 	}
 	warehouse, err := lake.OpenExisting(ctx, config.Lake)
 	if errors.Is(err, lake.ErrNoLake) {

@@ -28,14 +28,11 @@ type record struct {
 
 // openRecord opens the log of a pipeline that has run. The name may be empty if the file has only one.
 func openRecord(ctx context.Context, config *Config, name string) (*record, error) {
-	chosen, err := config.choose(name)
+	chosen, err := config.chooseOne(name)
 	if err != nil {
 		return nil, err
 	}
-	if len(chosen) > 1 {
-		return nil, &cdc.Problem{Cause: "the file has several pipelines", Remedy: fmt.Sprintf("name one, such as %s", chosen[0].Name), Permanent: true}
-	}
-	r := &record{config: config, inFile: chosen[0]}
+	r := &record{config: config, inFile: chosen}
 	if r.lake, err = lake.OpenExisting(ctx, config.Lake); err != nil {
 		return nil, err
 	}

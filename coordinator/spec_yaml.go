@@ -12,31 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/coordinator/internal/strictyaml"
 )
-
-// specInFile returns the spec that [LoadConfig] gives a pipeline, and needs none of its variables.
-// A configuration for reading has another, since it leaves the source's numbers as they are spelled.
-func (c *Config) specInFile(name string) (json.RawMessage, error) {
-	data, err := readConfigFile(c.loader.path)
-	if err != nil {
-		return nil, err
-	}
-	written, err := strictyaml.Decode(data, new(Config), func(_, text string) (string, error) {
-		if strings.Contains(text, "${") {
-			return "", strictyaml.Skip
-		}
-		return text, nil
-	})
-	if err != nil {
-		return nil, &cdc.Problem{Cause: fmt.Sprintf("%s: %v", c.loader.path, err), Permanent: true}
-	}
-	place := slices.IndexFunc(c.Pipelines, func(p Pipeline) bool { return p.Name == name })
-	if all, _ := written.Field("pipelines").Written.([]any); len(all) != len(c.Pipelines) {
-		return nil, &cdc.Problem{Cause: c.loader.path + " changed while it was read", Remedy: "try again"}
-	}
-	return specOf(written.Field("pipelines").Item(place))
-}
 
 // withSteps reads one of the file's pipelines again, with its rules and steps, and without its secrets.
 func (c *Config) withSteps(name string) (Pipeline, error) {
@@ -46,11 +22,7 @@ func (c *Config) withSteps(name string) (Pipeline, error) {
 	if err != nil {
 		return Pipeline{}, err
 	}
-	pipeline, err := config.chooseOne(name)
-	if err == nil {
-		pipeline.spec, err = config.specInFile(pipeline.Name)
-	}
-	return pipeline, err
+	return config.chooseOne(name)
 }
 
 // chooseOne returns the pipeline of a name or, with "", the only one.

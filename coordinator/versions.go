@@ -84,7 +84,7 @@ func (r *record) show(version string) (Spec, error) {
 func (r *record) spec(version string) (json.RawMessage, error) {
 	switch version {
 	case InFile:
-		return r.config.specInFile(r.inFile.Name)
+		return r.inFile.spec, nil
 	case "":
 		return r.lake.Get(r.log.Head().Spec)
 	}
