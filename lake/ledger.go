@@ -81,6 +81,9 @@ func (g *Ledger) Last() uint64 {
 // Append adds an entry if the ledger is still at this version, and returns the
 // next. After an error other than ErrConflict the outcome is unknown.
 func (g *Ledger) Append(ctx context.Context, entry Entry) (*Ledger, error) {
+	if err := g.checkVacant(ctx); err != nil {
+		return nil, err
+	}
 	base, files := g.table.Metadata, g.lake.store
 	schema, updates := adoptSchema(base, ledgerColumns())
 	location := fmt.Sprintf("%s/data/%d-%d-%s.parquet", base.Location(), entry.Epoch, entry.Number, uuid.New())

@@ -64,3 +64,25 @@ func TestATableOfRowsIsNoLedger(t *testing.T) {
 	_, err := r.Ledger(t.Context(), r.name)
 	assert.ErrorContains(t, err, "not a log")
 }
+
+func TestALedgerDoesNotBeginInTheFolderOfOneThatTheCatalogLacks(t *testing.T) {
+	r := newRig(t)
+	late, ledger := r.ledger(), r.ledger()
+	for number := uint64(1); number <= 2; number++ {
+		var err error
+		ledger, err = ledger.Append(t.Context(), entry(number))
+		require.NoError(t, err)
+	}
+	_, err := late.Append(t.Context(), entry(1))
+	require.ErrorIs(t, err, lake.ErrConflict, "one that was merely slower is no stranger")
+
+	names, err := r.Lake.Tables(t.Context())
+	require.NoError(t, err)
+	other, err := lake.Open(t.Context(), lake.Config{Warehouse: r.warehouse, Catalog: lake.CatalogConfig{Name: "other"}})
+	require.NoError(t, err)
+	defer other.Close()
+	fresh, err := other.Ledger(t.Context(), names[0])
+	require.NoError(t, err)
+	_, err = fresh.Append(t.Context(), entry(1))
+	require.ErrorContains(t, err, "that this catalog does not have")
+}
