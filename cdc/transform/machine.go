@@ -56,6 +56,9 @@ func (m *machine) setShape(f *feed, next *shape) {
 			delete(m.routers, table)
 		}
 	}
+	if f.Recalled != nil && (next == nil || next.Steps == f.Recalled.Steps) {
+		f.Recalled = nil
+	}
 	if f.Shape, m.encoded = next, nil; next != nil {
 		for _, table := range next.Tables {
 			m.routers[table] = f
@@ -85,6 +88,8 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	var names map[string]int
 	if fingerprint == old.Steps {
 		names = old.Names
+	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
+		names = f.Recalled.Names
 	}
 	plan, err := steps.Bind(list, f.Schema, names)
 	if err == nil {

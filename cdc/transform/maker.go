@@ -145,6 +145,8 @@ func retractWhole(rows, events *cdc.Batch, after []int32, before outcome, table 
 // An insert counts too, since it may be applied over a row that was read.
 func (m *maker) retractKeys(rows, events *cdc.Batch, after []int32, read bool) {
 	grouped, befores := m.shape.Schema.Grouped, int32(len(events.Retractions))
+	// A read begins with no rows, but for a soft-delete table's, which would stay and look deleted.
+	fresh := read && !grouped && m.shape.Schema.Index(cdc.DeletedColumn) < 0
 	// places are among the before images and then the after images.
 	var places []int32
 	at, next := 0, int32(0)
@@ -154,7 +156,7 @@ func (m *maker) retractKeys(rows, events *cdc.Batch, after []int32, read bool) {
 			places = append(places, next)
 			rows.Retractions = append(rows.Retractions, cdc.Retraction{At: int32(at), Update: replaced && events.Retractions[next].Update})
 		}
-		if row < int32(events.After.Len()) && !replaced && (grouped || !read) {
+		if row < int32(events.After.Len()) && !replaced && !fresh {
 			places, rows.Retractions = append(places, befores+row), append(rows.Retractions, cdc.Retraction{At: int32(at)})
 		}
 		for at < len(after) && after[at] == row {
@@ -184,6 +186,23 @@ func (m *maker) keysOnly(rows int, key func(inputPlace int) arrow.Array) (column
 		columns = append(columns, made[column.Type])
 	}
 	return columns
+}
+
+// mark takes a history's marker past the steps and into each table, since it ends the rows of all.
+func mark(marker *cdc.Batch, held *shape) product {
+	p := product{Made: cdc.Made{Events: marker}}
+	images := cdc.Images{Origins: marker.After.Origins}
+	for _, column := range held.Schema.Columns {
+		if place := marker.Schema.Index(column.ID); place >= 0 && column.ID < cdc.FirstColumnID {
+			images.Columns = append(images.Columns, marker.After.Columns[place])
+		} else {
+			images.Columns = append(images.Columns, nulls(column.Type, 1))
+		}
+	}
+	for _, table := range held.Tables {
+		p.Rows = append(p.Rows, &cdc.Batch{Table: table, Schema: held.Schema, Shard: marker.Shard, After: images})
+	}
+	return p
 }
 
 // reject makes a dead letter of each after image, for a table that its steps do not fit and that cannot wait.

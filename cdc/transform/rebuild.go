@@ -100,6 +100,15 @@ func (r *Rebuild) Rewind(table cdc.TableName, earlier *Rebuild) bool {
 	return true
 }
 
+// RecallNames has steps that return go on following the columns which the source has renamed since an earlier state.
+func (r *Rebuild) RecallNames(earlier *Rebuild) {
+	for name, f := range r.machine.Feeds {
+		if saved := earlier.machine.Feeds[name]; saved != nil && saved.Shape != nil && saved.Shape.Steps != f.lakeShape().Steps {
+			f.Recalled, r.machine.encoded = &shape{Steps: saved.Shape.Steps, Names: saved.Shape.Names}, nil
+		}
+	}
+}
+
 // Reread leaves a table to be read again in the next run. It reports false if the source cannot do that.
 func (r *Rebuild) Reread(table cdc.TableName, cause string) bool {
 	m := r.machine

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/history"
 )
 
 // sink is what the inner source of one run delivers to.
@@ -83,6 +84,8 @@ func (m *machine) passageOf(table cdc.TableName) passage {
 
 func (p passage) make(ctx context.Context, events *cdc.Batch, read bool) (product, error) {
 	switch {
+	case p.shape.Schema != nil && history.IsMarker(events):
+		return mark(events, p.shape), nil
 	case p.rejects != nil:
 		return reject(events, p.rejects, p.shape), nil
 	case p.maker == nil:

@@ -33,6 +33,8 @@ type feed struct {
 	Void string `json:"void,omitempty"`
 	// Told is the condition that the steps have put those tables in.
 	Told halt `json:"told,omitzero"`
+	// Recalled has the Steps and Names of a shape that a rollback returns to, until there is such a shape again.
+	Recalled *shape `json:"recalled,omitempty"`
 
 	name cdc.TableName
 	// settled says that this run's steps have been bound to Schema, which gave either a maker or a fault.

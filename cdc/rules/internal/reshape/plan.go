@@ -7,12 +7,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/history"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
 
 // The ids of a history table's own columns.
 const (
-	OpColumn       = 1018
+	OpColumn       = history.OpColumn
 	SequenceColumn = 1019
 )
 
@@ -24,9 +25,8 @@ const (
 	// OpUpdateBefore is the old row of an update whose new row does not identify it.
 	OpUpdateBefore = "update_before"
 	OpDelete       = "delete"
-	// OpTruncate and OpReread have no values. They end all earlier rows of their source table.
-	OpTruncate = "truncate"
-	OpReread   = "reread"
+	OpTruncate     = history.OpTruncate
+	OpReread       = history.OpReread
 )
 
 // Input says which of a source's columns fills one of the lake's.
