@@ -76,7 +76,7 @@ func TestALedgerDoesNotBeginInTheFolderOfOneThatTheCatalogLacks(t *testing.T) {
 	_, err := late.Append(t.Context(), entry(1))
 	require.ErrorIs(t, err, lake.ErrConflict, "one that was merely slower is no stranger")
 
-	names, err := r.Lake.Tables(t.Context())
+	names, err := r.Tables(t.Context())
 	require.NoError(t, err)
 	other, err := lake.Open(t.Context(), lake.Config{Warehouse: r.warehouse, Catalog: lake.CatalogConfig{Name: "other"}})
 	require.NoError(t, err)
