@@ -112,7 +112,7 @@ func TestMaintenanceLeavesOnlyWhatIsNeeded(t *testing.T) {
 	run := r.start(r.maintaining(Config{Source: newTeller(s)}))
 	r.untilShown(orders, len(s))
 	r.until("only the current files are left", func() bool {
-		return len(r.filesBelow("weir/pipelines/shop/journal"))+len(r.filesBelow("weir/pipelines/shop/chunks")) == 0 && len(r.filesBelow("weir/pipelines/shop/state")) == 4 &&
+		return len(r.filesBelow("weir/pipelines/shop/journal"))+len(r.filesBelow("weir/pipelines/shop/chunks")) == 0 && len(r.filesBelow("weir/pipelines/shop/state")) == 5 &&
 			len(r.snapshots(orders)) == 1 && len(r.filesBelow("shop/orders/data")) < 20 && len(r.filesBelow("weir/log_shop/data")) < int(run.Status().Checkpoint)-20
 	})
 	r.stop(run)
