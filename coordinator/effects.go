@@ -57,6 +57,20 @@ func (p Pipeline) rebuildAt(warehouse *lake.Lake, at *lineage.Checkpoint) (*tran
 	return transform.NewRebuild(program, state)
 }
 
+// exposedAt returns the tables whose events, as of a checkpoint, hold values that any of some versions conceals.
+func exposedAt(warehouse *lake.Lake, at *lineage.Checkpoint, versions ...Pipeline) (all []cdc.TableName, err error) {
+	if at.SourceState == (lake.File{}) {
+		return nil, nil
+	}
+	state, err := warehouse.Get(at.SourceState)
+	for i := 0; i < len(versions) && err == nil; i++ {
+		var tables []cdc.TableName
+		tables, err = versions[i].keylessRules().Exposed(cdc.Bookmark{State: state})
+		all = append(all, tables...)
+	}
+	return all, err
+}
+
 func (p Pipeline) sameInputAs(other Pipeline) bool {
 	shaping := func(of Pipeline) (all []any) {
 		for _, rule := range of.Tables {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/worker"
 	"github.com/weir/weir/lake"
@@ -36,6 +37,8 @@ type journaled struct {
 	// next is what the source delivers in its next run, and runs counts those.
 	next func(ctx context.Context, sink cdc.Sink, cut *cdc.Cut) error
 	runs int64
+	// asked has the ids of the requests that its next cut serves.
+	asked []string
 }
 
 func newJournaled(t *testing.T, steps string) *journaled {
@@ -82,7 +85,7 @@ func (j *journaled) apply(options ApplyOptions) Switch {
 	return done
 }
 
-func (*journaled) Request(cdc.Request) {}
+func (j *journaled) Request(request cdc.Request) { j.asked = append(j.asked, request.ID) }
 
 func (j *journaled) Run(ctx context.Context, _ cdc.Bookmark, sink cdc.Sink) error {
 	j.runs++
@@ -90,6 +93,7 @@ func (j *journaled) Run(ctx context.Context, _ cdc.Bookmark, sink cdc.Sink) erro
 	if err := j.next(ctx, sink, &cut); err != nil {
 		return err
 	}
+	cut.Served, j.asked = j.asked, nil
 	if err := sink.Cut(ctx, cut); err != nil {
 		return err
 	}
@@ -169,7 +173,11 @@ func (j *journaled) run(in *lake.Lake, deliver func(context.Context, cdc.Sink, *
 		if err == nil {
 			logic, err = version.logicWithoutSource()
 		}
-		logic.Source = transform.Wrap(j, logic.Steps)
+		if err != nil {
+			return logic, err
+		}
+		ruled, err := rules.Wrap(j, version.keylessRules())
+		logic.Source = transform.Wrap(ruled, logic.Steps)
 		return logic, err
 	}
 	logic, err := build(pipeline.spec)

@@ -36,6 +36,7 @@ func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
 
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
 	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker()}
+	logic.Exposed = p.keylessRules().Exposed
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}

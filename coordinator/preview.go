@@ -104,6 +104,8 @@ type previewer struct {
 	events      int
 	old, next   contender
 	askedSource bool
+	// exposed are the tables whose journal holds values that either version conceals.
+	exposed []cdc.TableName
 	// followed has the tables as the running version has made them.
 	followed    map[cdc.TableName]transform.Table
 	comparisons map[cdc.TableName]*dryrun.Comparison
@@ -125,6 +127,9 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 		return nil, err
 	}
 	if p.next, err = p.contender(InFile); err != nil {
+		return nil, err
+	}
+	if p.exposed, err = exposedAt(p.lake, p.log.Head(), p.old.Pipeline, p.next.Pipeline); err != nil {
 		return nil, err
 	}
 	p.followed, p.comparisons = map[cdc.TableName]transform.Table{}, map[cdc.TableName]*dryrun.Comparison{}
@@ -171,7 +176,9 @@ func (p *previewer) table(e effect) (_ TablePreview, differs bool, err error) {
 		if preview.Reread, err = p.next.rebuild.Resume(e.Name, now.Schema); err != nil {
 			return preview, false, err
 		}
-		e.Schema = now.Schema
+		if e.Schema = now.Schema; slices.Contains(p.exposed, e.Name) {
+			preview.Note = "the journal holds values that its rules conceal, until it has been read again"
+		}
 	}
 	next, err := dryrun.Start(p.next.rebuild, e.Name, e.Schema)
 	if err != nil {

@@ -61,6 +61,9 @@ func ReplayTable(ctx context.Context, config *Config, options ReplayOptions) (do
 	if done.Schema == nil && now.Schema == nil {
 		return done, &cdc.Problem{Cause: fmt.Sprintf("the journal has nothing of %s", options.Table), Remedy: nearestOr(options.Table.String(), known, "`weir run` has not found any table yet"), Permanent: true}
 	}
+	if err := r.checkConcealed(ctx, now.Name, version, to); err != nil {
+		return done, err
+	}
 	made, err := dryrun.Start(rebuild, now.Name, cmp.Or(done.Schema, now.Schema))
 	if err != nil && now.Schema != nil {
 		// The steps may be written for columns that the table has got since.
@@ -75,6 +78,27 @@ func ReplayTable(ctx context.Context, config *Config, options ReplayOptions) (do
 	}
 	err = done.Run(ctx, r.lake, r.log, rebuild, made)
 	return done, err
+}
+
+// checkConcealed refuses a stretch whose events hold values that a version, or the running one, conceals.
+// Its end decides, since a replay reads the columns of that time, and a column whose mask changes is a new one.
+func (r *record) checkConcealed(ctx context.Context, table cdc.TableName, version Pipeline, last uint64) error {
+	running, err := r.steps("")
+	if err != nil {
+		return err
+	}
+	at, err := r.log.At(ctx, last)
+	if err != nil {
+		return err
+	}
+	exposed, err := exposedAt(r.lake, at, version, running)
+	if err != nil || !slices.Contains(exposed, table) {
+		return err
+	}
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("up to checkpoint %d, the journal of %s holds values that its rules conceal", last, table),
+		Remedy: "replay a stretch that ends after those rules have had the table read again", Permanent: true,
+	}
 }
 
 // inputOf returns the table of a name, or else the one that is routed to it, or else just the name. It also lists all.

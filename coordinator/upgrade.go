@@ -41,6 +41,8 @@ type Switch struct {
 	Kept   []TableCause `json:"kept,omitempty"`
 	// OnTrial says that the version may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
+	// Conceals says that it has no trial, since a rollback would show columns that it conceals.
+	Conceals bool `json:"conceals,omitempty"`
 	// Running says that a node runs the pipeline. Otherwise the version waits for `weir run`.
 	Running bool `json:"running"`
 }
@@ -80,7 +82,7 @@ func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, e
 		}
 	}
 	if version, _ := r.register.At(done.Checkpoint); done.Checkpoint != 0 {
-		done.Savepoint = version.Savepoint
+		done.Savepoint, done.Conceals = version.Savepoint, order.Trial != nil && !done.OnTrial
 	}
 	return done, err
 }

@@ -12,7 +12,7 @@ import (
 
 func TestAShownVersionCanBePastedIntoAFile(t *testing.T) {
 	j := newJournaled(t, "")
-	j.setKeys(`tables: [{match: shop.orders, mask: {secret: null}, format_version: 2, steps: [{default: {amount: "007"}}, {filter: "amount != '\t\u202e' &&\n  id > 0"}]}]`)
+	j.setKeys(`tables: [{match: "shop.order*", mask: {secret: null}, format_version: 2, steps: [{default: {amount: "007"}}, {filter: "amount != '\t\u202e' &&\n  id > 0"}]}]`)
 	j.commit("+1=5")
 	spec, err := ShowSpec(t.Context(), j.config, "", "")
 	require.NoError(t, err)

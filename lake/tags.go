@@ -51,6 +51,20 @@ func (l *Lake) Untag(ctx context.Context, name cdc.TableName, pipeline, tag stri
 	return err
 }
 
+// Tags returns the names of a table's.
+func (l *Lake) Tags(ctx context.Context, name cdc.TableName) (tags []string, err error) {
+	t, err := l.catalog.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	for tag, ref := range t.Metadata.Refs() {
+		if ref.SnapshotRefType == table.TagRef {
+			tags = append(tags, tag)
+		}
+	}
+	return tags, nil
+}
+
 // changeTag commits the update, if any, that decide returns given the snapshot which has the tag, or 0.
 func (l *Lake) changeTag(ctx context.Context, name cdc.TableName, pipeline, tag string, decide func(table.Metadata, int64) (table.Update, error)) error {
 	if tag == "" || tag == table.MainBranch || strings.HasPrefix(tag, tagUntil) || strings.HasPrefix(tag, tagBefore) {

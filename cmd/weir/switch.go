@@ -48,6 +48,9 @@ func formatSwitch(done coordinator.Switch, aboutSavepoint string) string {
 	if done.OnTrial {
 		text.line("The version is on trial, and is rolled back if it does badly. Follow it with `weir status`.")
 	}
+	if done.Conceals {
+		text.line("The version has no trial, since it conceals columns that a rollback would show again.")
+	}
 	if !done.Running {
 		text.line("No node runs the pipeline, so it carries on at the next `weir run`.")
 	}

@@ -63,6 +63,8 @@ type stretch struct {
 	chunks, segments []*staged
 	// replayed has, for each table that a replay has made, the snapshot that it builds on or 0.
 	replayed map[cdc.TableName]int64
+	// remade counts the rows that the replay passed through steps.
+	remade cdc.Counts
 	// order is the one that the checkpoint carries out, if any.
 	order *lineage.Request
 }

@@ -19,6 +19,8 @@ type replay struct {
 	rebuild *transform.Rebuild
 	version string
 	runs    map[cdc.TableName]*run
+	// exposed are the tables whose journal holds values that the version conceals.
+	exposed []cdc.TableName
 	made    stretch
 }
 
@@ -41,11 +43,15 @@ func lasting(err error) error {
 }
 
 // replayWith tries once with the journal, and then without one that turns out to be damaged.
-func (c *committer) replayWith(ctx context.Context, version string, steps transform.Program, plan func(r *replay, gap string) error) (made stretch, err error) {
+func (c *committer) replayWith(ctx context.Context, version string, logic Logic, plan func(r *replay, gap string) error) (made stretch, err error) {
+	exposed, err := logic.exposed(c.bookmark)
+	if err != nil {
+		return made, refusal{err}
+	}
 	for _, gap := range []string{"", "the journal cannot be read"} {
 		err = c.worker.retry(ctx, func() (err error) {
-			r := &replay{committer: c, version: version, runs: map[cdc.TableName]*run{}, made: stretch{replayed: map[cdc.TableName]int64{}}}
-			if r.rebuild, err = transform.NewRebuild(steps, c.bookmark.Steps); err == nil {
+			r := &replay{committer: c, version: version, exposed: exposed, runs: map[cdc.TableName]*run{}, made: stretch{replayed: map[cdc.TableName]int64{}}}
+			if r.rebuild, err = transform.NewRebuild(logic.Steps, c.bookmark.Steps); err == nil {
 				err = plan(r, gap)
 			}
 			if err == nil {
@@ -63,11 +69,11 @@ func (c *committer) replayWith(ctx context.Context, version string, steps transf
 	return made, err
 }
 
-// reprocess makes again each table that has rows of other steps.
-func (c *committer) reprocess(ctx context.Context, version string, steps transform.Program) (stretch, error) {
-	return c.replayWith(ctx, version, steps, func(r *replay, gap string) error {
+// reprocess makes again each table that has rows of other steps, or each table at all.
+func (c *committer) reprocess(ctx context.Context, version string, logic Logic, all bool) (stretch, error) {
+	return c.replayWith(ctx, version, logic, func(r *replay, gap string) error {
 		for _, table := range r.rebuild.Tables() {
-			if table.Outdated {
+			if all || table.Outdated {
 				r.runs[table.Name] = &run{Table: table, gap: gap}
 			}
 		}
@@ -82,15 +88,16 @@ func (c *committer) reprocess(ctx context.Context, version string, steps transfo
 }
 
 // rewind makes again each table whose steps have changed since a savepoint, or each table at all.
-func (c *committer) rewind(ctx context.Context, version string, steps transform.Program, saved lineage.Savepoint, all bool) (stretch, error) {
+func (c *committer) rewind(ctx context.Context, version string, logic Logic, saved lineage.Savepoint, all bool) (stretch, error) {
 	if saved.Name == "" || saved.Checkpoint < c.log.Head().Kept.Journal {
-		return c.reprocess(ctx, version, steps)
+		return c.reprocess(ctx, version, logic, all)
 	}
-	return c.replayWith(ctx, version, steps, func(r *replay, gap string) error {
-		earlier, then, err := r.stateAt(ctx, saved, steps, gap)
+	return c.replayWith(ctx, version, logic, func(r *replay, gap string) error {
+		earlier, then, err := r.stateAt(ctx, saved, logic.Steps, gap)
 		if err != nil {
 			return err
 		}
+		r.rebuild.RecallNames(earlier)
 		for _, table := range r.rebuild.Tables() {
 			if was, existed := then[table.Name]; all || existed && was.Shape != table.Shape || (!existed || was.Outdated != table.Outdated) && table.Outdated {
 				r.runs[table.Name] = &run{Table: table, first: saved.Checkpoint + 1, gap: gap}
@@ -174,6 +181,11 @@ func (r *replay) survey(ctx context.Context, first uint64, gap string) error {
 		}
 		if table := r.runs[events.Table]; table != nil {
 			table.follow(events)
+		}
+	}
+	for _, name := range r.exposed {
+		if table := r.runs[name]; table != nil {
+			table.gap = "the journal holds values that its rules now conceal"
 		}
 	}
 	return nil

@@ -63,6 +63,7 @@ func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch)
 		if err != nil {
 			return err
 		}
+		g.made.remade = g.made.remade.Plus(cdc.Counts{Rows: int64(batch.After.Len()), DeadLetters: int64(len(letters))})
 		// The version has made these letters once already if it saw the events.
 		if len(letters) > 0 && events.Version != g.version {
 			rows := cdc.DeadLetters(letters)

@@ -348,6 +348,24 @@ func TestASavepointOutlivesRetention(t *testing.T) {
 	u.requireMadeBy("loud", orders, clicks)
 }
 
+func TestTheTagsOfACrashedUpgradeAreSwept(t *testing.T) {
+	t.Parallel()
+	u := upgradedShop(t, applying("small"))
+	u.runFile("loud")
+	shown, err := u.lake.Snapshot(t.Context(), orders)
+	require.NoError(t, err)
+	for _, tag := range []string{lineage.Savepoint{Name: AutomaticPrefix + "0"}.Tag(), "mine"} {
+		require.NoError(t, u.lake.Tag(t.Context(), orders, "shop", tag, shown.ID))
+	}
+	w := u.worker(Config{UntilCaughtUp: true, Maintenance: Maintenance{Enabled: true, SnapshotRetention: time.Hour, JournalRetention: time.Hour, OrphanAge: time.Hour}})
+	w.Index = nil
+	require.NoError(t, w.Run(t.Context()))
+	tags, err := u.lake.Tags(t.Context(), orders)
+	require.NoError(t, err)
+	_, register := u.head()
+	assert.ElementsMatch(t, []string{register.Savepoints[0].Tag(), "mine"}, tags)
+}
+
 func TestEachFailureIsOneDeadLetter(t *testing.T) {
 	t.Parallel()
 	u := newUpgrades(t, readShop())
@@ -361,4 +379,33 @@ func TestEachFailureIsOneDeadLetter(t *testing.T) {
 	assert.Equal(t, []string{
 		`shop.clicks,step 1,{"page":"cart","user":"x"}`, `shop.orders,step 1,{"id":"a","value":"x"}`, `shop.orders,step 1,{"id":"c","value":"x"}`,
 	}, u.scan(lineage.DeadLetterTable("shop"), 0, "table_name", "stage", "record"))
+}
+
+func TestATrialCountsTheRowsThatWereReprocessed(t *testing.T) {
+	t.Parallel()
+	u := newUpgrades(t, story{{decided(cdc.TableCreated, orders, keyed), changed(orders, "+a,x", "+b,x", "+c,1")}})
+	u.runFile("loud")
+	order := applying("number")
+	order.Reprocess, order.Trial = true, &lineage.Trial{LeftMillis: time.Hour.Milliseconds(), MaxDeadLetters: 0.01}
+	u.place(cdc.Apply, order)
+	u.runFile("loud")
+	u.requireMadeBy("loud", orders)
+	_, register := u.head()
+	assert.Contains(t, register.Versions[2].Cause, "2 of 3 rows were dead letters")
+}
+
+func TestARestoreWithoutItsJournalMakesEachTableAgain(t *testing.T) {
+	t.Parallel()
+	u := newUpgrades(t, readShop())
+	u.place(cdc.Save, mailbox.Order{Savepoint: "old"})
+	u.runFile("loud")
+	w := u.worker(Config{UntilCaughtUp: true, Maintenance: Maintenance{Enabled: true, JournalRetention: time.Nanosecond, JournalLimit: time.Nanosecond}})
+	w.Index = nil
+	require.NoError(t, w.Run(t.Context()))
+	head, register := u.head()
+	require.Greater(t, head.Kept.Journal, register.Savepoints[0].Checkpoint)
+	u.place(cdc.Restore, mailbox.Order{Savepoint: "old"})
+	u.runFile("loud")
+	assert.True(t, slices.ContainsFunc(u.source.requested(), func(r cdc.Request) bool { return r.Table == orders && r.Kind == cdc.Reread }))
+	u.requireMadeBy("loud", orders, clicks)
 }

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -74,10 +76,28 @@ func (u *upkeep) heldSnapshots(head *lineage.Checkpoint) (held []int64, err erro
 }
 
 func (u *upkeep) sweepTable(ctx context.Context, table cdc.TableName) error {
-	return u.removedOrphans(u.Lake.RemoveOrphans(ctx, table, u.Pipeline, lake.Sweep{
+	return cmp.Or(u.sweepTags(ctx, table), u.removedOrphans(u.Lake.RemoveOrphans(ctx, table, u.Pipeline, lake.Sweep{
 		Before: time.Now().Add(-u.Maintenance.OrphanAge),
 		Settle: func() ([]lake.File, error) { return u.unpublishedFiles(ctx, table) },
-	}))
+	})))
+}
+
+// sweepTags removes the tags of upgrades that crashed before their checkpoint. No later one takes the same name.
+func (u *upkeep) sweepTags(ctx context.Context, table cdc.TableName) error {
+	tags, err := u.Lake.Tags(ctx, table)
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, lineage.Savepoint{Name: AutomaticPrefix}.Tag()) })
+	if len(tags) == 0 {
+		return err
+	}
+	return u.asOwner(ctx, func(ctx context.Context) error {
+		register, err := u.committer.log.Register()
+		for i := 0; i < len(tags) && err == nil; i++ {
+			if !slices.ContainsFunc(register.Savepoints, func(s lineage.Savepoint) bool { return s.Tag() == tags[i] }) {
+				err = u.Lake.Untag(ctx, table, u.Pipeline, tags[i])
+			}
+		}
+		return err
+	})
 }
 
 // unpublishedFiles returns the staged files that this or any later owner may publish to a table,

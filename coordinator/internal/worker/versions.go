@@ -27,12 +27,21 @@ type Logic struct {
 	Settings                      func(cdc.TableName) TableSettings
 	Source                        cdc.Source
 	Steps                         transform.Program
+	// Exposed, if set, returns the tables whose events, as of a bookmark, hold values that the version conceals.
+	Exposed func(cdc.Bookmark) ([]cdc.TableName, error)
 	// Adopted, if set, is called when a worker changes over to it.
 	Adopted func()
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, nil, nil}
+}
+
+func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
+	if l.Exposed == nil {
+		return nil, nil
+	}
+	return l.Exposed(at)
 }
 
 // adopt may not run beside a session or maintenance.
@@ -155,9 +164,13 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err != nil {
 		return err
 	}
+	exposed, err := logic.exposed(c.bookmark)
+	if err != nil {
+		return refusal{err}
+	}
 	made := stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}
 	if order.Reprocess {
-		if made, err = c.reprocess(ctx, version.ID, logic.Steps); err != nil {
+		if made, err = c.reprocess(ctx, version.ID, *logic, false); err != nil {
 			return err
 		}
 	}
@@ -170,8 +183,11 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	c.promote(version, cdc.VersionApplied)
 	c.noteFile(order.File, order.Version)
 	c.switchTo(*logic)
-	if c.trial.begin(order.Trial); order.Trial != nil {
-		c.trial.Excused = c.pausedTables()
+	// Only a person may have a concealed column shown again, so a version that conceals more gets no trial.
+	followed := func(table cdc.TableName) bool { return c.tables.schemas[table] != nil || c.tables.inputs[table] != nil }
+	if c.trial.begin(nil); order.Trial != nil && !slices.ContainsFunc(exposed, followed) {
+		c.trial.begin(order.Trial)
+		c.trial.Excused, c.trial.Counts = c.pausedTables(), made.remade
 	}
 	return c.commitOrder(ctx, letter, made)
 }
@@ -204,7 +220,7 @@ func (c *committer) goBack(ctx context.Context, letter mailbox.Letter, target li
 	if err != nil {
 		return err
 	}
-	made, err := c.rewind(ctx, target.ID, logic.Steps, savepoint, allTables)
+	made, err := c.rewind(ctx, target.ID, logic, savepoint, allTables)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,14 @@ func (m *Machine) sortedTargets() []*target {
 // Open takes up the state of a cut, which may be empty, under rules that may
 // have changed since. run sets its requests apart from those of earlier runs.
 func Open(rules *ruleset.Set, state []byte, sequence int64, run int) (*Machine, error) {
+	m, err := load(rules, state, sequence, run)
+	if err == nil {
+		m.applyRules()
+	}
+	return m, err
+}
+
+func load(rules *ruleset.Set, state []byte, sequence int64, run int) (*Machine, error) {
 	m := &Machine{
 		rules: rules, sequence: sequence, feeds: map[cdc.TableName]*feed{}, targets: map[cdc.TableName]*target{},
 		changed: map[*target]bool{}, appended: map[*target]bool{}, covered: map[cdc.TableName]int64{}, pins: map[cdc.TableName]Pin{},
@@ -82,7 +90,6 @@ func Open(rules *ruleset.Set, state []byte, sequence int64, run int) (*Machine, 
 		}
 	}
 	slices.SortFunc(m.gone, func(a, b *feed) int { return cmp.Compare(a.Gone, b.Gone) })
-	m.applyRules()
 	return m, nil
 }
 
