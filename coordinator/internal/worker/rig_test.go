@@ -242,7 +242,11 @@ func (r *rig) dropFromLake(table cdc.TableName) {
 // overwrite empties a table, as a writer other than the pipeline's log.
 func (r *rig) overwrite(table cdc.TableName, schema *cdc.Schema) {
 	changes := []lake.Change{{Checkpoint: 1, Schema: schema, Reset: true}}
-	require.NoError(r, r.lake.Publish(r.Context(), r.newIndex(), lake.Publication{Table: table, Pipeline: "shop", Log: "another", Changes: changes}))
+	index := r.newIndex()
+	// Maintenance that keeps nothing can expire the snapshot that an attempt has loaded.
+	r.until("another writer has committed", func() bool {
+		return r.lake.Publish(r.Context(), index, lake.Publication{Table: table, Pipeline: "shop", Log: "another", Changes: changes}) == nil
+	})
 }
 
 // requireEqualTo checks that every snapshot of each table is the source at a cut,
