@@ -55,6 +55,7 @@ func TestAFaultyRuleIsRefusedAtItsLine(t *testing.T) {
 		{"soft-delete", "soft", "line 10: "},
 		{"email: hash", "email: md5", "line 12: "},
 		{"email: hash", "email:", "line 15: mask has no value"},
+		{"email: hash", "email: hash\n        steps: [{cast: {n: decimal(9,2)}}]\n      - match: shop.other\n        mask:\n          email: hash", "put quotes around a value that holds a comma"},
 		{"ssn: null", "email: null", `line 16: key "email" is given twice`},
 		{"ssn: null", "[a]: null", "line 16: mask has a key that is not text"},
 		{maskKey, "tiny-secret", "line 8: "},

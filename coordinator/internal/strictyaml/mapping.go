@@ -69,6 +69,9 @@ func (d *decoder) decodeMap(node *yaml.Node, target reflect.Value, at place) (Va
 		if _, overridden := fields[key]; overridden {
 			continue
 		}
+		if node.Style&yaml.FlowStyle != 0 && isNull(value) && value.Value == "" {
+			return Value{}, place{at.path, e.key.Line}.refuse("has a key without a value", "inside { }, put quotes around a value that holds a comma")
+		}
 		if isNull(value) && value.Value == "null" {
 			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value.Value, Line: value.Line}
 		}
