@@ -36,3 +36,17 @@ func TestNothingIsMadeOfEventsFromBeforeAMask(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "2=(null)=(null)", j.rows(scratchOrders))
 }
+
+func TestGoingBackPastAMaskHasToBeAskedFor(t *testing.T) {
+	j := newJournaled(t, "")
+	j.commit("+1=secret")
+	j.setKeys(`tables: [{match: shop.orders, mask: {amount: "null"}}]`)
+	masked := j.apply(ApplyOptions{})
+	_, err := RollBack(t.Context(), j.config, RollBackOptions{})
+	require.ErrorContains(t, err, "lacks the null mask of amount in shop.orders")
+	_, err = RestoreSavepoint(t.Context(), j.config, masked.Savepoint, RollBackOptions{})
+	require.ErrorContains(t, err, "--unmask")
+	done, err := RollBack(t.Context(), j.config, RollBackOptions{Unmask: true})
+	require.NoError(t, err)
+	require.Equal(t, masked.From, done.To)
+}

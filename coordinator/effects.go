@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -103,4 +104,28 @@ func faultsOf(effects []effect) error {
 		faults = append(faults, effect.fault)
 	}
 	return errors.Join(faults...)
+}
+
+// newFaults leaves out the tables whose steps are the running version's. The source has paused
+// those, which must not stand in the way of every other change.
+func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
+	next, err := p.program()
+	before, _ := running.program() // One that cannot be read has no steps.
+	if err != nil || next.Steps == nil || before.Steps == nil || !p.sameInputAs(running) {
+		return cmp.Or(err, faultsOf(effects))
+	}
+	return faultsOf(slices.DeleteFunc(slices.Clone(effects), func(e effect) bool { return reflect.DeepEqual(next.Steps(e.Name), before.Steps(e.Name)) }))
+}
+
+// checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
+func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
+	if !inFile.hasSteps() {
+		return nil
+	}
+	running, err := c.withoutSource(warehouse, inFile, head.Spec)
+	if err != nil {
+		return err
+	}
+	effects, _ := inFile.effects(ctx, warehouse, head, running)
+	return inFile.newFaults(effects, running)
 }

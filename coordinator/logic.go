@@ -121,3 +121,16 @@ func (c *Config) running(ctx context.Context, warehouse *lake.Lake, inFile Pipel
 	}
 	return c.rulesLoader().otherVersion(inFile, spec)
 }
+
+// withoutSource returns a stored version with its rules and steps. One that cannot be read here
+// is the zero value, which is unlike any other.
+func (c *Config) withoutSource(warehouse *lake.Lake, inFile Pipeline, stored lake.File) (Pipeline, error) {
+	spec, err := warehouse.Get(stored)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	l := c.rulesLoader()
+	l.withSources = false
+	version, _ := l.otherVersion(inFile, spec)
+	return version, nil
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/coordinator/internal/cluster"
 	"github.com/weir/weir/coordinator/internal/worker"
 	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
 )
 
 // node holds what one process opens: its place in the cluster, the API, the lake and the index.
@@ -143,6 +144,9 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 	}
 	return worker.New(worker.Config{
 		Pipeline: assigned.Name, Version: assigned.Version, Spec: json.RawMessage(assigned.Spec), File: n.config.fileID(),
+		CheckFile: func(ctx context.Context, head *lineage.Checkpoint) error {
+			return n.config.checkAtStart(ctx, n.lake, pipeline, head)
+		},
 		Build: func(spec json.RawMessage) (worker.Logic, error) {
 			other, err := n.config.loader.otherVersion(pipeline, spec)
 			if err != nil {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -74,13 +75,13 @@ func DeleteSavepoint(ctx context.Context, config *Config, pipeline, name string)
 }
 
 // RestoreSavepoint is [RollBack] to any savepoint, and for every table.
-func RestoreSavepoint(ctx context.Context, config *Config, pipeline, name string) (Switch, error) {
-	r, err := openRecord(ctx, config, pipeline)
+func RestoreSavepoint(ctx context.Context, config *Config, name string, options RollBackOptions) (Switch, error) {
+	r, err := openRecord(ctx, config, options.Pipeline)
 	if err != nil {
 		return Switch{}, err
 	}
 	defer r.close()
-	done, err := r.switchBy(ctx, cdc.Restore, "savepoint "+name+" was restored", mailbox.Order{Savepoint: name})
-	done.Savepoint = name
-	return done, err
+	saved, _ := r.register.Savepoint(name)
+	options.Message = cmp.Or(options.Message, "savepoint "+name+" was restored")
+	return r.goBack(ctx, cdc.Restore, saved.Checkpoint, name, options)
 }

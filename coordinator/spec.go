@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -109,9 +110,10 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 	return file.Pipelines[0], nil
 }
 
-// fileID tells a configuration file from others, and gives nothing of its path away.
+// fileID tells a configuration file from others by its machine and path, and gives neither away.
 func (c *Config) fileID() string {
-	return versionOf([]byte(filepath.Join(c.loader.folder, filepath.Base(c.loader.path))))
+	host, _ := os.Hostname() // Without one, the path has to do.
+	return versionOf([]byte(host + ":" + filepath.Join(c.loader.folder, filepath.Base(c.loader.path))))
 }
 
 func versionOf(spec json.RawMessage) string {

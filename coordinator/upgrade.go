@@ -65,9 +65,6 @@ func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, e
 	}
 	defer r.close()
 	effects, err := r.effectsOfFile(ctx)
-	if err == nil {
-		err = faultsOf(effects)
-	}
 	if err != nil {
 		return Switch{}, err
 	}
@@ -87,29 +84,17 @@ func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, e
 	return done, err
 }
 
+// effectsOfFile also fails on steps that do not fit.
 func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
-	l := r.config.rulesLoader()
-	l.withSources = false
-	spec, err := r.lake.Get(r.log.Head().Spec)
+	running, err := r.config.withoutSource(r.lake, r.inFile, r.log.Head().Spec)
 	if err != nil {
 		return nil, err
 	}
-	running, _ := l.otherVersion(r.inFile, spec) // One that cannot be read is unlike any other.
-	return r.inFile.effects(ctx, r.lake, r.log.Head(), running)
-}
-
-// RollBack undoes the last apply that still stands: it goes back to that apply's savepoint, and forward again
-// from the journal under the version before. It needs no node, and returns once the log has the result.
-func RollBack(ctx context.Context, config *Config, pipeline, message string) (Switch, error) {
-	r, err := openRecord(ctx, config, pipeline)
+	effects, err := r.inFile.effects(ctx, r.lake, r.log.Head(), running)
 	if err != nil {
-		return Switch{}, err
+		return nil, err
 	}
-	defer r.close()
-	savepoint, _ := r.register.Savepoint(r.current().Savepoint)
-	done, err := r.switchBy(ctx, cdc.RollBack, message, mailbox.Order{})
-	done.Savepoint = savepoint.Name
-	return done, err
+	return effects, r.inFile.newFaults(effects, running)
 }
 
 func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {

@@ -37,7 +37,7 @@ func TestHistoryFollowsAppliesTrialsAndRollbacks(t *testing.T) {
 	require.Equal(t, []PipelineSummary{{
 		Name: "shop", Version: third.To, InFile: third.To, Checkpoint: listed[0].Checkpoint, Tables: 1, Trial: &lineage.Trial{LeftMillis: time.Hour.Milliseconds()},
 	}}, listed)
-	_, err = RollBack(t.Context(), j.config, "", "wrong name")
+	_, err = RollBack(t.Context(), j.config, RollBackOptions{Message: "wrong name"})
 	require.NoError(t, err)
 
 	history, err := History(t.Context(), j.config, "")

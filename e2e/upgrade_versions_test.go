@@ -145,4 +145,6 @@ func TestUpgradeRefusesAMistakeAtItsLine(t *testing.T) {
 		assert.Contains(t, message, mistake.cause, mistake.steps)
 	}
 	assert.Equal(t, before, n.log(t), "a version that was refused reached the log")
+	assert.Regexp(t, `weir.yaml:\d+: step 1 does not fit`, n.fail(t, "run", "--until-caught-up"))
+	assert.NotContains(t, n.succeed(t, "pipeline", "history"), "changed file")
 }

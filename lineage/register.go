@@ -15,7 +15,7 @@ type Register struct {
 	// Versions has each time that a version took over, oldest first.
 	Versions   []Version   `json:"versions"`
 	Savepoints []Savepoint `json:"savepoints,omitempty"`
-	// Files has the version that each configuration file last had, by a digest of its path.
+	// Files has the version that each configuration file last had, by a digest of its machine and path.
 	Files map[string]string `json:"files,omitempty"`
 	// Served has the checkpoints that carried out the latest requests, by their ids.
 	Served map[string]uint64 `json:"served,omitempty"`

@@ -100,6 +100,9 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 		if !ok {
 			fault = &steps.Fault{Cause: err.Error()}
 		}
+		if fingerprint == old.Steps && old.Schema != nil && fault.Key != "route" {
+			fault.Remedy = "the source has changed the table: apply steps that fit it now, or undo that change"
+		}
 		return nil, m.program.explain(f.name, fault)
 	}
 	next, columns := m.reshape(f, old, fingerprint, plan)

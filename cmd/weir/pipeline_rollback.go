@@ -15,7 +15,7 @@ before. The source is not needed, nor is a node. The file is left alone, and doe
 rollback for as long as it is unchanged.`
 
 func (a *app) pipelineRollbackCommand() *cobra.Command {
-	var message string
+	var options coordinator.RollBackOptions
 	command := &cobra.Command{
 		Use:     "rollback [NAME]",
 		Short:   "Return to the version before, and to the rows that it would have made",
@@ -27,10 +27,16 @@ func (a *app) pipelineRollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			done, err := coordinator.RollBack(ctx, config, pipelineArgument(args), message)
+			options.Pipeline = pipelineArgument(args)
+			done, err := coordinator.RollBack(ctx, config, options)
 			return a.printSwitch(done, "It started from savepoint %s.", err)
 		}),
 	}
-	command.Flags().StringVarP(&message, "message", "m", "", "the `reason`, for the history")
+	rollBackFlags(command, &options)
 	return command
+}
+
+func rollBackFlags(command *cobra.Command, options *coordinator.RollBackOptions) {
+	command.Flags().StringVarP(&options.Message, "message", "m", "", "the `reason`, for the history")
+	command.Flags().BoolVar(&options.Unmask, "unmask", false, "go back even to a version that conceals less")
 }

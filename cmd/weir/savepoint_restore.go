@@ -15,8 +15,11 @@ is read again from its source. To see a table as it was and change nothing, quer
 
 func (a *app) savepointRestoreCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restore NAME", Short: "Return to a savepoint, and go forward again from the journal", Long: restoreHelp}
+	var options coordinator.RollBackOptions
+	rollBackFlags(command, &options)
 	return a.onSavepoint(command, func(ctx context.Context, config *coordinator.Config, pipeline, name string) error {
-		done, err := coordinator.RestoreSavepoint(ctx, config, pipeline, name)
+		options.Pipeline = pipeline
+		done, err := coordinator.RestoreSavepoint(ctx, config, name, options)
 		return a.printSwitch(done, "It started from savepoint %s.", err)
 	})
 }

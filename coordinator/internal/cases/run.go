@@ -37,10 +37,11 @@ type RowMismatch struct {
 func (c Case) Run(ctx context.Context, program transform.Program) (Result, error) {
 	result := Result{Name: c.name, At: c.at.String()}
 	err := c.run(ctx, program, &result)
-	result.Passed = err == nil && len(result.Rows)+len(result.Problems) == 0
-	if !result.Passed && (program.Steps == nil || len(program.Steps(c.table)) == 0) {
+	// A misspelt table would otherwise pass by its input alone.
+	if program.Steps == nil || len(program.Steps(c.table)) == 0 {
 		result.Problems = append(result.Problems, fmt.Sprintf("no rule gives %s any steps", c.table))
 	}
+	result.Passed = err == nil && len(result.Rows)+len(result.Problems) == 0
 	return result, inFile(c.at.file, err)
 }
 

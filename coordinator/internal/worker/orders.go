@@ -16,7 +16,7 @@ import (
 const maxServed = 64
 
 // refusal says that an order is not carried out, and has changed nothing.
-type refusal struct{ error } //nolint:errname // It is an answer, and stops nothing.
+type refusal struct{ error }
 
 func refuse(cause, remedy string) error {
 	return refusal{&cdc.Problem{Cause: cause, Remedy: remedy, Permanent: true}}

@@ -124,6 +124,11 @@ func (c *committer) takeUpFile(ctx context.Context) error {
 	switch {
 	case w.Version == c.version.ID:
 	case known && last != w.Version || !known && !old:
+		if w.CheckFile != nil {
+			if err := w.CheckFile(ctx, c.log.Head()); err != nil {
+				return err
+			}
+		}
 		letter := mailbox.Letter{Order: &mailbox.Order{Version: w.Version, Spec: string(w.Spec), File: w.File}}
 		letter.By, letter.Cause = "node "+w.Node, "the node started with a changed file"
 		return c.apply(ctx, letter, new(w.logic()))

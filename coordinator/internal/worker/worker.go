@@ -42,6 +42,8 @@ type Config struct {
 	Spec    json.RawMessage
 	// File tells the configuration file that they are from, from others.
 	File string
+	// CheckFile, if set, may refuse them before they follow another version.
+	CheckFile func(ctx context.Context, head *lineage.Checkpoint) error
 	// Build returns the logic of another version, which the log says should run. It may be nil.
 	Build func(spec json.RawMessage) (Logic, error)
 
