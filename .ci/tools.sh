@@ -20,7 +20,8 @@ SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
 
-tools=$PWD/.tools
+# Through a link, several work trees share one.
+tools=$(mkdir -p .tools && cd .tools && pwd -P)
 skipped=
 
 # provide NAME PIN COMMAND... runs COMMAND with the folder .tools/NAME as its last argument,
