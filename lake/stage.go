@@ -86,7 +86,7 @@ func unshared(events, made *cdc.Batch) (rest []parquetfile.Column) {
 	for i, column := range events.Schema.Columns {
 		values, j := events.After.Columns[i], made.Schema.Index(column.ID)
 		if j < 0 || made.After.Columns[j] != values || made.Schema.Columns[j].Type != column.Type {
-			rest = append(rest, parquetfile.Column{Column: column, Values: values})
+			rest = append(rest, parquetfile.Column{Column: column, Values: values, Seldom: true})
 		}
 	}
 	return rest

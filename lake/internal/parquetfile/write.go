@@ -22,6 +22,8 @@ type Column struct {
 	Values   arrow.Array
 	// Repeats, if set, says for how many rows each of Values stands. Such values are not null.
 	Repeats []int
+	// Seldom says that the column is unlikely ever to be read. It then takes more room, and less time to write.
+	Seldom bool
 }
 
 // Write writes a file of one row group. The columns have equally many rows.
@@ -108,6 +110,10 @@ func propertiesFor(columns []leaf) *parquet.WriterProperties {
 		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(pageCheckRows(columns)), parquet.WithCreatedBy("weir"),
 	}
 	for _, column := range columns {
+		if column.Seldom {
+			options = append(options, parquet.WithCompressionPath(column.path, compress.Codecs.Snappy), parquet.WithStatsPath(column.path, false))
+			continue
+		}
 		options = append(options, parquet.WithDictionaryPath(column.path, suitsDictionary(column.Column)),
 			parquet.WithStatsPath(column.path, fitsStatistics(column.Column)))
 	}
