@@ -20,9 +20,10 @@ func TestUpgradeThatFailsItsTrialIsRolledBack(t *testing.T) {
 		{"a paused table", func(*testing.T, database) settings {
 			return withSteps(`match: DB.items, steps: [compute: {logic: "size(spare)"}]`)
 		}, "ALTER TABLE items DROP spare; UPDATE items SET qty = 0 WHERE id BETWEEN 1 AND 5", "it paused"},
-		{"a refused login", func(_ *testing.T, d database) settings {
+		{"a refused login", func(t *testing.T, d database) settings {
+			d.run(t, "SET sql_log_bin = 0; CREATE USER IF NOT EXISTS needs_password IDENTIFIED BY 'secret'; SET sql_log_bin = 1")
 			s := labelled(2)
-			s.source = "mysql: mysql://nobody@" + d.server.Addr
+			s.source = "mysql: mysql://needs_password@" + d.server.Addr
 			return s
 		}, "DELETE FROM items WHERE id = 1", "it cannot commit"},
 		{"a silent server", func(t *testing.T, _ database) settings {

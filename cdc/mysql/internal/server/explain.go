@@ -64,6 +64,10 @@ func (c *Conn) explain(err error) error {
 				"correct the user and password in the mysql URL, and check that the user may connect from this host")
 		case mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, codeAccountLocked:
 			return problem(true, said, "let the user log in from this host, with CREATE USER or ALTER USER")
+		case mysql.ER_PLUGIN_IS_NOT_LOADED:
+			if c.client == nil { // To an unknown user the server pretends a plugin, which may be one that it has turned off.
+				return problem(true, said, fmt.Sprintf("check that the user %s exists for this host, and give it a plugin that is loaded, such as caching_sha2_password", at.User))
+			}
 		case codeSecureTransportRequired:
 			return problem(true, said, "remove tls=disabled from the mysql URL")
 		case mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
