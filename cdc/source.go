@@ -57,6 +57,8 @@ type Cut struct {
 	Filtered int64
 	// Inputs describes every table whose rows pass through steps.
 	Inputs map[TableName]Input
+	// Committed, if set, is called once the cut or a later one is in the log, from any goroutine. It does not block.
+	Committed func()
 	// CaughtUp says that all that the source held when Run began is delivered,
 	// and that no table is being read.
 	CaughtUp bool
