@@ -1,6 +1,7 @@
 package values
 
 import (
+	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -72,18 +73,8 @@ func scanNumber(text string) (n number, err error) {
 
 // ParseLong reads a whole number, which may be spelled as 12, 12.0 or 1.2e1.
 func ParseLong(text string) (int64, error) {
-	if negative, digits := cutSign(text); len(digits) > 0 && len(digits) <= 18 {
-		var value int64
-		i := 0
-		for ; i < len(digits) && digits[i]-'0' <= 9; i++ {
-			value = value*10 + int64(digits[i]-'0')
-		}
-		if i == len(digits) {
-			if negative {
-				value = -value
-			}
-			return value, nil
-		}
+	if value, ok := parsePlain(text, wordDigits-1, 0); ok {
+		return value, nil
 	}
 	return parseScaled(text, 0)
 }
@@ -141,6 +132,16 @@ func ParseFloat(text string, bits int) (float64, error) {
 		}
 	}
 	return 0, ErrDigits
+}
+
+// NearestDouble is [ParseFloat] for a caller that has been asked to round.
+func NearestDouble(text string) (float64, error) {
+	value, err := ParseFloat(text, 64)
+	if errors.Is(err, ErrDigits) {
+		value, _ = strconv.ParseFloat(strings.TrimSpace(text), 64) // It is a number, and in range.
+		return value, nil
+	}
+	return value, err
 }
 
 // AppendFloat writes the shortest digits that give the value back, with an exponent
