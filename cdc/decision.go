@@ -57,6 +57,15 @@ const (
 	TrialPassed DecisionKind = "trial_passed"
 )
 
+// Decisions of a source of records.
+const (
+	// Drifted says that records of a table no longer have the structure that it expects. It is
+	// made when that begins or gets worse, and not for each record.
+	Drifted DecisionKind = "drifted"
+	// DriftEnded says that they have it again, or that another version takes them as they are.
+	DriftEnded DecisionKind = "drift_ended"
+)
+
 // Decisions of a worker.
 const (
 	// TookOver begins an epoch.
@@ -87,6 +96,9 @@ type Decision struct {
 	From TableName `json:"from,omitzero"`
 	// Review names the review that a TableHeld or ReadBlocked opens, or that is closed.
 	Review string `json:"review,omitempty"`
+	// Incident tells one lasting trouble of a table or a pipeline from its others, and Severe says that it cannot wait.
+	Incident string `json:"incident,omitempty"`
+	Severe   bool   `json:"severe,omitempty"`
 	// Shard limits the removal of rows to one shard's, and leaves the table's condition as it is.
 	Shard string `json:"shard,omitempty"`
 	// Schema is the table's schema from here on, for the kinds that set one.
