@@ -40,6 +40,8 @@ type Change struct {
 	// Declared is the Struct that the writer's schema gives Row, with ids of 0, or nil. It is the
 	// same pointer for as long as that schema is. So a field has its type even while it is null.
 	Declared *cdc.Type
+	// Schema and KeySchema are for an envelope. They are nil, or stay the same pointers as Declared does.
+	Schema, KeySchema *Schema
 
 	// The rest is what an envelope says, if it does: the source's table, its key's columns, and the time of the change.
 	Table      cdc.TableName

@@ -51,10 +51,14 @@ type Node struct {
 }
 
 // Doc is a value and all below it, in preorder. The zero value is empty.
-type Doc struct{ Nodes []Node }
+type Doc struct {
+	Nodes []Node
+	// Spelled holds the strings that are not in the record as they are, such as those with escapes.
+	Spelled []byte
+}
 
 // Reset empties it, and keeps its room.
-func (d *Doc) Reset() { d.Nodes = d.Nodes[:0] }
+func (d *Doc) Reset() { d.Nodes, d.Spelled = d.Nodes[:0], d.Spelled[:0] }
 
 // Add appends a node and returns its place. After a container's children, that place is passed to Close.
 func (d *Doc) Add(node Node) int {
@@ -69,7 +73,7 @@ func (d *Doc) Close(place int) { d.Nodes[place].Size = int32(len(d.Nodes) - plac
 func (d Doc) Member(name string) Doc {
 	for i := 1; len(d.Nodes) > 0 && d.Nodes[0].Kind == Object && i <= int(d.Nodes[0].Size); i += int(d.Nodes[i].Size) + 1 {
 		if d.Nodes[i].Name == name {
-			return Doc{d.Nodes[i : i+int(d.Nodes[i].Size)+1]}
+			return Doc{Nodes: d.Nodes[i : i+int(d.Nodes[i].Size)+1]}
 		}
 	}
 	return Doc{}
