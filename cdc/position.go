@@ -19,6 +19,8 @@ type Position struct {
 	// Parts has the position of each server, by name, where a source has several. The
 	// other fields then sum them up.
 	Parts map[string]Position `json:"parts,omitempty"`
+	// Text is all that a source of records says of its position. It is for people, and not to resume from.
+	Text string `json:"text,omitempty"`
 	// Time is when the source committed the last transaction before this point or, if
 	// none has been read, a time before which all its transactions lie. It may be zero.
 	Time time.Time `json:"time,omitzero"`
@@ -31,5 +33,5 @@ func (p Position) String() string {
 	case p.File != "":
 		return fmt.Sprintf("%s:%d", p.File, p.Offset)
 	}
-	return ""
+	return p.Text
 }

@@ -31,6 +31,11 @@ const (
 	Restore RequestKind = "restore"
 	// Release deletes a savepoint.
 	Release RequestKind = "delete_savepoint"
+	// Pause stops the reading of the source until a Resume.
+	Pause  RequestKind = "pause"
+	Resume RequestKind = "resume"
+	// Seek has a stream go on from other offsets.
+	Seek RequestKind = "seek"
 )
 
 // Request is something that a person or a worker asks of a source.
@@ -44,4 +49,6 @@ type Request struct {
 	Review string
 	// Keys has, as its after images, the key columns of the rows to repair.
 	Keys *Batch
+	// Letters has the dead letters to replay.
+	Letters *Letters
 }

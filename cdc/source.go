@@ -53,8 +53,10 @@ type Cut struct {
 	Served []string
 	// Covered counts, by table, the source events left to a re-read.
 	Covered map[TableName]int64
-	// Filtered counts the source events of tables that are not followed.
+	// Filtered counts the source events of tables that are not followed, and the records that change nothing.
 	Filtered int64
+	// Replayed says what became of each dead letter of the requests in Served.
+	Replayed []Replayed
 	// Inputs describes every table whose rows pass through steps.
 	Inputs map[TableName]Input
 	// Committed, if set, is called once the cut or a later one is in the log, from any goroutine. It does not block.
