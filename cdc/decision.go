@@ -72,6 +72,10 @@ const (
 	TookOver DecisionKind = "took_over"
 	// VersionApplied says that another version of the pipeline runs from here on.
 	VersionApplied DecisionKind = "version_applied"
+	// PipelinePaused says that the source is not read until somebody resumes the pipeline.
+	PipelinePaused DecisionKind = "pipeline_paused"
+	// PipelineResumed ends that.
+	PipelineResumed DecisionKind = "pipeline_resumed"
 	// TablePaused says that a table cannot be published. Its changes wait in the journal.
 	TablePaused DecisionKind = "table_paused"
 	// TableResumed says that a paused table has caught up from the journal.

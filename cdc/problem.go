@@ -8,6 +8,8 @@ type Problem struct { //nolint:errname // It is also shown where nothing has fai
 	Remedy string
 	// Permanent says that trying again is of no use until somebody acts.
 	Permanent bool
+	// Pauses says, of a source's error, that the pipeline has to stay paused until a person decides how it goes on.
+	Pauses bool
 	// Err is the underlying error, if any. Its text is not shown.
 	Err error
 }

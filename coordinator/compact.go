@@ -117,7 +117,7 @@ func (c *compactor) statistics(ctx context.Context, table cdc.TableName) (lake.S
 // waitOrStandIn lets a little time pass if a node runs the pipeline, and otherwise serves the requests.
 func (c *compactor) waitOrStandIn(ctx context.Context, name string) error {
 	status, err := worker.Observe(ctx, c.lake, name)
-	if err == nil && status.State == worker.Stopped {
+	if err == nil && !status.Owned {
 		err = c.standIn(ctx, name)
 	}
 	if err != nil && !errors.Is(err, worker.ErrBusy) {

@@ -35,6 +35,8 @@ type Checkpoint struct {
 	Register lake.File `json:"register,omitzero"`
 	// Trial is set while the version may yet be rolled back unasked.
 	Trial *Trial `json:"trial,omitempty"`
+	// Pause is set while the source is not to be read.
+	Pause *Pause `json:"pause,omitempty"`
 
 	// The source's bookmark.
 	Position       cdc.Position `json:"position,omitzero"`
@@ -83,6 +85,14 @@ type Owner struct {
 	Presence string `json:"presence"`
 	// LeaseMillis is the longest that it leaves the log still while it works.
 	LeaseMillis int64 `json:"lease_ms"`
+}
+
+// Pause says why a pipeline is paused.
+type Pause struct {
+	Reason
+	Since time.Time `json:"since"`
+	// BySource says that the source could not go on from its position, so a seek ends it.
+	BySource bool `json:"by_source,omitempty"`
 }
 
 // TableState says what keeps a table from showing the latest checkpoint.

@@ -101,7 +101,7 @@ func RegisterMetrics(meter metric.Meter, status func() Status) (metric.Registrat
 }
 
 func readState(s worker.Status, report report) {
-	for _, state := range []worker.State{worker.Starting, worker.Standby, worker.Running, worker.Retrying, worker.Failed, worker.Stopped} {
+	for _, state := range []worker.State{worker.Starting, worker.Standby, worker.Running, worker.Retrying, worker.Paused, worker.Failed, worker.Stopped} {
 		var is int64
 		if s.State == state {
 			is = 1

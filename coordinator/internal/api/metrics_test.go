@@ -84,6 +84,7 @@ func TestMetrics(t *testing.T) {
 		"gauge weir.pipeline.state pipeline=p,state=standby":  0,
 		"gauge weir.pipeline.state pipeline=p,state=running":  0,
 		"gauge weir.pipeline.state pipeline=p,state=retrying": 1,
+		"gauge weir.pipeline.state pipeline=p,state=paused":   0,
 		"gauge weir.pipeline.state pipeline=p,state=failed":   0,
 		"gauge weir.pipeline.state pipeline=p,state=stopped":  0,
 		"gauge weir.tables condition=live,pipeline=p":         1,

@@ -21,12 +21,14 @@ type Letter struct {
 	Order     *Order       `json:"order,omitempty"`
 }
 
-// Order is what a request about the pipeline's versions or savepoints says.
+// Order is what a request about the pipeline as a whole says.
 type Order struct {
 	// Savepoint names the one to create, restore or delete.
 	Savepoint string `json:"savepoint,omitempty"`
 	// Base is the Checkpoint of the [lineage.Version] that the asker saw. Under another, an apply or a rollback is refused.
 	Base uint64 `json:"base,omitempty"`
+	// Seek is where a stream goes on, in its source's own format.
+	Seek json.RawMessage `json:"seek,omitempty"`
 
 	// The rest is for an apply. As a string, the spec stays the same to the byte.
 	Version   string         `json:"version,omitempty"`
@@ -57,7 +59,7 @@ func (l Letter) fault(id string) string {
 		return fmt.Sprintf("it has format %d, and this release of Weir reads %d", l.Format, format)
 	case l.ID != id || id == "":
 		return "its id is not its file's name"
-	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release}, l.Kind):
+	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release, cdc.Pause, cdc.Resume, cdc.Seek}, l.Kind):
 	case l.Order != nil || !closesReview && !slices.Contains([]cdc.RequestKind{cdc.Reread, cdc.Repair, cdc.Compact, cdc.Publish}, l.Kind):
 		return "it is of no known kind"
 	case closesReview && l.Review == "":

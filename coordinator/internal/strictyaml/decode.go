@@ -30,7 +30,7 @@ type decoder struct {
 }
 
 // Decode fills the struct that target points to. Its fields are named by yaml tags, and are
-// strings, ints, durations, or slices, structs and maps by string of these.
+// strings, ints, durations, or slices, structs, pointers and maps by string of these.
 func Decode(data []byte, target any, expand Expand) (Value, error) {
 	root, err := parse(data)
 	if err != nil {
@@ -81,6 +81,9 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, at place) (Value
 		return Value{}, at.refuse("starts with !, which makes a YAML tag", "put quotes around the value, or use ${NAME} for an environment variable")
 	case isNull(node):
 		return Value{}, at.refuse("has no value", "give it one, indenting what belongs to it, or delete the line")
+	case target.Kind() == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		return d.decode(node, target.Elem(), at)
 	case target.Kind() == reflect.Struct:
 		return d.decodeStruct(node, target, at)
 	case target.Kind() == reflect.Map:

@@ -163,7 +163,13 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 func keysOf(structure reflect.Type) (keys []string, indexes map[string][]int) {
 	indexes = map[string][]int{}
 	for _, field := range reflect.VisibleFields(structure) {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
+		switch key, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); {
+		case option == "inline" && !field.Anonymous:
+			inner, innerIndexes := keysOf(field.Type)
+			for _, key := range inner {
+				keys, indexes[key] = append(keys, key), slices.Concat(field.Index, innerIndexes[key])
+			}
+		case key != "" && key != "-":
 			keys, indexes[key] = append(keys, key), field.Index
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake"
@@ -66,6 +67,9 @@ func (b *board) showHead(head *lineage.Checkpoint) {
 	s := &b.status
 	s.Checkpoint, s.Epoch, s.CommittedAt, s.Version, s.OnTrial = head.Number, head.Owner.Epoch, head.Time, head.Version, head.Trial != nil
 	s.Position, s.SourceTime = head.Position.String(), head.Position.Time
+	if s.PausedSince = (time.Time{}); head.Pause != nil {
+		s.PausedSince = head.Pause.Since
+	}
 }
 
 func (b *board) committed(head *lineage.Checkpoint) {
@@ -149,7 +153,9 @@ func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error
 		if err != nil {
 			return Status{}, err
 		}
-		if present {
+		if b.status.Owned = present; head.Pause != nil {
+			b.setState(Paused, pauseProblem(head.Pause))
+		} else if present {
 			b.setState(Running, nil)
 		}
 	}

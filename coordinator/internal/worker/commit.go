@@ -48,6 +48,8 @@ type committer struct {
 	register        lineage.Register
 	registerChanged bool
 	trial           trial
+	// paused, if set, ends the session, and lets no other begin.
+	paused *lineage.Pause
 	// orders wait for the session to end.
 	orders []mailbox.Letter
 
@@ -74,6 +76,7 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
 	c.inbox.own, c.version = c.serve, lineage.Version{ID: head.Version, Spec: head.Spec}
 	c.trial.begin(head.Trial)
+	c.paused = head.Pause
 	return c, w.retry(ctx, func() error {
 		schemas, err := c.journal.Schemas(head)
 		if err != nil {
@@ -134,7 +137,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	if err != nil {
 		return err
 	}
-	next.Paced, next.Trial = c.anyPaced(), c.trial.record(next)
+	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
 	c.upkeep.record(next, c.log.Head())
 	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
 		return err
@@ -225,7 +228,7 @@ func encodeIf(changed bool, value any) ([]byte, error) {
 func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
 	level := slog.LevelInfo
 	switch decision.Kind {
-	case cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack:
+	case cdc.PipelinePaused, cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack:
 		level = slog.LevelWarn
 	case cdc.ReadBegan, cdc.RowsReread:
 		level = slog.LevelDebug

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lineage"
 )
 
 // maxServed bounds the orders whose outcome the register keeps for their askers.
@@ -70,6 +71,12 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 		return c.rollBack(ctx, letter)
 	case cdc.Restore:
 		return c.restore(ctx, letter)
+	case cdc.Seek:
+		return c.seek(ctx, letter)
+	case cdc.Pause:
+		c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "paused it"), Remedy: "`weir pipeline resume` carries on"}})
+	case cdc.Resume:
+		c.resume(askedBy(letter, "resumed it"))
 	case cdc.Save:
 		if err := c.save(ctx, letter, order.Savepoint, false); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	if _, err := c.inbox.poll(ctx); err != nil && w.UntilCaughtUp {
 		return err, nil // This run may be the one that a request was left for.
 	}
-	if len(c.orders) > 0 {
+	if len(c.orders) > 0 || c.paused != nil {
 		return errSessionOver, nil
 	}
 	var reading context.Context
@@ -139,7 +139,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 			}
 		}
 		c.trial.watch(s.sink.active.Swap(false), s.sink.connected.Load())
-		if c.judge(nil); len(c.orders) > 0 {
+		if c.judge(nil); len(c.orders) > 0 || c.paused != nil {
 			s.interrupt()
 		}
 	}
@@ -156,6 +156,7 @@ func (s *session) commit(ctx context.Context, cut stretch) (committed bool, err 
 		return false, err
 	}
 	s.progressed = true
+	s.sink.receipts.logged()
 	s.sink.discardAbandoned(s.committer.log.Head())
 	return true, s.publish(ctx)
 }

@@ -55,6 +55,8 @@ type sink struct {
 	due  chan struct{}
 	room *semaphore.Weighted
 
+	receipts receipts
+
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
 	connected, stopping, keepNextCut atomic.Bool
@@ -178,7 +180,9 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	}
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
-	if s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) {
+	keep := s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
+	s.receipts.expect(cut.Committed, keep)
+	if keep {
 		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments}
 		next.Filtered = s.filtered
 		for _, receipt := range cut.Chunks {
@@ -199,9 +203,22 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 		s.kept, s.keptAt, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, time.Now(), nil, nil, 0, 0
 	}
 	if s.caughtUp = cut.CaughtUp; last {
+		if cut.Committed != nil {
+			s.awaitLogged()
+		}
 		return errSessionOver
 	}
 	return nil
+}
+
+// awaitLogged lets a source hear of its last cut before it closes its connections.
+func (s *sink) awaitLogged() {
+	logged := make(chan struct{})
+	s.receipts.expect(func() { close(logged) }, false)
+	select {
+	case <-logged:
+	case <-s.over:
+	}
 }
 
 // worthKeeping lets a position that only passed over other tables' events wait:
@@ -212,7 +229,7 @@ func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
 	rested := time.Since(s.keptAt) >= max(s.worker.pace.idleCut, s.worker.CommitInterval)
 	return len(s.segments)+len(cut.Chunks)+len(s.decisions)+len(cut.Served)+len(cut.Covered) > 0 ||
 		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) || !bytes.Equal(now.Steps, before.Steps) || anyInput(cut.Inputs) ||
-		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String() ||
+		now.Position.File != before.Position.File || (last || cut.Committed != nil) && now.Position.String() != before.Position.String() ||
 		rested && now.Position.GTIDs != before.Position.GTIDs
 }
 

@@ -21,6 +21,8 @@ const (
 	Running State = "running"
 	// Retrying: waiting out a failure of the source or the lake.
 	Retrying State = "retrying"
+	// Paused: the log says that the source is not to be read.
+	Paused State = "paused"
 	// Failed: stopped until somebody acts.
 	Failed State = "failed"
 	// Stopped: no worker runs it.
@@ -34,8 +36,10 @@ type Status struct {
 	Version string `json:"version,omitempty"`
 	// OnTrial says that the version is new, and may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
-	// Problem is the cause and remedy of Standby, Retrying or Failed.
+	// Problem is the cause and remedy of Standby, Retrying, Paused or Failed.
 	Problem string `json:"problem,omitempty"`
+	// PausedSince is set while the log has a pause, whatever the state.
+	PausedSince time.Time `json:"paused_since,omitzero"`
 	// The last checkpoint, which is 0 before the first.
 	Checkpoint  uint64    `json:"checkpoint"`
 	Epoch       uint64    `json:"epoch"`
@@ -48,6 +52,9 @@ type Status struct {
 	// Totals counts since the process began.
 	Totals      Totals            `json:"totals"`
 	Maintenance MaintenanceStatus `json:"maintenance,omitzero"`
+
+	// Owned says, in what [Observe] returns, that a node runs the pipeline, paused or not.
+	Owned bool `json:"-"`
 }
 
 // TableStatus is one table of a pipeline.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -56,15 +57,36 @@ func (c *committer) build(id string, spec json.RawMessage) (Logic, error) {
 }
 
 func (c *committer) logicOf(ctx context.Context, version lineage.Version) (Logic, error) {
-	var spec []byte
-	err := c.worker.retry(ctx, func() (err error) {
-		spec, err = c.worker.Lake.Get(version.Spec)
-		return lasting(err)
-	})
+	spec, err := c.specOf(ctx, version)
 	if err != nil {
 		return Logic{}, err
 	}
 	return c.build(version.ID, spec)
+}
+
+func (c *committer) specOf(ctx context.Context, version lineage.Version) (spec []byte, err error) {
+	err = c.worker.retry(ctx, func() (err error) {
+		spec, err = c.worker.Lake.Get(version.Spec)
+		return lasting(err)
+	})
+	return spec, err
+}
+
+// admit refuses a version that cannot follow the running one. One whose spec is lost may be followed by any.
+func (c *committer) admit(ctx context.Context, next json.RawMessage) error {
+	if c.worker.MayFollow == nil {
+		return nil
+	}
+	running, err := c.specOf(ctx, c.version)
+	if errors.As(err, new(refusal)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := c.worker.MayFollow(running, next); err != nil {
+		return refusal{err}
+	}
+	return nil
 }
 
 // storeSpec stores a version's spec for good, unless an earlier time of that version has.
@@ -140,6 +162,9 @@ func (c *committer) switchTo(logic Logic) {
 // apply takes a savepoint, and has a version take over in the checkpoint after it. It builds the logic unless given it.
 func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Logic) error {
 	order := letter.Order
+	if err := c.admit(ctx, json.RawMessage(order.Spec)); err != nil {
+		return err
+	}
 	if logic == nil {
 		built, err := c.build(order.Version, json.RawMessage(order.Spec))
 		if err != nil {

@@ -44,6 +44,10 @@ type Config struct {
 	File string
 	// Build returns the logic of another version, which the log says should run. It may be nil.
 	Build func(spec json.RawMessage) (Logic, error)
+	// MayFollow says why one version cannot follow another, if it cannot. It may be nil.
+	MayFollow func(running, next json.RawMessage) error
+	// Seek returns a bookmark as an order to seek moves it, and says what that skips and repeats. It may be nil.
+	Seek func(from cdc.Bookmark, order json.RawMessage) (cdc.Bookmark, string, error)
 
 	Cluster, Node string
 	Assignment    uint64
@@ -181,15 +185,26 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) follow(ctx context.Context, owned *committer) error {
 	backoff := w.newBackoff()
 	for {
+		if err := owned.waitWhilePaused(ctx); err != nil {
+			return err
+		}
 		session := newSession(w, owned)
 		sourceErr, commitErr := session.run(ctx)
 		if commitErr != nil {
 			return commitErr
 		}
+		if problem, ok := errors.AsType[*cdc.Problem](sourceErr); ok && problem.Pauses {
+			owned.pause(lineage.Pause{Reason: lineage.Reason{Cause: problem.Cause, Remedy: problem.Remedy}, BySource: true})
+			continue
+		}
 		if owned.judge(sourceErr); len(owned.orders) > 0 && ctx.Err() == nil {
 			if err := owned.carryOutOrders(ctx); err != nil {
 				return err
 			}
+			backoff = w.newBackoff()
+			continue
+		}
+		if owned.paused != nil {
 			backoff = w.newBackoff()
 			continue
 		}
