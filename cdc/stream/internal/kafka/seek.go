@@ -40,6 +40,11 @@ type move struct {
 	Fresh bool `json:"fresh,omitempty"`
 }
 
+func (m move) absurd() bool {
+	const maxPartitions = 1 << 20
+	return m.Count < 0 || m.Count > maxPartitions
+}
+
 // Plan resolves a seek against the cluster, for [Move].
 func Plan(ctx context.Context, config Config, from []byte, seek Seek) ([]byte, error) {
 	to, ok := parsePoint(seek.To)
@@ -135,7 +140,7 @@ func Move(from, encoded []byte) (Moved, error) {
 		return Moved{}, err
 	}
 	var planned plan
-	if err := json.Unmarshal(encoded, &planned); err != nil || planned.Format != cursorFormat {
+	if err := json.Unmarshal(encoded, &planned); err != nil || planned.Format != cursorFormat || slices.ContainsFunc(planned.Moves, move.absurd) {
 		return Moved{}, &cdc.Problem{Cause: "the seek is in a format that this release of Weir does not read", Remedy: "ask with the node's own release", Permanent: true, Err: err}
 	}
 	var effects []string
