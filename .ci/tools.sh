@@ -16,6 +16,7 @@ SEAWEEDFS_VERSION=4.18
 FAKE_GCS_VERSION=v1.56.1
 AZURITE_VERSION=3.37.0
 ICEBERG_JAVA_VERSION=1.12.0
+KAFKA_VERSION=4.4.0
 SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
@@ -74,6 +75,18 @@ maven_copy() {
 		mvn --batch-mode --quiet "org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy" \
 			"-Dartifact=$artifact" "-DoutputDirectory=$2" || return
 	done
+}
+
+# maven_resolve "GROUP:ARTIFACT:VERSION..." FOLDER is maven_copy with all that they need to run.
+maven_resolve() {
+	mkdir -p "$2" && {
+		echo '<project><modelVersion>4.0.0</modelVersion><groupId>weir</groupId><artifactId>tools</artifactId><version>0</version><dependencies>'
+		echo "$1" | tr ' ' '\n' |
+			sed 's|\(.*\):\(.*\):\(.*\)|<dependency><groupId>\1</groupId><artifactId>\2</artifactId><version>\3</version></dependency>|'
+		echo '</dependencies></project>'
+	} >"$2/pom.xml" &&
+		mvn --batch-mode --quiet --file "$2/pom.xml" "-DoutputDirectory=$2" \
+			"org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy-dependencies"
 }
 
 # mysql_create VERSION FOLDER
@@ -162,6 +175,12 @@ use_engines() {
 		python_create .ci/requirements-engines.txt
 	jars="org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:$ICEBERG_JAVA_VERSION org.xerial:sqlite-jdbc:$SQLITE_JDBC_VERSION"
 	use_program WEIR_SPARK_JARS . spark-jars "$jars" maven_copy "$jars"
+}
+
+# The broker of the suite kafka, and its tools. They need Java 17 or later, and mvn to fetch them.
+use_kafka() {
+	jars="org.apache.kafka:kafka_2.13:$KAFKA_VERSION org.apache.kafka:kafka-tools:$KAFKA_VERSION"
+	use_program WEIR_KAFKA_JARS . kafka-jars "$jars" maven_resolve "$jars"
 }
 
 use_golangci_lint() {
