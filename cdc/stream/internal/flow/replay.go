@@ -1,0 +1,177 @@
+package flow
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stream/internal/doc"
+	"github.com/weir/weir/cdc/stream/internal/jsondoc"
+	"github.com/weir/weir/cdc/stream/internal/record"
+)
+
+// serve gives a request a cut of its own.
+func (r *run) serve(ctx context.Context, request cdc.Request) error {
+	if err := r.cut(ctx); err != nil {
+		return err
+	}
+	var outcomes []cdc.Replayed
+	switch {
+	case request.Kind == cdc.Reread || request.Kind == cdc.Repair:
+		r.decisions = append(r.decisions, cdc.Decision{
+			Kind: cdc.ChangeIgnored, Table: request.Table, Cause: "a table that is made of records cannot be read again",
+			Remedy: "make it again from the journal with weir table replay, or read its records again with weir pipeline seek",
+		})
+	case request.Kind == cdc.Replay && request.Letters != nil:
+		taken := map[string]bool{}
+		for _, letter := range request.Letters.All {
+			if taken[letter.ID] {
+				continue
+			}
+			outcome, err := r.replay(ctx, &attempt{letter: letter, letters: request.Letters})
+			if err != nil {
+				return err
+			}
+			outcomes, taken[letter.ID] = append(outcomes, outcome), true
+		}
+	}
+	// The point may be cut on the way to this flush, and must not say yet that the request is served.
+	if err := r.flush(ctx); err != nil {
+		return err
+	}
+	if r.point.Replayed = outcomes; request.ID != "" {
+		r.point.Served = []string{request.ID}
+	}
+	return r.cutAtPoint(ctx)
+}
+
+// attempt is the replay of one letter.
+type attempt struct {
+	letter  cdc.DeadLetter
+	letters *cdc.Letters
+	// loose says that the row is the letter's JSON, which has lost the types of its values.
+	loose      bool
+	superseded bool
+}
+
+func (a *attempt) admit(ctx context.Context, it *item) (admitted bool, err error) {
+	if a.letters.Admit == nil || len(it.whole.Nodes) == 0 {
+		return true, nil
+	}
+	key := it.table.KeyOf(it.whole, a.loose, it.origin)
+	if key == nil {
+		return true, nil
+	}
+	admitted, err = a.letters.Admit(ctx, a.letter, key)
+	a.superseded = a.superseded || !admitted
+	return admitted && err == nil, err
+}
+
+func (r *run) replay(ctx context.Context, a *attempt) (outcome cdc.Replayed, err error) {
+	letter, applied := a.letter, false
+	it := &item{stream: letter.Stream, origin: cdc.Origin{Rows: 1, Position: letter.Position, UnixMicros: letter.UnixMicros}, again: a}
+	var failed *failure
+	switch {
+	case letter.Stage == stageRead:
+		failed = &failure{reason: "the record could not be read whole"}
+	case letter.Key != nil || letter.Value != nil:
+		return r.replayOriginal(ctx, it)
+	case letter.Record == "":
+		failed = &failure{reason: "the letter holds only the record's position, since the rules conceal columns"}
+	default:
+		if failed, err = r.revive(it); failed == nil && err == nil {
+			applied, failed, err = r.apply(ctx, it)
+		}
+	}
+	return r.outcome(it, applied, failed), err
+}
+
+// replayOriginal takes the letter's change, or all of a record that could not be decoded before. If only some
+// of those fail, they become letters of their own, since the rest must not be taken twice.
+func (r *run) replayOriginal(ctx context.Context, it *item) (cdc.Replayed, error) {
+	letter := it.again.letter
+	rec := &record.Record{
+		Stream: letter.Stream, Partition: letter.Partition, Offset: letter.Offset,
+		Key: letter.Key, Value: letter.Value, Header: letter.Header, Time: time.UnixMicro(letter.UnixMicros),
+	}
+	changes, failed, err := r.decode(ctx, rec)
+	outcome, before := r.outcome(it, false, failed), len(r.letters)
+	for part := 0; part < len(changes) && err == nil; part++ {
+		if letter.Stage != stageDecode && part != int(letter.Part) {
+			continue
+		}
+		each, applied := *it, false
+		each.Change = &changes[part]
+		if applied, failed, err = r.apply(ctx, &each); failed != nil {
+			r.bury(rec, &each, part, it.origin, failed)
+		}
+		if outcome.Fate != cdc.Recovered {
+			outcome = r.outcome(&each, applied, failed)
+		}
+	}
+	if outcome.Fate != cdc.Recovered {
+		r.letters = r.letters[:before]
+	}
+	for i := before; i < len(r.letters); i++ {
+		r.letters[i].ID = digestOf([]any{letter.ID, r.letters[i].Part}) + digestOf([]any{r.letters[i].Part, letter.ID})
+	}
+	return outcome, err
+}
+
+func (r *run) outcome(it *item, applied bool, failed *failure) cdc.Replayed {
+	outcome := cdc.Replayed{ID: it.again.letter.ID, Fate: cdc.Ignored, Table: it.again.letter.Table}
+	if it.table != nil {
+		outcome.Table = r.screen.Into(it.table.Name)
+	}
+	switch {
+	case failed != nil:
+		outcome.Fate, outcome.Reason = cdc.FailedAgain, failed.reason
+	case applied:
+		outcome.Fate = cdc.Recovered
+	case it.again.superseded:
+		outcome.Fate = cdc.Superseded
+	}
+	return outcome
+}
+
+var hashed = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// revive makes a change of a letter's JSON, whose concealed columns have been treated already.
+func (r *run) revive(it *item) (*failure, error) {
+	letter := it.again.letter
+	var row doc.Doc
+	if jsondoc.Parse(&row, []byte(letter.Record)) != nil || row.Nodes[0].Kind != doc.Object {
+		return &failure{reason: "the letter's record is not a JSON object within the limits"}, nil
+	}
+	it.Change, it.again.loose = &doc.Change{Row: row}, true
+	if letter.Stream != "" {
+		if _, err := r.find(it); err != nil {
+			return nil, err
+		}
+	}
+	leads := func(t *table) bool { return t != nil && t.Table != nil && r.screen.Into(t.Name) == letter.Table }
+	for i := 0; !leads(it.table) && i < len(r.ordered); i++ {
+		it.table = r.ordered[i]
+	}
+	if !leads(it.table) {
+		it.table = nil
+		return &failure{reason: "no stream goes into the letter's table any more"}, nil
+	}
+	it.Row = doc.Doc{Nodes: []doc.Node{row.Nodes[0]}}
+	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
+		member, filled := row.Nodes[i:i+int(row.Nodes[i].Size)+1], true
+		// A step's letter has the table's columns, and not the record's fields.
+		if letter.Stream == "" {
+			member[0].Name, filled = it.table.SourceOf(member[0].Name)
+		}
+		if it.table.Cover(member[0].Name) == cdc.Hashed && hashed.MatchString(member[0].Text) {
+			member[0].Text = cdc.Digested + member[0].Text
+		}
+		if filled {
+			it.Row.Nodes = append(it.Row.Nodes, member...)
+		}
+	}
+	it.Row.Close(0)
+	return nil, nil
+}
