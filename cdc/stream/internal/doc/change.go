@@ -47,6 +47,8 @@ type Change struct {
 	Table      cdc.TableName
 	KeyColumns []string
 	Time       time.Time
+	// NulledDates counts the zero or impossible dates that became null in the Row of a Put.
+	NulledDates int
 }
 
 // Decoder reads records of one format. It is for one goroutine.

@@ -51,17 +51,19 @@ func (d *decoder) canal(message *doc.Change) error {
 	if len(rows) == 0 {
 		return errNoData
 	}
-	if kind != "UPDATE" {
-		olds = nil
-	} else if len(olds) > 0 && len(olds) != len(rows) {
+	if kind != "UPDATE" || len(olds) == 0 {
+		olds = make([]doc.Doc, len(rows))
+	} else if len(olds) != len(rows) {
 		return errOld
 	}
 	for i, row := range rows {
 		if !isObject(row) {
 			return errNoData
 		}
-		if change.Row, err = t.convert(&d.out, row); err == nil && olds != nil {
-			change.Before, err = d.before(t, row, olds[i])
+		if change.Op == doc.Put {
+			err = d.put(&change, t, row, olds[i])
+		} else {
+			change.Row, err = t.convert(&d.out, row)
 		}
 		if err != nil {
 			return err

@@ -124,10 +124,7 @@ func (d *decoder) debeziumPut(change *doc.Change, t *table, after, before doc.Do
 		}
 		after.Nodes = slices.Clone(after.Nodes)
 	}
-	if change.Row, err = t.convert(&d.out, after); err == nil {
-		change.Before, err = d.before(t, after, before)
-	}
-	return err
+	return d.put(change, t, after, before)
 }
 
 func (d *decoder) debeziumDelete(change *doc.Change, t *table, before doc.Doc) (err error) {

@@ -136,6 +136,28 @@ func (d *decoder) overlay(row, other doc.Doc, choose func(value, other doc.Doc) 
 	return d.merged, nil
 }
 
+// put sets the rows of a Put.
+func (d *decoder) put(change *doc.Change, t *table, row, changed doc.Doc) (err error) {
+	if change.Row, err = t.convert(&d.out, row); err != nil {
+		return err
+	}
+	change.NulledDates = nulled(row, change.Row)
+	change.Before, err = d.before(t, row, changed)
+	return err
+}
+
+// nulled counts the columns that a conversion has made null.
+func nulled(written, converted doc.Doc) (count int) {
+	i := 1
+	for value := range typed.Inner(written) {
+		if value.Nodes[0].Kind != doc.Null && converted.Nodes[i].Kind == doc.Null {
+			count++
+		}
+		i += int(converted.Nodes[i].Size) + 1
+	}
+	return count
+}
+
 // before makes a whole old row of the new one and the columns that changed, so that it has all of its key.
 func (d *decoder) before(t *table, row, changed doc.Doc) (doc.Doc, error) {
 	if !isObject(changed) {

@@ -41,7 +41,9 @@ func (d *decoder) maxwell(message *doc.Change) (err error) {
 	if change.Row, err = untyped.convert(&d.out, row); err == nil && change.Op == doc.Put {
 		change.Before, err = d.before(untyped, row, m.Member("old"))
 	}
-	dropZeroDates(change.Row)
+	if count := dropZeroDates(change.Row); change.Op == doc.Put {
+		change.NulledDates = count
+	}
 	dropZeroDates(change.Before)
 	d.changes = append(d.changes, change)
 	return err
@@ -72,11 +74,13 @@ func maxwellKey(key, row doc.Doc) (columns []string) {
 
 var zeroDates = []string{"0000-00-00", "0000-00-00 00:00:00"}
 
-func dropZeroDates(row doc.Doc) {
+func dropZeroDates(row doc.Doc) (count int) {
 	for value := range typed.Inner(row) {
 		node := &value.Nodes[0]
 		if date, fraction, _ := strings.Cut(node.Text, "."); isText(*node) && slices.Contains(zeroDates, date) && strings.Trim(fraction, "0") == "" {
 			*node = doc.Node{Name: node.Name}
+			count++
 		}
 	}
+	return count
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -37,26 +39,43 @@ func newPlaceholder(setting string) placeholder {
 func (p *placeholder) is(value doc.Doc) bool {
 	nodes := value.Nodes
 	switch {
+	case len(nodes) == 0:
+		return false
 	case len(nodes) == 1:
 		text := nodes[0].Text
 		return text == p.text || text == p.base64 || text == p.hex || text == p.hstore
-	case len(nodes) == 2 && nodes[0].Kind == doc.Array:
-		if text := nodes[1].Text; text == p.text || text == p.base64 || text == p.uuid {
-			return true
-		}
-	case len(nodes) == 2:
-		return nodes[1].Name == p.text
+	case nodes[0].Kind != doc.Array:
+		return len(nodes) == 2 && nodes[1].Name == p.text
+	case len(nodes) == 2 && (nodes[1].Text == p.text || nodes[1].Text == p.base64 || nodes[1].Text == p.uuid):
+		return true
 	}
 	// An array of numbers gets the placeholder's bytes.
-	if len(nodes) != len(p.text)+1 || nodes[0].Kind != doc.Array {
-		return false
-	}
-	for i, node := range nodes[1:] {
-		if number, err := whole(node); err != nil || number != int64(int8(p.text[i])) {
+	rest := p.text
+	for element := range typed.Inner(value) {
+		if rest == "" || !standsFor(element, int64(int8(rest[0]))) {
 			return false
 		}
+		rest = rest[1:]
 	}
-	return true
+	return rest == ""
+}
+
+// standsFor reports whether an element is a small number, in any of the encodings of numbers.
+func standsFor(element doc.Doc, small int64) bool {
+	n := element.Nodes[0]
+	if n.Kind == doc.Object {
+		n = typed.Top(element.Member("value"))
+	}
+	if n.Kind == doc.Float || n.Kind == doc.Double {
+		return math.Float64frombits(uint64(n.Int)) == float64(small)
+	}
+	if number, err := whole(n); err == nil {
+		return number == small
+	}
+	// The unscaled value of a decimal has a zero for each digit of its scale.
+	digits, err := digitsOf(n, 0)
+	zeros, ok := strings.CutPrefix(digits, strconv.FormatInt(small, 10))
+	return err == nil && ok && strings.Trim(zeros, "0") == ""
 }
 
 func (p *placeholder) isIn(row doc.Doc) bool {

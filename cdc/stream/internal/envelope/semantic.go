@@ -149,8 +149,13 @@ func bitColumn(count int, read func(doc.Node) (uint64, error)) *column {
 
 func readDays(n doc.Node) (doc.Node, error) {
 	days, err := whole(n)
-	if err != nil {
+	switch {
+	case err != nil:
 		return n, err
+	case slices.Contains(plusInfinityDays, days):
+		return moment(cdc.Date, lastMicros), nil
+	case slices.Contains(minusInfinityDays, days):
+		return moment(cdc.Date, firstMicros), nil
 	}
 	return typed.DateNode(days)
 }
@@ -165,10 +170,16 @@ func duration(unit values.Unit) *column {
 	})
 }
 
-// These stand for PostgreSQL's infinities, in any unit.
+// These stand for PostgreSQL's infinities.
 const (
 	plusInfinity  = 9223372036825200000
 	minusInfinity = -9223372036832400000
+)
+
+// As dates they overflow, and differently in a snapshot and in the log.
+var (
+	plusInfinityDays  = []int64{-2147472692, -622191234}
+	minusInfinityDays = []int64{-2147472691, -622191233, -625821272}
 )
 
 func timestamp(unit values.Unit) *column {
@@ -176,9 +187,9 @@ func timestamp(unit values.Unit) *column {
 		count, err := whole(n)
 		switch {
 		case err != nil:
-		case count == plusInfinity:
+		case count == plusInfinity || unit == values.Millis && count == plusInfinity/1000:
 			count = lastMicros
-		case count == minusInfinity:
+		case count == minusInfinity || unit == values.Millis && count == minusInfinity/1000:
 			count = firstMicros
 		default:
 			count, err = values.FromUnix(count, unit)
