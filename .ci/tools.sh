@@ -17,6 +17,8 @@ FAKE_GCS_VERSION=v1.56.1
 AZURITE_VERSION=3.37.0
 ICEBERG_JAVA_VERSION=1.12.0
 KAFKA_VERSION=4.4.0
+DEBEZIUM_VERSION=3.7.1.Final
+SLF4J_VERSION=2.0.20
 SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
@@ -181,6 +183,13 @@ use_engines() {
 use_kafka() {
 	jars="org.apache.kafka:kafka_2.13:$KAFKA_VERSION org.apache.kafka:kafka-tools:$KAFKA_VERSION"
 	use_program WEIR_KAFKA_JARS . kafka-jars "$jars" maven_resolve "$jars"
+}
+
+# Debezium's embedded engine, for the suite kafka. It needs a JDK 17 or later.
+use_debezium() {
+	jars="io.debezium:debezium-embedded:$DEBEZIUM_VERSION io.debezium:debezium-connector-mysql:$DEBEZIUM_VERSION"
+	jars="$jars org.slf4j:slf4j-api:$SLF4J_VERSION org.slf4j:slf4j-simple:$SLF4J_VERSION"
+	use_program WEIR_DEBEZIUM_JARS . debezium-jars "$jars" maven_resolve "$jars"
 }
 
 use_golangci_lint() {
