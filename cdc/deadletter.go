@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -38,7 +39,13 @@ type DeadLetter struct {
 	// nil, and Digest is the keyed hash of Value, if the pipeline has a key.
 	Key, Value, Header []byte
 	Digest             string
+
+	// Outcome makes it no letter, but the row that settles the earlier ones of its ID. Reason then says who had it settled.
+	Outcome Fate
 }
+
+// IsStep reports whether a dead letter's stage is that of a step, so that its record is in the journal.
+func IsStep(stage string) bool { return strings.HasPrefix(stage, "step") }
 
 // DeadLetterTable stands, in a batch, for the pipeline's table of dead letters. A sink takes
 // such a batch, as changes or as a chunk, without a decision that creates the table.
@@ -57,6 +64,7 @@ func (l *DeadLetter) cells() []letterCell {
 		{"reason", String, &l.Reason}, {"record", String, &l.Record}, {"row_key", String, &l.RowKey},
 		{"stream", String, &l.Stream}, {"stream_partition", Int, &l.Partition}, {"stream_offset", Long, &l.Offset}, {"part", Int, &l.Part},
 		{"original_key", Binary, &l.Key}, {"original_value", Binary, &l.Value}, {"original_header", Binary, &l.Header}, {"digest", String, &l.Digest},
+		{"outcome", String, (*string)(&l.Outcome)},
 	}
 }
 

@@ -76,6 +76,11 @@ const (
 	PipelinePaused DecisionKind = "pipeline_paused"
 	// PipelineResumed ends that.
 	PipelineResumed DecisionKind = "pipeline_resumed"
+	// IncidentAcknowledged and IncidentSilenced go with the requests for that.
+	IncidentAcknowledged DecisionKind = "incident_acknowledged"
+	IncidentSilenced     DecisionKind = "incident_silenced"
+	// LettersSettled ends a replay or a discarding of dead letters.
+	LettersSettled DecisionKind = "dead_letters_settled"
 	// TablePaused says that a table cannot be published. Its changes wait in the journal.
 	TablePaused DecisionKind = "table_paused"
 	// TableResumed says that a paused table has caught up from the journal.

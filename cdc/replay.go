@@ -13,6 +13,8 @@ type Letters struct {
 	// source's goroutine, after a cut of all that came before the request. The one after image
 	// of row has the values of its schema's key. An error ends the source's run.
 	Admit func(ctx context.Context, letter DeadLetter, row *Batch) (bool, error)
+	// Withdrawn is set by what wraps a source. If it reports true, the request was meant for an earlier run and is dropped.
+	Withdrawn func() bool
 }
 
 // Fate is what became of a dead letter that was replayed.
@@ -28,6 +30,18 @@ const (
 	Ignored Fate = "ignored"
 	// FailedAgain says that nothing has changed.
 	FailedAgain Fate = "failed"
+)
+
+// The fates that a worker gives.
+const (
+	// Left says that it could not be told whether the letter is its key's last change.
+	Left Fate = "left"
+	// Repaired says that its row was read from the source again.
+	Repaired Fate = "repaired"
+	// Reprocessed says that its event has passed the steps again, out of the journal.
+	Reprocessed Fate = "reprocessed"
+	// Discarded says that somebody gave it up.
+	Discarded Fate = "discarded"
 )
 
 // Replayed is the outcome for one dead letter.

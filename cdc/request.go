@@ -36,6 +36,11 @@ const (
 	Resume RequestKind = "resume"
 	// Seek has a stream go on from other offsets.
 	Seek RequestKind = "seek"
+	// Acknowledge says that somebody is seeing to an incident, and Silence keeps it from being announced for a time.
+	Acknowledge RequestKind = "acknowledge"
+	Silence     RequestKind = "silence"
+	// Discard gives dead letters up.
+	Discard RequestKind = "discard"
 )
 
 // Request is something that a person or a worker asks of a source.

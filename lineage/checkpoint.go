@@ -33,6 +33,8 @@ type Checkpoint struct {
 	Spec    lake.File `json:"spec"`
 	// Register holds a [Register].
 	Register lake.File `json:"register,omitzero"`
+	// Incidents holds the [Incidents] as of this checkpoint.
+	Incidents lake.File `json:"incidents,omitzero"`
 	// Trial is set while the version may yet be rolled back unasked.
 	Trial *Trial `json:"trial,omitempty"`
 	// Pause is set while the source is not to be read.
@@ -58,6 +60,12 @@ type Checkpoint struct {
 	Decisions []cdc.Decision           `json:"decisions,omitempty"`
 	// Requests are those of people that the source took on.
 	Requests []Request `json:"requests,omitempty"`
+	// Letters counts the dead letters that it makes and settles.
+	Letters []LetterCount `json:"letters,omitempty"`
+	// Settlement is set while dead letters are being settled, up to the checkpoint that lists the request for it.
+	Settlement *Settlement `json:"settlement,omitempty"`
+	// Repeats has the tables with events that are in the journal already, as a step failed on them, and the last checkpoint of those.
+	Repeats map[cdc.TableName]uint64 `json:"repeats,omitempty"`
 	// Covered and Filtered count the source events that are in no change, as in [cdc.Cut].
 	Covered  map[cdc.TableName]int64 `json:"covered,omitempty"`
 	Filtered int64                   `json:"filtered,omitempty"`
@@ -93,6 +101,8 @@ type Pause struct {
 	Since time.Time `json:"since"`
 	// BySource says that the source could not go on from its position, so a seek ends it.
 	BySource bool `json:"by_source,omitempty"`
+	// Asked says that a person paused it, which is no incident.
+	Asked bool `json:"asked,omitempty"`
 }
 
 // TableState says what keeps a table from showing the latest checkpoint.
@@ -132,6 +142,9 @@ type Request struct {
 	Table  cdc.TableName   `json:"table,omitzero"`
 	Review string          `json:"review,omitempty"`
 	Cause  string          `json:"cause,omitempty"`
+	// Incident is the one to acknowledge or silence, and Until is when a silence ends.
+	Incident string    `json:"incident,omitempty"`
+	Until    time.Time `json:"until,omitzero"`
 	// By is what the asker said of itself, and is not authenticated.
 	By   string    `json:"by"`
 	Time time.Time `json:"time"`

@@ -19,6 +19,8 @@ type Stretch struct {
 	// Schema is what [lake.Lake.Replay] reads its segments with.
 	Schema *cdc.Schema
 	Input
+	// Repeats is the last checkpoint that has any of its events too, or 0.
+	Repeats uint64
 }
 
 // Stretches yields the journal from a checkpoint to the head, in order. The error is ErrExpired
@@ -77,7 +79,7 @@ func (j *Journal) StretchesOf(at *Checkpoint) (stretches []Stretch, err error) {
 		if schema == nil {
 			return nil, broken(at.Number, "has no schema for "+table.String())
 		}
-		stretches = append(stretches, Stretch{table, at.Number, at.Version, schema, inputs[table]})
+		stretches = append(stretches, Stretch{table, at.Number, at.Version, schema, inputs[table], at.Repeats[table]})
 	}
 	return stretches, nil
 }

@@ -13,6 +13,10 @@ func (m *machine) decide(d cdc.Decision) {
 	switch d.Kind {
 	case cdc.TableCreated, cdc.TableTruncated, cdc.ReadBegan, cdc.TableAltered, cdc.TableStale, cdc.ReadBlocked, cdc.TableHeld:
 		f = m.follow(d.Table)
+	case cdc.Drifted, cdc.DriftEnded:
+		// Like its dead letters it is about the table before the steps, however many those fill.
+		m.decisions = append(m.decisions, d)
+		return
 	default:
 	}
 	if f == nil {

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -29,6 +31,12 @@ type Order struct {
 	Base uint64 `json:"base,omitempty"`
 	// Seek is where a stream goes on, in its source's own format.
 	Seek json.RawMessage `json:"seek,omitempty"`
+	// Incident, or else Table, is what to acknowledge, or to silence until a time.
+	Incident string        `json:"incident,omitempty"`
+	Table    cdc.TableName `json:"table,omitzero"`
+	Until    time.Time     `json:"until,omitzero"`
+	// Letters are the dead letters to replay or discard.
+	Letters letters.Selection `json:"letters,omitzero"`
 
 	// The rest is for an apply. As a string, the spec stays the same to the byte.
 	Version   string         `json:"version,omitempty"`
@@ -60,6 +68,7 @@ func (l Letter) fault(id string) string {
 	case l.ID != id || id == "":
 		return "its id is not its file's name"
 	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release, cdc.Pause, cdc.Resume, cdc.Seek}, l.Kind):
+	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Acknowledge, cdc.Silence, cdc.Replay, cdc.Discard}, l.Kind):
 	case l.Order != nil || !closesReview && !slices.Contains([]cdc.RequestKind{cdc.Reread, cdc.Repair, cdc.Compact, cdc.Publish}, l.Kind):
 		return "it is of no known kind"
 	case closesReview && l.Review == "":

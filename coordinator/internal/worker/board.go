@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -78,12 +77,12 @@ func (b *board) committed(head *lineage.Checkpoint) {
 	defer b.mu.Unlock()
 	totals := &b.status.Totals
 	totals.Checkpoints++
+	for _, letters := range head.Letters {
+		totals.DeadLetters += letters.Count
+	}
 	var events, stored []lake.Segment
 	for table, change := range head.Changes {
 		if stored = append(append(stored, change.Chunks...), change.Segments...); table.Namespace == lineage.Namespace {
-			for _, letters := range slices.Concat(change.Chunks, change.Segments) {
-				totals.DeadLetters += letters.Inserts
-			}
 			continue
 		}
 		for _, chunk := range change.Chunks {
@@ -148,7 +147,11 @@ func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error
 	}
 	b := board{status: Status{Name: pipeline, State: Stopped, Version: head.Version, Tables: newTables(schemas, head.Tables).statuses()}}
 	b.showHead(head)
-	if head.Number > 0 {
+	incidents, err := log.Incidents()
+	if err != nil {
+		return Status{}, err
+	}
+	if b.showIncidents(incidents); head.Number > 0 {
 		present, err := head.OwnerRuns(in)
 		if err != nil {
 			return Status{}, err

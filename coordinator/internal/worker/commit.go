@@ -52,6 +52,13 @@ type committer struct {
 	paused *lineage.Pause
 	// orders wait for the session to end.
 	orders []mailbox.Letter
+	// incidents are the head's. remarks are requests that the next checkpoint serves, whatever else it does.
+	incidents lineage.Incidents
+	remarks   []lineage.Request
+	// replays wait for a session, and settlement is how far the first has come.
+	replays    []mailbox.Letter
+	settlement *lineage.Settlement
+	window     window
 
 	everConnected bool
 }
@@ -66,7 +73,8 @@ type stretch struct {
 	// replayed has, for each table that a replay has made, the snapshot that it builds on or 0.
 	replayed map[cdc.TableName]int64
 	// order is the one that the checkpoint carries out, if any.
-	order *lineage.Request
+	order    *lineage.Request
+	settling settling
 }
 
 func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
@@ -76,7 +84,10 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
 	c.inbox.own, c.version = c.serve, lineage.Version{ID: head.Version, Spec: head.Spec}
 	c.trial.begin(head.Trial)
-	c.paused = head.Pause
+	c.paused, c.settlement = head.Pause, head.Settlement
+	if c.settlement != nil && slices.ContainsFunc(head.Requests, c.settles) {
+		c.settlement = nil
+	}
 	return c, w.retry(ctx, func() error {
 		schemas, err := c.journal.Schemas(head)
 		if err != nil {
@@ -87,6 +98,9 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 			return err
 		}
 		if c.register, err = log.Register(); err != nil {
+			return err
+		}
+		if c.incidents, err = log.Incidents(); err != nil {
 			return err
 		}
 		if c.bookmark.Steps, err = c.load(head.StepsState); err != nil {
@@ -137,9 +151,12 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	if err != nil {
 		return err
 	}
+	c.recordLetters(s, next)
+	c.watchRate(s, next)
 	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
 	c.upkeep.record(next, c.log.Head())
-	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark) }); err != nil {
+	incidents := c.incidents.After(next)
+	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark, incidents) }); err != nil {
 		return err
 	}
 	if err := w.retry(ctx, func() error { return c.log.Append(context.WithoutCancel(ctx), next) }); err != nil {
@@ -151,6 +168,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		logDecision(ctx, w.Logger, decision)
 	}
 	w.board.committed(next)
+	c.announce(ctx, incidents)
 	c.inbox.committed(next.Requests)
 	c.upkeep.agenda.note(cdc.TableName{}, 1)
 	return nil
@@ -170,8 +188,8 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 			edit(next, events.table, func(change *lineage.Change) { change.Segments = append(change.Segments, events.segment) })
 		}
 	}
-	if s.order != nil {
-		next.Requests = append(next.Requests, *s.order)
+	if c.recordServed(next, c.remarks...); s.order != nil {
+		c.recordServed(next, *s.order)
 	}
 	c.tables.admitDeadLetters(lineage.DeadLetterTable(c.worker.Pipeline), next)
 	for _, decision := range s.decisions {
@@ -183,12 +201,14 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 }
 
 // stageState stores what has changed since the head, and refers to the rest.
-func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) (err error) {
+func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, incidents lineage.Incidents) (err error) {
 	head := c.log.Head()
 	schemas, err1 := encodeIf(c.tables.schemasChanged, c.tables.schemas)
 	inputs, err2 := encodeIf(c.tables.inputsChanged && len(c.tables.inputs) > 0, c.tables.inputs)
 	register, err3 := encodeIf(c.registerChanged, c.register)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	troubled := !incidents.Equal(c.incidents)
+	troubles, err4 := encodeIf(troubled, incidents)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return err
 	}
 	for _, part := range []struct {
@@ -199,6 +219,7 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark) 
 		content []byte
 	}{
 		{"register", &next.Register, head.Register, c.registerChanged, register},
+		{"incidents", &next.Incidents, head.Incidents, troubled, troubles},
 		{"inputs", &next.InputSchemas, head.InputSchemas, c.tables.inputsChanged, inputs},
 		{"steps", &next.StepsState, head.StepsState, !bytes.Equal(bookmark.Steps, c.bookmark.Steps), bookmark.Steps},
 		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},

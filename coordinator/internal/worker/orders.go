@@ -75,8 +75,10 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 		return c.restore(ctx, letter)
 	case cdc.Seek:
 		return c.seek(ctx, letter)
+	case cdc.Discard:
+		return c.discardLetters(ctx, letter)
 	case cdc.Pause:
-		c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "paused it"), Remedy: "`weir pipeline resume` carries on"}})
+		c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "paused it"), Remedy: "`weir pipeline resume` carries on"}, Asked: true})
 	case cdc.Resume:
 		c.resume(askedBy(letter, "resumed it"))
 	case cdc.Save:
@@ -94,15 +96,22 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 // commitOrder commits the checkpoint of an order. One without an id is the worker's own.
 func (c *committer) commitOrder(ctx context.Context, letter mailbox.Letter, s stretch) error {
 	if c.registerChanged = true; letter.ID != "" {
+		s.order = &letter.Request
+	}
+	return c.commit(ctx, s)
+}
+
+// recordServed has a checkpoint answer requests whose askers wait for it.
+func (c *committer) recordServed(next *lineage.Checkpoint, requests ...lineage.Request) {
+	for _, request := range requests {
 		if c.register.Served == nil {
 			c.register.Served = map[string]uint64{}
 		}
 		if served := c.register.Served; len(served) == maxServed {
 			delete(served, slices.Min(slices.Collect(maps.Keys(served))))
 		}
-		c.register.Served[letter.ID], s.order = c.log.Head().Number+1, &letter.Request
+		c.register.Served[request.ID], c.registerChanged, next.Requests = next.Number, true, append(next.Requests, request)
 	}
-	return c.commit(ctx, s)
 }
 
 // publishNow lets no table wait for its interval or for the end of a pause.

@@ -15,7 +15,7 @@ import (
 // unless it would end both.
 func (c *committer) pause(why lineage.Pause) {
 	if c.paused != nil {
-		c.paused = &lineage.Pause{Reason: c.paused.Reason, Since: c.paused.Since, BySource: c.paused.BySource && why.BySource}
+		c.paused = &lineage.Pause{Reason: c.paused.Reason, Since: c.paused.Since, BySource: c.paused.BySource && why.BySource, Asked: c.paused.Asked && why.Asked}
 		return
 	}
 	why.Since, c.paused = time.Now().UTC(), &why

@@ -187,6 +187,8 @@ func (t *run) follow(events lineage.Stretch) {
 	switch {
 	case events.Read, events.Reset && events.Schema.Partial:
 		t.gap = "it was read from the source, and the journal does not keep those rows"
+	case events.Repeats >= max(t.first, 1) && events.Schema.AppendOnly:
+		t.gap = "the journal has the records twice that a step failed on and that were replayed"
 	case len(events.ResetShards) > 0, events.Reset && keepsDeleted:
 		t.gap = "some of its rows were removed wholesale"
 	case !slices.Equal(events.Schema.Key, t.Schema.Key):

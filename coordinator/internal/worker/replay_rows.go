@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -20,7 +20,11 @@ func (r *replay) finish(ctx context.Context) (_ stretch, err error) {
 	for _, table := range r.runs {
 		first = min(first, table.first)
 	}
-	gathered := gathering{replay: r, batches: map[cdc.TableName][]*cdc.Batch{}}
+	gathered := r.newGathering()
+	defer gathered.book.Close()
+	if err := gathered.chooseRemade(ctx); err != nil {
+		return stretch{}, err
+	}
 	for events, err := range r.journal.Stretches(ctx, first) {
 		if table := r.runs[events.Table]; err == nil && table != nil && events.Checkpoint >= table.first {
 			err = gathered.add(ctx, table, events)
@@ -28,6 +32,9 @@ func (r *replay) finish(ctx context.Context) (_ stretch, err error) {
 		if err != nil {
 			return stretch{}, err
 		}
+	}
+	if _, err := gathered.settleChosen(ctx, cdc.Reprocessed, "version "+r.version+" has made its table again"); err != nil {
+		return stretch{}, err
 	}
 	if err := gathered.flush(ctx); err != nil {
 		return stretch{}, err
@@ -51,6 +58,14 @@ type gathering struct {
 	*replay
 	batches map[cdc.TableName][]*cdc.Batch
 	bytes   int64
+	// checkpoint stamps all rows alike, so that no outcome settles a letter which is made beside it.
+	checkpoint uint64
+	// book has the dead letters that are to be settled.
+	book *letters.Book
+}
+
+func (r *replay) newGathering() *gathering {
+	return &gathering{replay: r, batches: map[cdc.TableName][]*cdc.Batch{}, checkpoint: r.log.Head().Number + 1, book: r.openBook()}
 }
 
 func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch) error {
@@ -59,42 +74,71 @@ func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch)
 		if err != nil {
 			return err
 		}
-		made, letters, err := g.rebuild.Make(ctx, batch)
+		made, failed, err := g.rebuild.Make(ctx, batch)
+		if err == nil && events.Version == g.version {
+			failed, err = g.withoutOpen(failed)
+		}
+		if err == nil {
+			err = g.hold(ctx, made...)
+		}
+		if err == nil {
+			err = g.holdLetters(ctx, failed)
+		}
 		if err != nil {
 			return err
-		}
-		// The version has made these letters once already if it saw the events.
-		if len(letters) > 0 && events.Version != g.version {
-			rows := cdc.DeadLetters(letters)
-			rows.Table = lineage.DeadLetterTable(g.worker.Pipeline)
-			made = append(slices.Clip(made), rows)
-		}
-		for _, rows := range made {
-			g.batches[rows.Table], g.bytes = append(g.batches[rows.Table], rows), g.bytes+batchBytes(rows)
-		}
-		if g.bytes >= replayBytes {
-			if err := g.flush(ctx); err != nil {
-				return err
-			}
 		}
 	}
 	return g.keepLease(ctx)
 }
 
+// withoutOpen leaves out the letters that the version has made once already and that are still open, which they stay.
+func (g *gathering) withoutOpen(failed []cdc.DeadLetter) (fresh []cdc.DeadLetter, err error) {
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	for _, letter := range cdc.ReadDeadLetters(cdc.DeadLetters(failed)) {
+		open, err := g.book.Spare(letter.ID)
+		if err != nil {
+			return nil, err
+		} else if !open {
+			fresh = append(fresh, letter)
+		}
+	}
+	return fresh, nil
+}
+
+func (g *gathering) holdLetters(ctx context.Context, all []cdc.DeadLetter) error {
+	if len(all) == 0 {
+		return nil
+	}
+	rows := cdc.DeadLetters(all)
+	rows.Table = lineage.DeadLetterTable(g.worker.Pipeline)
+	return g.hold(ctx, rows)
+}
+
+func (g *gathering) hold(ctx context.Context, made ...*cdc.Batch) error {
+	for _, rows := range made {
+		g.batches[rows.Table], g.bytes = append(g.batches[rows.Table], rows), g.bytes+batchBytes(rows)
+	}
+	if g.bytes < replayBytes {
+		return nil
+	}
+	return g.flush(ctx)
+}
+
 // flush stores the rows as chunks, which are no part of the journal and go once they are published.
 func (g *gathering) flush(ctx context.Context) error {
-	checkpoint := g.log.Head().Number + 1
 	for table, batches := range g.batches {
 		rows, err := cdc.Concatenate(batches)
 		if err != nil {
 			return err
 		}
-		at := lake.Staging{Path: g.worker.stagedPath("chunks", g.owner.Epoch, checkpoint), Checkpoint: checkpoint, Version: g.version, Derived: true}
+		at := lake.Staging{Path: g.worker.stagedPath("chunks", g.owner.Epoch, g.checkpoint), Checkpoint: g.checkpoint, Version: g.version, Derived: true}
 		segment, err := g.worker.Lake.Stage(rows, at)
 		if err != nil {
 			return err
 		}
-		g.made.chunks = append(g.made.chunks, &staged{table: table, segment: segment})
+		g.made.chunks = append(g.made.chunks, &staged{table: table, segment: segment, letters: letters.Count(rows)})
 	}
 	clear(g.batches)
 	g.bytes = 0

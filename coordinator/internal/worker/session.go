@@ -24,6 +24,8 @@ type session struct {
 	progressed bool
 	// interrupt ends it after one more cut.
 	interrupt func()
+	// replaying ends when the source has.
+	replaying context.Context
 }
 
 func newSession(w *Worker, c *committer) *session { return &session{worker: w, committer: c} }
@@ -57,6 +59,9 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	stopping, s.interrupt = context.WithCancel(ctx)
 	defer s.interrupt()
 	defer context.AfterFunc(stopping, func() { s.stop(reading) })()
+	replaying, endReplays := context.WithCancel(reading)
+	s.replaying = replaying
+	s.tendReplays()
 
 	finished := make(chan error, 1)
 	go func(from cdc.Bookmark) {
@@ -71,6 +76,8 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 		s.sink.abort(commitErr)
 	}
 	sourceErr = <-finished
+	endReplays()
+	s.sink.desk.jobs.Wait()
 	s.sink.discardUncommitted()
 	c.everConnected = c.everConnected || s.sink.connected.Load()
 	if commitErr == nil {
@@ -119,7 +126,8 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 				err = s.publish(ctx)
 			}
 		case <-polls.C:
-			if offered, _ := c.inbox.poll(ctx); offered { // It reports its own errors.
+			if offered, _ := c.inbox.poll(ctx); offered || len(c.remarks) > 0 { // It reports its own errors.
+				s.sink.keepNextCut.CompareAndSwap(false, len(c.remarks) > 0)
 				s.sink.askForCut()
 			}
 			if c.anyDue() || c.upkeep.anyDiverged() {
@@ -140,6 +148,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 				question(c)
 			}
 		}
+		s.tendReplays()
 		c.trial.watch(s.sink.active.Swap(false), s.sink.connected.Load())
 		if c.judge(nil); len(c.orders) > 0 || c.paused != nil {
 			s.interrupt()

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -38,6 +39,8 @@ type staged struct {
 	// chunkAt is the checkpoint that was open when a chunk was staged. The sink's lock guards discarded.
 	chunkAt   uint64
 	discarded bool
+	// letters counts the dead letters that it makes.
+	letters letters.Counts
 }
 
 // sink stages what a session's source delivers, and passes the cuts worth a
@@ -56,6 +59,7 @@ type sink struct {
 	room *semaphore.Weighted
 
 	receipts receipts
+	desk     desk
 
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
@@ -105,10 +109,11 @@ func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
 func (s *sink) Decide(decision cdc.Decision) { s.decisions = append(s.decisions, decision) }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
+	changes = s.desk.relabel(changes)
 	return s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
 		into[0].segment, err = s.worker.Lake.Stage(changes, at)
 		return err
-	}, &staged{table: changes.Table})
+	}, &staged{table: changes.Table, letters: letters.Count(changes)})
 }
 
 // storing stores some items, which share a path.
@@ -134,7 +139,7 @@ func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items
 }
 
 func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	chunk := &staged{table: rows.Table}
+	chunk := &staged{table: rows.Table, letters: letters.Count(rows)}
 	s.begin("chunks", s.derived(rows), []*staged{chunk})()
 	return chunk, chunk.err
 }
@@ -178,12 +183,17 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	if s.active.Store(true); !s.connected.Swap(true) {
 		s.worker.board.setState(Running, nil)
 	}
+	round, settled, err := s.settleRound(ctx, cut)
+	if err != nil {
+		return err
+	}
+	cut.CaughtUp = cut.CaughtUp && !s.desk.busy.Load()
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
-	keep := s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
+	keep := s.keepNextCut.Swap(false) || round != nil || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
 	s.receipts.expect(cut.Committed, keep)
 	if keep {
-		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments}
+		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments, settling: settled}
 		next.Filtered = s.filtered
 		for _, receipt := range cut.Chunks {
 			chunk, ok := receipt.(*staged)
@@ -199,7 +209,9 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 		case <-s.over:
 			return errSessionOver
 		}
-		s.checkpoint.Add(1)
+		if s.checkpoint.Add(1); round != nil {
+			close(round.cut)
+		}
 		s.kept, s.keptAt, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, time.Now(), nil, nil, 0, 0
 	}
 	if s.caughtUp = cut.CaughtUp; last {

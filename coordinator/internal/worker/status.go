@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/verify"
+	"github.com/weir/weir/lineage"
 )
 
 // State says what a pipeline's worker is doing.
@@ -49,6 +50,12 @@ type Status struct {
 	SourceTime time.Time `json:"source_time,omitzero"`
 	// Tables is sorted by name.
 	Tables []TableStatus `json:"tables"`
+	// Incidents are the open ones, oldest first.
+	Incidents []lineage.Incident `json:"incidents,omitempty"`
+	// OpenDeadLetters counts those that are neither replayed nor discarded.
+	OpenDeadLetters int64 `json:"open_dead_letters,omitempty"`
+	// UndeliveredAlerts counts the messages that wait for an endpoint. A worker does not set it.
+	UndeliveredAlerts int `json:"undelivered_alerts,omitempty"`
 	// Totals counts since the process began.
 	Totals      Totals            `json:"totals"`
 	Maintenance MaintenanceStatus `json:"maintenance,omitzero"`

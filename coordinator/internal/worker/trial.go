@@ -16,6 +16,8 @@ const (
 	// A version has stopped committing after so many intervals of silence, and at least so long.
 	stallIntervals = 3
 	stallTime      = 30 * time.Second
+	// byTrial is who asks for a rollback that no person did.
+	byTrial = "its trial"
 )
 
 // trial watches a new version. Trial is nil when there is none.
@@ -90,7 +92,7 @@ func (c *committer) judge(sourceErr error) {
 	}
 	if failure := c.trial.failure(c.tables.statuses(), sourceErr, c.worker.CommitInterval); failure != "" {
 		letter := mailbox.Letter{Order: &mailbox.Order{}}
-		letter.Kind, letter.By, letter.Cause = cdc.RollBack, "its trial", fmt.Sprintf("version %s failed its trial: %s", c.version.ID, failure)
+		letter.Kind, letter.By, letter.Cause = cdc.RollBack, byTrial, fmt.Sprintf("version %s failed its trial: %s", c.version.ID, failure)
 		c.orders = append(c.orders, letter)
 	} else if c.trial.LeftMillis <= 0 && !c.anyBeingRead() {
 		c.trial.begin(nil)

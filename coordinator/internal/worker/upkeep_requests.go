@@ -55,6 +55,10 @@ func (c *committer) serve(letter mailbox.Letter) (taken bool) {
 	case cdc.Publish:
 		c.hurry(letter.Table)
 		c.inbox.served[letter.ID] = true
+	case cdc.Acknowledge, cdc.Silence:
+		c.takeRemark(letter)
+	case cdc.Replay:
+		c.takeReplay(letter)
 	case cdc.Compact:
 		u.mu.Lock()
 		defer u.mu.Unlock()

@@ -28,17 +28,19 @@ type Logic struct {
 	Settings                      func(cdc.TableName) TableSettings
 	Source                        cdc.Source
 	Steps                         transform.Program
+	Breaker                       Breaker
 	// Adopted, if set, is called when a worker changes over to it.
 	Adopted func()
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, nil}
 }
 
 // adopt may not run beside a session or maintenance.
 func (w *Worker) adopt(l Logic) {
 	w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps = l.CommitInterval, l.TakeoverAfter, l.Maintenance, l.Settings, l.Source, l.Steps
+	w.Breaker = l.Breaker
 	w.pace.settle, w.pace.idle = l.Maintenance.delays()
 	if l.Adopted != nil {
 		l.Adopted()
@@ -107,7 +109,7 @@ func (c *committer) promote(version lineage.Version, kind cdc.DecisionKind) {
 	version.Checkpoint, version.Time = c.log.Head().Number+1, time.Now().UTC()
 	c.register.Versions = append(c.register.Versions[max(len(c.register.Versions)+1-maxVersions, 0):], version)
 	c.version, c.registerChanged = version, true
-	c.decide(cdc.Decision{Kind: kind, Cause: fmt.Sprintf("version %s takes over: %s", version.ID, version.Cause)})
+	c.decide(cdc.Decision{Kind: kind, Cause: fmt.Sprintf("version %s takes over: %s", version.ID, version.Cause), Severe: version.By == byTrial})
 }
 
 func (c *committer) noteFile(file, version string) {

@@ -68,8 +68,13 @@ type Config struct {
 	// If it has no Index, it serves only those to compact, and does all maintenance once.
 	Source cdc.Source
 	// Steps are those that Source applies.
-	Steps  transform.Program
-	Logger *slog.Logger
+	Steps   transform.Program
+	Breaker Breaker
+	Logger  *slog.Logger
+	// Scratch is a folder for what does not fit in memory. The default is the temporary one.
+	Scratch string
+	// Committed, if set, is called after each checkpoint, and does not block.
+	Committed func(News)
 }
 
 // Worker runs one pipeline, once.

@@ -1,0 +1,153 @@
+package letters
+
+import (
+	"context"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Why a letter is left open.
+const (
+	outOfReach = "the journal no longer goes back to it, and the table does not show whether its key was deleted since"
+	unordered  = "its order with another change of its key cannot be told"
+	outwaited  = "a later letter of its key is still open"
+)
+
+// verdict is what may be done with one change of a letter. The zero value lets it in.
+type verdict struct {
+	superseded bool
+	// by is the letter of the same round that supersedes it, if that is let in.
+	by string
+	// left says why it has to stay open.
+	left string
+}
+
+func (v verdict) admits() bool { return v == verdict{} }
+
+// after judges a letter by a change of its key.
+func after(letter, change point) verdict {
+	switch letter.compare(change) {
+	case -1:
+		return verdict{superseded: true}
+	case 0:
+		return verdict{left: unordered}
+	}
+	return verdict{}
+}
+
+// identities returns the keys in spaceWaiting that a letter is found under, the surest first.
+func identities(letter cdc.DeadLetter) (all []packed) {
+	if letter.RowKey != "" {
+		all = append(all, rowIdentity(letter.Table, rowKeyText(letter.RowKey)))
+	}
+	if len(letter.Key) > 0 {
+		all = append(all, key(spaceWaiting, letter.Stream).blobs(letter.Key))
+	}
+	return all
+}
+
+func rowIdentity(table cdc.TableName, text string) packed {
+	return key(spaceWaiting, "", table.Namespace, table.Name, text)
+}
+
+// noteWaiting remembers an open letter that the journal knows nothing of.
+func (r *Replay) noteWaiting(row Row) {
+	all := identities(row.DeadLetter)
+	if len(all) == 0 {
+		return
+	}
+	if other := r.book.get(all[0]); other == nil || row.point().compare(other.takePoint()) > 0 {
+		r.book.set(all[0], packed{}.point(row.point()).texts(row.ID))
+	}
+}
+
+func (r *Replay) noteReplayed(row Row) {
+	at := key(spaceReplayed, row.Position)
+	if first := r.book.get(at); first == nil || uint64(first.number()) > row.Checkpoint {
+		r.book.set(at, packed{}.numbers(int64(row.Checkpoint)))
+	}
+}
+
+func (r *Replay) historyOf(table cdc.TableName, names []string) *history {
+	name := table.String() + "\x00" + strings.Join(names, "\x00")
+	if r.histories[name] == nil {
+		h := &history{Book: r.book, table: table, names: names, next: r.oldest}
+		if r.anyStep {
+			// A letter that was made again is younger than its event.
+			h.next = min(h.next, max(r.book.shelf.Log.Head().Kept.Journal, 1))
+		}
+		h.reach, r.histories[name] = h.next, h
+	}
+	return r.histories[name]
+}
+
+// judge decides whether a letter may change the row of a key.
+func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict, error) {
+	h := r.replay.historyOf(row.Table, keyNames(row.Schema))
+	if err := h.catchUp(ctx, *r.view); err != nil {
+		return verdict{}, err
+	}
+	var columns []arrow.Array
+	for _, column := range keyIn(row.Schema, h.names).Columns {
+		columns = append(columns, row.After.Columns[row.Schema.Index(column.ID)])
+	}
+	text := keyText(columns, 0)
+	at, v, err := h.judge(ctx, *r.view, entry, text)
+	if err != nil || !v.admits() {
+		return v, err
+	}
+	name := string(h.key(spaceEvents, text))
+	if other, found := r.admitted[name]; found && other.id != entry.ID {
+		if v = after(at, other.at); !v.admits() {
+			v.by = other.id
+			return v, nil
+		}
+	}
+	for _, identity := range append(identities(entry.DeadLetter), rowIdentity(row.Table, text)) {
+		if waiting := h.get(identity); waiting != nil && at.compare(waiting.takePoint()) < 0 && waiting.text() != entry.ID {
+			return verdict{left: outwaited}, nil
+		}
+	}
+	r.admitted[name] = admission{entry.ID, at}
+	return verdict{}, h.err
+}
+
+// judge goes by the journal and the table. It also returns where the letter's record first came in.
+func (h *history) judge(ctx context.Context, view View, entry Entry, text string) (at point, v verdict, err error) {
+	at = entry.point()
+	step := cdc.IsStep(entry.Stage)
+	change, found := h.last(spaceEvents, text)
+	if found && step {
+		// The event that the step failed on is in the journal, and has to be its key's last.
+		if v.superseded = change.position != at.position; !v.superseded {
+			at = change
+		}
+	} else if found {
+		v = after(at, change)
+	}
+	if !v.superseded && h.emptied.checkpoint != 0 {
+		if gone := after(at, h.emptied); !gone.admits() {
+			return at, gone, h.err
+		}
+	}
+	if found || !step && at.checkpoint >= h.reach {
+		return at, v, h.err
+	}
+	if err := h.readRows(ctx, view); err != nil {
+		return at, v, err
+	}
+	switch change, found = h.last(spaceRows, text); {
+	case !found:
+		v.left = outOfReach
+	case step:
+		v.superseded = true // The failure removed its key's row, so this one came later.
+	case at.compareOffsets(change) > 0 && at.compare(change) < 0:
+		v.left = unordered // A row that was reprocessed is younger than its record.
+	default:
+		v = after(at, change)
+	}
+	return at, v, h.err
+}
