@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/internal/values"
@@ -33,6 +34,9 @@ func (d *decoder) debezium(message *doc.Change) error {
 	}
 	source := payload.Member("source")
 	change.Table = cdc.TableName{Namespace: cmp.Or(textOf(source, "schema"), textOf(source, "db")), Name: textOf(source, "table")}
+	if tombstone && !has(unwrapped(message.Key), routerField) {
+		change.Table = tableOfTopic(d.stream)
+	}
 	change.Time = cmp.Or(timeOf(source, "ts_us", values.Micros), timeOf(source, "ts_ms", values.Millis), timeOf(payload, "ts_ms", values.Millis))
 	t, err := d.rowTable(message.Schema, spelled)
 	if err != nil {
@@ -64,6 +68,20 @@ func unwrap(value doc.Doc) (schema, payload doc.Doc) {
 		return doc.Doc{}, value
 	}
 	return schema, payload
+}
+
+func unwrapped(value doc.Doc) doc.Doc {
+	_, payload := unwrap(value)
+	return payload
+}
+
+// tableOfTopic reads Debezium's name for a topic, prefix.database.table. It is all that tells
+// a tombstone's table, which matters once compaction has removed the delete before it.
+func tableOfTopic(topic string) cdc.TableName {
+	if parts := strings.Split(topic, "."); len(parts) >= 3 {
+		return cdc.TableName{Namespace: parts[len(parts)-2], Name: parts[len(parts)-1]}
+	}
+	return cdc.TableName{}
 }
 
 // saysNothing knows a heartbeat, the start or end of a transaction, and DDL.

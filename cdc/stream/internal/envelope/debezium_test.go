@@ -31,8 +31,8 @@ var debeziumMessages = []message{
 	{"", `{"op":"d","before":null,` + postgresSource + `}`, "bad: REPLICA IDENTITY FULL"},
 	{"", `{"op":"t",` + postgresSource + `}`, `truncate public.t []`},
 	{`{"id":1,"__dbz__physicalTableIdentifier":"a.b.c"}`, "", "delete . [id] key {\"id\":1}"},
-	{`{"id":1}`, `{"schema":null,"payload":null}`, "delete . [id] key {\"id\":1}"},
-	{`{"schema":"a","payload":2}`, "", `delete . [schema payload] key {"schema":"a","payload":2}`},
+	{`{"id":1}`, `{"schema":null,"payload":null}`, "delete shop.t [id] key {\"id\":1}"},
+	{`{"schema":"a","payload":2}`, "", `delete shop.t [schema payload] key {"schema":"a","payload":2}`},
 
 	{`{"serverName":"a"}`, `{"ts_ms":1}`, ""},
 	{"", `{"status":"END","id":"7","event_count":2,"data_collections":[]}`, ""},

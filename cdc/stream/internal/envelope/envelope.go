@@ -48,6 +48,8 @@ type decoder struct {
 	placeholder placeholder
 	tables      tables
 
+	// stream is that of the record being decoded.
+	stream string
 	// out holds the rows of all changes. It only grows during a record, so what was cut from it stays valid.
 	out     doc.Doc
 	changes []doc.Change
@@ -81,7 +83,7 @@ func (d *decoder) Decode(ctx context.Context, r *record.Record) ([]doc.Change, e
 		return nil, err
 	}
 	d.out.Reset()
-	d.changes = d.changes[:0]
+	d.stream, d.changes = r.Stream, d.changes[:0]
 	for i := range messages {
 		if err := d.open(&messages[i]); err != nil {
 			return nil, typed.Within("", err)

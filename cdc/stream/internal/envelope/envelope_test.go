@@ -24,7 +24,7 @@ func overJSON(t testing.TB, name string) doc.Decoder {
 // decode takes an empty key or value for none.
 func decode(t *testing.T, d doc.Decoder, key, value string) ([]doc.Change, error) {
 	t.Helper()
-	var r record.Record
+	r := record.Record{Stream: "server.shop.t"}
 	if key != "" {
 		r.Key = []byte(key)
 	}
