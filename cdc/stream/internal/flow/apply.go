@@ -77,6 +77,7 @@ func (r *run) put(it *item) (applied bool, _ *failure) {
 	if t.good == 0 && r.tables[t.Name] == nil {
 		r.admit(t)
 	}
+	t.CountNulledDates(it.NulledDates)
 	t.good, r.good, r.bytes = t.good+1, r.good+1, r.bytes+t.Weight()
 	// A letter's old row went when the letter was made, and its key may have another since.
 	if len(it.Before.Nodes) > 0 && it.again == nil && !t.Schema().AppendOnly {

@@ -27,6 +27,9 @@ func (t *Table) Put(row doc.Doc, declared *cdc.Type, loose bool, origin cdc.Orig
 	return nil
 }
 
+// CountNulledDates counts the impossible dates that became null in the last row that was put.
+func (t *Table) CountNulledDates(count int) { t.nulledDates += int64(count) }
+
 func tooSparse() *Drift {
 	drift := &Drift{Similarity: 1}
 	drift.add(Fault{Kind: TooSparse}, "", nil)
@@ -134,8 +137,8 @@ func (t *Table) Discard() (changes int64) {
 }
 
 func (t *Table) seal() {
-	batch := &cdc.Batch{Table: t.name, Schema: t.schema, After: t.after.finish(), Before: t.before.finish(), Retractions: t.retractions}
-	if t.retractions = nil; batch.After.Len()+batch.Before.Len() > 0 {
+	batch := &cdc.Batch{Table: t.name, Schema: t.schema, After: t.after.finish(), Before: t.before.finish(), Retractions: t.retractions, NulledDates: t.nulledDates}
+	if t.retractions, t.nulledDates = nil, 0; batch.After.Len()+batch.Before.Len() > 0 {
 		t.sealed = append(t.sealed, batch)
 	}
 }

@@ -146,7 +146,9 @@ func (f *field) freeName(source string) string {
 	if strings.TrimSpace(name) == "" {
 		name = "_empty"
 	}
-	if strings.HasPrefix(strings.ToLower(name)+"_", cdc.ReservedPrefix) {
+	// An envelope gives a spatial column the companion that it has from MySQL.
+	subject, srid := strings.CutPrefix(source, cdc.ReservedPrefix+"srid_")
+	if strings.HasPrefix(strings.ToLower(name)+"_", cdc.ReservedPrefix) && (!srid || f.parent != nil || f.member(subject) == nil) {
 		name = "x" + name
 	}
 	for free, n := name, 2; ; free, n = fmt.Sprintf("%s_%d", name, n), n+1 {

@@ -45,6 +45,7 @@ type Table struct {
 
 	after, before images
 	retractions   []cdc.Retraction
+	nulledDates   int64
 	// sealed has the changes from before the structure last changed.
 	sealed []*cdc.Batch
 }
