@@ -50,6 +50,17 @@ func TestALargeFileIsResumedAfterCrashesAndOutages(t *testing.T) {
 	}
 }
 
+func TestAnOutageLosesNoRecordBeforeIt(t *testing.T) {
+	r := newRig("text")
+	r.put("a", "1", 1)
+	r.put("b", "2", 2)
+	r.breakAfter = 2
+	lines, err := r.try(t, -1)
+	require.ErrorIs(t, err, fs.ErrInvalid)
+	require.Equal(t, []string{"a:1 1"}, lines)
+	require.Equal(t, []string{"b:1 2"}, r.catchUp(t))
+}
+
 func TestAFileThatChangesWhileItIsHalfTakenIsReported(t *testing.T) {
 	for _, change := range []func(*rig){func(r *rig) { delete(r.objects, "big") }, func(r *rig) { r.put("big", strings.Repeat("y\n", 2*batchSteps), 2) }} {
 		r := newRig("text")

@@ -78,10 +78,10 @@ func (r *rig) try(t *testing.T, calls int) (lines []string, err error) {
 	defer s.Close()
 	for ; calls != 0 && !s.Mark().CaughtUp; calls-- {
 		records, err := s.Next(t.Context(), nil)
-		if err != nil {
+		if r.cursor = s.Mark().Cursor; err != nil {
 			return lines, err
 		}
-		lines, r.cursor = append(lines, describe(records)...), s.Mark().Cursor
+		lines = append(lines, describe(records)...)
 	}
 	return lines, nil
 }

@@ -43,16 +43,18 @@ type session struct {
 
 	records []record.Record
 	values  []byte
+	// failure waits until the records before it are returned, since the ledger has them.
+	failure error
 }
 
 func (s *session) Next(ctx context.Context, wake <-chan struct{}) ([]record.Record, error) {
 	s.records, s.values = s.records[:0], s.values[:0]
-	for {
+	for s.failure == nil {
 		var due <-chan time.Time
 		switch {
 		case s.busy():
-			if err := s.fill(); err != nil || len(s.records) > 0 {
-				return s.records, err
+			if s.failure = s.fill(); len(s.records) > 0 {
+				return s.records, nil
 			}
 			due = time.After(0)
 		case s.complete && !s.caughtUp:
@@ -78,6 +80,7 @@ func (s *session) Next(ctx context.Context, wake <-chan struct{}) ([]record.Reco
 			s.adopt(found)
 		}
 	}
+	return nil, s.failure
 }
 
 func (s *session) busy() bool { return s.reading != nil || len(s.queue) > 0 }

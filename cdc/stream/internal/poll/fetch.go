@@ -159,7 +159,7 @@ func (r *Reader) get(ctx context.Context, address *url.URL, etag string) (_ resp
 		return response{}, 0, r.unreachable(err)
 	}
 	if len(answer.body) > maxPageBytes {
-		return response{}, status, problem(fmt.Sprintf("a page of %s is larger than %d MiB", r.base.Host, maxPageBytes>>20), "ask for smaller pages in poll.query")
+		return response{}, status, problem(fmt.Sprintf("a page of %s is larger than %d MiB", r.base.Host, maxPageBytes>>20), "ask for smaller pages in poll.url")
 	}
 	return answer, status, nil
 }

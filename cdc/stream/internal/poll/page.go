@@ -128,7 +128,7 @@ func (r *Reader) parse(answer response, step string) (p page, err error) {
 			break
 		}
 		if p.items = append(p.items, r.itemOf(piece)); len(p.items) > maxPageItems {
-			return p, problem(fmt.Sprintf("a page of %s has more than %d items", r.base.Host, maxPageItems), "ask for smaller pages in poll.query")
+			return p, problem(fmt.Sprintf("a page of %s has more than %d items", r.base.Host, maxPageItems), "ask for smaller pages in poll.url")
 		}
 	}
 	p.next, err = r.stepAfter(answer, body, step, len(p.items))

@@ -54,13 +54,12 @@ func (r *rig) try(t *testing.T, calls int) (values []string, err error) {
 	defer s.Close()
 	for ; calls != 0 && !s.Mark().CaughtUp; calls-- {
 		records, err := s.Next(t.Context(), nil)
-		if err != nil {
+		if r.cursor = s.Mark().Cursor; err != nil {
 			return values, err
 		}
 		for _, one := range records {
 			values = append(values, cmp.Or(one.Fault, string(one.Value)))
 		}
-		r.cursor = s.Mark().Cursor
 	}
 	return values, nil
 }

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -100,7 +101,7 @@ func (s *session) request() {
 
 // turn takes a page's new items, and decides which page is next.
 func (s *session) turn(got fetched) (records []record.Record, err error) {
-	if err := s.checkOrder(got.page); err != nil {
+	if err := cmp.Or(s.checkLimits(), s.checkOrder(got.page)); err != nil {
 		return nil, err
 	}
 	s.cursor = nil
@@ -120,15 +121,19 @@ func (s *session) turn(got fetched) (records []record.Record, err error) {
 	} else {
 		s.makeRoom(s.remembered)
 	}
+	return records, nil
+}
+
+func (s *session) checkLimits() (err error) {
 	switch most := limitShare * s.remembered; {
 	case s.round.pages >= s.config.MaxPages:
 		err = problem(fmt.Sprintf("%s has more than %d pages", s.base.Host, s.config.MaxPages), "check poll.next, or raise poll.max_pages")
 	case len(s.seen) > most && s.config.Cursor.Field == "":
-		err = problem(fmt.Sprintf("%s lists more than %d items, too many to remember each", s.base.Host, most-s.remembered), "set poll.cursor, so that only new ones are asked for")
+		err = problem(fmt.Sprintf("%s lists more than %d items, too many to remember each", s.base.Host, most), "set poll.cursor, so that only new ones are asked for")
 	case len(s.seen) > most:
 		err = problem(fmt.Sprintf("tens of thousands of items of %s have the same value at poll.cursor.field, or none", s.base.Host), "choose a field that tells them apart better")
 	}
-	return records, err
+	return err
 }
 
 // checkOrder refuses a page that shows the settings to be wrong, since items would be lost.
@@ -141,7 +146,7 @@ func (s *session) checkOrder(p page) error {
 		}
 		// Pages by number may overlap, so only the order within one is sure.
 		if s.config.Cursor.Ascending && it.level.compare(last) < 0 {
-			return problem("the items of "+s.base.Host+" are not in the order of poll.cursor.field", "ask for that order in poll.query, or remove poll.cursor.ascending")
+			return problem("the items of "+s.base.Host+" are not in the order of poll.cursor.field", "ask for that order in poll.url, or remove poll.cursor.ascending")
 		}
 		if s.config.Cursor.Ascending && s.config.Next.By == "" && it.level.compare(last) == 0 {
 			return problem("items of "+s.base.Host+" have the same value at poll.cursor.field, so that a page may end among them", "set poll.next, or choose a field that is unique")

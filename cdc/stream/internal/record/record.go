@@ -32,7 +32,7 @@ type Reader interface {
 // Session is one run of a reader. Only Committed may be called from another goroutine.
 type Session interface {
 	// Next returns the next records, in bounded number and size. It waits for some, but
-	// returns none, and no error, when wake receives or there is news for CaughtUp.
+	// returns none, and no error, when wake receives or there is news for CaughtUp. With an error it has not moved.
 	Next(ctx context.Context, wake <-chan struct{}) ([]Record, error)
 	// Mark describes the point after all that Next has returned.
 	Mark() Mark
@@ -49,7 +49,7 @@ type Mark struct {
 	Position string
 	// CaughtUp says that all that was there when the session was opened lies before it.
 	CaughtUp bool
-	// Hurry says that somebody waits for it to be committed.
+	// Hurry says that somebody waits for it to be committed. It is then the next to be cut.
 	Hurry bool
 	// Receipt is the session's own, for Committed.
 	Receipt any
