@@ -90,6 +90,7 @@ func newSink(ctx context.Context, c *committer) (*sink, context.Context) {
 		room: semaphore.NewWeighted(stagingBytes), uncommitted: map[*staged]struct{}{},
 	}
 	s.checkpoint.Store(c.log.Head().Number + 1)
+	c.worker.nextCheckpoint.Store(&s.checkpoint)
 	return s, reading
 }
 

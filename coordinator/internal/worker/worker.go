@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -85,7 +86,12 @@ type Worker struct {
 	notes chan cdc.Decision
 	// turn is held to use the log, the index or a table's head.
 	turn sync.Mutex
+	// nextCheckpoint is that of the latest session's sink.
+	nextCheckpoint atomic.Pointer[atomic.Uint64]
 }
+
+// NextCheckpoint returns the number of the checkpoint that takes what the source delivers now. Only a running source may call it.
+func (w *Worker) NextCheckpoint() uint64 { return w.nextCheckpoint.Load().Load() }
 
 // pace holds the delays that are not configured.
 type pace struct {
