@@ -63,7 +63,7 @@ func readBack(ctx context.Context, pin routing.Pin, table cdc.TableName, schema 
 			if !held.Type.WidensTo(c.Type) {
 				return cdc.ErrUnavailable
 			}
-			plan.Inputs[c.ID] = reshape.Input{Place: len(asked.Columns)}
+			plan.Inputs[c.ID] = reshape.Input{Place: len(asked.Columns), Type: c.Type}
 			asked.Columns = append(asked.Columns, cdc.Column{ID: held.ID, Name: held.Name, Type: c.Type})
 		}
 	}
@@ -76,7 +76,7 @@ func readBack(ctx context.Context, pin routing.Pin, table cdc.TableName, schema 
 	return read(asked, func(rows *cdc.Batch) (err error) {
 		own := *rows
 		if pin.Shard != "" {
-			if own.After, err = reshape.Take(ctx, rows.After, reshape.RowsByShard(rows)[pin.Shard]); err != nil {
+			if own.After, err = reshape.Take(rows.After, reshape.RowsByShard(rows)[pin.Shard]); err != nil {
 				return err
 			}
 		}

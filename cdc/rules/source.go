@@ -18,7 +18,9 @@ import (
 // Wrap returns a source that delivers the tables of another as the rules shape
 // them, or the error of [Config.Validate]. Its requests name tables of the lake.
 // Its bookmarks enclose those of source, so a pipeline is wrapped from its first
-// run on, rules or no rules. The sink that source gets is a [cdc.Door] and a [cdc.Lookback].
+// run on, rules or no rules. The sink that source gets is a [cdc.Door], a [cdc.Screen] and a [cdc.Lookback].
+//
+// A source table that is append-only or sparse is taken to be made of records, which cannot be read again.
 func Wrap(source cdc.Source, config Config) (cdc.Source, error) {
 	rules, err := config.compile()
 	if err != nil {
@@ -53,6 +55,9 @@ func (w *wrapper) Run(ctx context.Context, from cdc.Bookmark, next cdc.Sink) err
 		defer w.mu.Unlock()
 		w.machine = nil
 	}()
+	if err := machine.Refusal(); err != nil {
+		return err
+	}
 	s := &sink{wrapper: w, machine: machine, next: next}
 	s.step(func() {})
 	return w.inner.Run(ctx, inner, s)
@@ -66,10 +71,17 @@ func (w *wrapper) begin(state []byte, sequence int64) (_ *routing.Machine, err e
 		return nil, err
 	}
 	for _, request := range w.queued {
-		w.machine.Request(request)
+		w.take(request)
 	}
 	w.queued = nil
 	return w.machine, nil
+}
+
+func (w *wrapper) take(request cdc.Request) {
+	if request.Letters != nil {
+		request.Letters = w.lettersFor(*request.Letters)
+	}
+	w.machine.Request(request)
 }
 
 // Request leaves the decisions that follow from it to the source's goroutine.
@@ -77,7 +89,7 @@ func (w *wrapper) Request(request cdc.Request) {
 	var requests []cdc.Request
 	w.mu.Lock()
 	if w.machine != nil {
-		w.machine.Request(request)
+		w.take(request)
 		requests = w.machine.Requests()
 	} else if !slices.Contains(w.queued, request) {
 		w.queued = append(w.queued, request)

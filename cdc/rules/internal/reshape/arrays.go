@@ -1,15 +1,14 @@
 package reshape
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 )
 
 // Nulls returns a column without values.
@@ -45,23 +44,15 @@ func booleans(rows int, value func(row int) bool) arrow.Array {
 	return build(array.NewBooleanBuilder(memory.DefaultAllocator), rows, value)
 }
 
-func widened(ctx context.Context, values arrow.Array, to cdc.Type) (arrow.Array, error) {
-	if arrow.TypeEqual(values.DataType(), to.Arrow()) {
-		return values, nil
-	}
-	return compute.CastArray(ctx, values, compute.SafeCastOptions(to.Arrow()))
-}
-
 // Take returns some rows with their origins, if they have any.
-func Take(ctx context.Context, images cdc.Images, rows []int) (cdc.Images, error) {
+func Take(images cdc.Images, rows []int) (cdc.Images, error) {
 	var out cdc.Images
-	indexes := longs(len(rows), func(i int) int64 { return int64(rows[i]) })
-	for _, column := range images.Columns {
-		taken, err := compute.TakeArray(ctx, column, indexes)
-		if err != nil {
-			return cdc.Images{}, err
-		}
-		out.Columns = append(out.Columns, taken)
+	places := make([]int32, len(rows))
+	for i, row := range rows {
+		places[i] = int32(row)
+	}
+	for _, values := range images.Columns {
+		out.Columns = append(out.Columns, column.Take(values, places))
 	}
 	if len(images.Origins) == 0 {
 		return out, nil

@@ -2,7 +2,6 @@ package reshape
 
 import (
 	"bytes"
-	"context"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -65,7 +64,7 @@ func comparer(left, right arrow.Array) func(i, j int) bool {
 	}
 }
 
-func interleave(ctx context.Context, after, before cdc.Images, rows []int) (cdc.Images, error) {
+func interleave(after, before cdc.Images, rows []int) (cdc.Images, error) {
 	if after.Len() == 0 {
 		return before, nil
 	}
@@ -77,5 +76,5 @@ func interleave(ctx context.Context, after, before cdc.Images, rows []int) (cdc.
 		}
 		both.Columns = append(both.Columns, column)
 	}
-	return Take(ctx, both, rows)
+	return Take(both, rows)
 }

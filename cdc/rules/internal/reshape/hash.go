@@ -1,6 +1,7 @@
 package reshape
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -13,7 +14,19 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/weir/weir/cdc"
 )
+
+// Digest returns what hashed makes of a text, or "" without a key.
+func Digest(key []byte, text string) string {
+	if len(key) == 0 {
+		return ""
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(text))
+	return hex.EncodeToString(mac.Sum(nil))
+}
 
 // hashed returns the HMAC-SHA256 of each value's canonical form, in hexadecimal.
 func hashed(key []byte, values arrow.Array) (arrow.Array, error) {
@@ -24,6 +37,7 @@ func hashed(key []byte, values arrow.Array) (arrow.Array, error) {
 	mac, out := hmac.New(sha256.New, key), array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.String)
 	out.Reserve(values.Len())
 	out.ReserveData((values.Len() - values.NullN()) * hex.EncodedLen(sha256.Size))
+	_, isText := values.(*array.String)
 	var form, sum, digits []byte
 	for row := range values.Len() {
 		if values.IsNull(row) {
@@ -31,6 +45,10 @@ func hashed(key []byte, values arrow.Array) (arrow.Array, error) {
 			continue
 		}
 		form = spell(form[:0], row)
+		if made, ok := bytes.CutPrefix(form, []byte(cdc.Digested)); ok && isText && len(made) == hex.EncodedLen(sha256.Size) {
+			out.Append(made)
+			continue
+		}
 		mac.Reset()
 		mac.Write(form)
 		sum = mac.Sum(sum[:0])

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
 
@@ -32,6 +33,7 @@ const (
 // Input says which of a source's columns fills one of the lake's.
 type Input struct {
 	Place  int
+	Type   cdc.Type
 	Hashed bool
 }
 
@@ -67,7 +69,7 @@ func (p *Plan) Changes(ctx context.Context, changes *cdc.Batch, sequence int64) 
 		if err != nil {
 			return nil, err
 		}
-		if out.After, err = interleave(ctx, after, before, rows); err != nil {
+		if out.After, err = interleave(after, before, rows); err != nil {
 			return nil, err
 		}
 	}
@@ -107,6 +109,7 @@ func (p *Plan) project(ctx context.Context, images cdc.Images) (cdc.Images, erro
 		return cdc.Images{}, nil
 	}
 	out := cdc.Images{Columns: make([]arrow.Array, len(p.Schema.Columns)), Origins: images.Origins}
+	var widener column.Widener
 	for i, column := range p.Schema.Columns {
 		var err error
 		switch input, filled := p.Inputs[column.ID]; {
@@ -115,7 +118,7 @@ func (p *Plan) project(ctx context.Context, images cdc.Images) (cdc.Images, erro
 		case input.Hashed:
 			out.Columns[i], err = hashed(p.MaskKey, images.Columns[input.Place])
 		default:
-			out.Columns[i], err = widened(ctx, images.Columns[input.Place], column.Type)
+			out.Columns[i], err = widener.Widen(ctx, images.Columns[input.Place], input.Type, column.Type)
 		}
 		if err != nil {
 			return cdc.Images{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/column"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
 
@@ -46,7 +47,7 @@ func TestHashIsOfTheDocumentedFormAtAnyWidth(t *testing.T) {
 	for _, sample := range samples {
 		columns := []arrow.Array{parse(t, sample.of, sample.values)}
 		if sample.wider.Kind != "" {
-			wide, err := widened(t.Context(), columns[0], sample.wider)
+			wide, err := new(column.Widener).Widen(t.Context(), columns[0], sample.of, sample.wider)
 			require.NoError(t, err)
 			require.True(t, arrow.TypeEqual(sample.wider.Arrow(), wide.DataType()))
 			columns = append(columns, wide)
@@ -71,7 +72,7 @@ func TestImagesOfEveryTypeInterleaveWithTheirOrigins(t *testing.T) {
 			{ID: 1032, Type: sample.of}, {ID: 1033, Type: sample.of},
 			{ID: OpColumn, Type: cdc.Type{Kind: cdc.String}}, {ID: SequenceColumn, Type: cdc.Type{Kind: cdc.Long}},
 		}}
-		plan := Plan{Schema: schema, Mode: ruleset.History, Inputs: map[int]Input{1032: {}}, Key: []int{0}}
+		plan := Plan{Schema: schema, Mode: ruleset.History, Inputs: map[int]Input{1032: {Type: schema.Columns[0].Type}}, Key: []int{0}}
 		// The first value stays, the second is deleted, and null becomes the second before null is inserted.
 		out, err := plan.Changes(t.Context(), &cdc.Batch{
 			After:       cdc.Images{Columns: []arrow.Array{values}, Origins: []cdc.Origin{{Rows: 1, Position: "a"}, {Rows: 2, Position: "c"}}},

@@ -32,13 +32,16 @@ type Closing struct {
 
 // Cut closes a cut of the source. Rows without a time of their own get at.
 func (m *Machine) Cut(cut cdc.Cut, at time.Time) (closing Closing, err error) {
+	if m.refusal != nil {
+		return Closing{}, m.refusal
+	}
 	for _, marker := range m.markers {
 		if t := marker.target; t.Logged && t.Followed {
 			closing.Rows = append(closing.Rows, t.plan(marker.shard).Marker(marker.op, marker.sequence, marker.position, at.UnixMicro()))
 		}
 	}
 	for table, events := range cut.Covered {
-		m.covered[m.lakeName(table)] += events
+		m.covered[m.LakeName(table)] += events
 	}
 	if cut.Covered = nil; len(m.covered) > 0 {
 		cut.Covered, m.covered = m.covered, map[cdc.TableName]int64{}

@@ -31,7 +31,7 @@ func (m *Machine) Decide(d cdc.Decision) {
 	default:
 	}
 	if carryOut == nil || d.Table == (cdc.TableName{}) {
-		d.Table, d.From, d.Schema = m.lakeName(d.Table), m.lakeName(d.From), nil
+		d.Table, d.From, d.Schema = m.LakeName(d.Table), m.LakeName(d.From), nil
 		m.decisions = append(m.decisions, d)
 		return
 	}

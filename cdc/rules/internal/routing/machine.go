@@ -40,6 +40,7 @@ type Machine struct {
 	trigger   cdc.Decision
 	decisions []cdc.Decision
 	asking
+	refusal error
 
 	// These describe the open cut.
 	changed, appended map[*target]bool
@@ -182,7 +183,7 @@ func (f *feed) shard() string {
 }
 
 func (f *feed) makeVoid(cause string) {
-	if f.Shaped && f.Gone == 0 {
+	if f.Shaped && f.Gone == 0 && !f.ofRecords() {
 		f.Void = cmp.Or(f.Void, cause)
 	}
 }
@@ -206,8 +207,8 @@ func (m *Machine) Decisions() (decisions []cdc.Decision) {
 	return decisions
 }
 
-// lakeName returns the lake table of a source table, known or not.
-func (m *Machine) lakeName(table cdc.TableName) cdc.TableName {
+// LakeName returns the lake table of a source table, known or not.
+func (m *Machine) LakeName(table cdc.TableName) cdc.TableName {
 	if f := m.feeds[table]; f != nil {
 		return f.target.Name
 	} else if table == (cdc.TableName{}) {

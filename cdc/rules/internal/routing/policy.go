@@ -33,7 +33,7 @@ func (m *Machine) show(t *target, union shape, policy ruleset.Policy) halt {
 	if fault := misfit(t.shown, union); fault.stops() {
 		return fault
 	}
-	t.shown.Key, t.shown.Partial, t.shown.AppendOnly = union.Key, union.Partial, union.AppendOnly
+	t.shown.Key, t.shown.Partial, t.shown.AppendOnly, t.shown.Sparse = union.Key, union.Partial, union.AppendOnly, union.Sparse
 	return halt{}
 }
 

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
 
@@ -77,7 +76,7 @@ func (m *Machine) askForVoid(t *target) {
 // Request takes a request that names a table of the lake.
 func (m *Machine) Request(request cdc.Request) {
 	t, own := m.addressee(request)
-	if t != nil && m.appended[t] && (own || t.Merged) {
+	if t != nil && m.appended[t] && (own || t.Merged && !t.ofRecords()) {
 		m.waiting = append(m.waiting, request)
 		return
 	}
@@ -85,10 +84,12 @@ func (m *Machine) Request(request cdc.Request) {
 	switch {
 	case own:
 		m.answer(t, request)
+	case request.Kind == cdc.Replay:
+		m.ask(request.Table, request)
 	case request.Kind == cdc.Approve || request.Kind == cdc.Reject:
 		m.ask(m.reviewed(request), request)
 	case t == nil || len(t.live()) == 0:
-		if m.lakeName(request.Table) == request.Table {
+		if m.LakeName(request.Table) == request.Table {
 			m.ask(request.Table, cdc.Request{Kind: cdc.Reread, Cause: request.Cause})
 		}
 	case request.Kind != cdc.Repair || !m.repair(t, request):
@@ -124,7 +125,7 @@ func (m *Machine) reviewed(request cdc.Request) cdc.TableName {
 }
 
 func (m *Machine) reread(t *target, cause string) {
-	if !t.Merged || t.Logged || t.block.stops() {
+	if !t.Merged || t.Logged || t.block.stops() || t.ofRecords() {
 		for _, f := range t.live() {
 			m.ask(f.Name, cdc.Request{Kind: cdc.Reread, Cause: cause})
 		}
@@ -187,7 +188,7 @@ func (f *feed) sourceKeys(keys *cdc.Batch, rows []int) *cdc.Batch {
 	}
 	if out.After.Origins = keys.After.Origins; rows != nil {
 		var err error
-		if out.After, err = reshape.Take(context.Background(), out.After, rows); err != nil {
+		if out.After, err = reshape.Take(out.After, rows); err != nil {
 			return nil
 		}
 	}

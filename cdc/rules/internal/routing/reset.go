@@ -62,7 +62,7 @@ func (m *Machine) replace(t *target, d cdc.Decision) {
 	if d.Kind != cdc.ReadBegan {
 		t.Told = halt{}
 	}
-	t.Followed, t.Reset, d.From = true, false, m.lakeName(d.From)
+	t.Followed, t.Reset, d.From = true, false, m.LakeName(d.From)
 	m.emit(t, d)
 }
 

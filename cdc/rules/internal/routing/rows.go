@@ -24,6 +24,9 @@ func (t Ticket) Void() bool { return t.feed != nil && t.feed.Void != "" }
 // Append admits changes.
 func (m *Machine) Append(changes *cdc.Batch) (Passage, error) {
 	f := m.feeds[changes.Table]
+	if m.refusal != nil || changes.Table == cdc.DeadLetterTable() {
+		return Passage{}, m.refusal
+	}
 	if f == nil {
 		return Passage{}, fmt.Errorf("the source changed %s before it gave its schema", changes.Table)
 	}
@@ -106,7 +109,7 @@ func (m *Machine) plan(f *feed, schema *cdc.Schema) *reshape.Plan {
 			return nil
 		}
 		if form := f.Forms[c.ID]; form == plain || form.hashed() {
-			plan.Inputs[f.Bound[current]] = reshape.Input{Place: place, Hashed: form.hashed()}
+			plan.Inputs[f.Bound[current]] = reshape.Input{Place: place, Type: c.Type, Hashed: form.hashed()}
 		}
 	}
 	for _, id := range f.Schema.Key {
@@ -126,7 +129,7 @@ func (t *target) plan(shard string) *reshape.Plan {
 func (m *Machine) Report(table cdc.TableName, progress cdc.ReadProgress) (_ cdc.TableName, total cdc.ReadProgress) {
 	f := m.feeds[table]
 	if f == nil {
-		return m.lakeName(table), progress
+		return m.LakeName(table), progress
 	}
 	f.progress = progress
 	for _, f := range f.target.Feeds {

@@ -12,6 +12,7 @@ import (
 // settle works out a target's shape from its feeds, and which of them are void.
 // It changes nothing the second time. A policy, if given, stands in for the rules'.
 func (m *Machine) settle(t *target, policy ruleset.Policy) {
+	defer m.checkRecords(t, t.shown.Key)
 	live := t.live()
 	if t.block = t.obstacle(live); !t.block.stops() && len(live) > 0 {
 		route := live[0].route
@@ -161,7 +162,7 @@ func (m *Machine) announce(t *target, repeat bool) {
 		m.emit(t, cdc.Decision{Kind: cdc.ReviewRejected, Review: told, Cause: "the question no longer arises"})
 	}
 	if t.Doubted = t.block.Review; echo {
-		decision.Cause, decision.From = m.trigger.Cause, m.lakeName(m.trigger.From)
+		decision.Cause, decision.From = m.trigger.Cause, m.LakeName(m.trigger.From)
 	}
 	t.Told = now
 	m.emit(t, decision)

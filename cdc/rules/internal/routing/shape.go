@@ -46,10 +46,12 @@ type shape struct {
 	Key        []int    `json:"key,omitempty"`
 	Partial    bool     `json:"partial,omitempty"`
 	AppendOnly bool     `json:"append_only,omitempty"`
+	Sparse     bool     `json:"sparse,omitempty"`
 }
 
 func (s shape) equal(other shape) bool {
-	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) && s.Partial == other.Partial && s.AppendOnly == other.AppendOnly
+	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) &&
+		s.Partial == other.Partial && s.AppendOnly == other.AppendOnly && s.Sparse == other.Sparse
 }
 
 func (s shape) byID() map[int]column {
@@ -97,7 +99,7 @@ func (f *feed) column(place int) column {
 
 // shape returns the feed's columns under the source's ids.
 func (f *feed) shape() shape {
-	s := shape{Key: f.Schema.Key, Partial: f.Schema.Partial, AppendOnly: f.Schema.AppendOnly}
+	s := shape{Key: f.Schema.Key, Partial: f.Schema.Partial, AppendOnly: f.Schema.AppendOnly, Sparse: f.Schema.Sparse}
 	for place := range f.Schema.Columns {
 		s.Columns = append(s.Columns, f.column(place))
 	}
@@ -106,7 +108,7 @@ func (f *feed) shape() shape {
 
 // schema returns what the sink is to have.
 func (t *target) schema() *cdc.Schema {
-	schema := &cdc.Schema{Key: t.shown.Key, Partial: t.shown.Partial, AppendOnly: t.shown.AppendOnly}
+	schema := &cdc.Schema{Key: t.shown.Key, Partial: t.shown.Partial, AppendOnly: t.shown.AppendOnly, Sparse: t.shown.Sparse}
 	for _, c := range t.shown.Columns {
 		schema.Columns = append(schema.Columns, c.Column)
 	}
@@ -123,7 +125,7 @@ func (t *target) schema() *cdc.Schema {
 	case ruleset.History:
 		add(reshape.OpColumn, "op", cdc.String)
 		add(reshape.SequenceColumn, "sequence", cdc.Long)
-		schema.Key, schema.Partial, schema.AppendOnly = nil, false, true
+		schema.Key, schema.Partial, schema.Sparse, schema.AppendOnly = nil, false, false, true
 	case ruleset.Mirror:
 	}
 	return schema

@@ -136,7 +136,9 @@ func (m *Machine) applyRules() {
 	for _, f := range moved {
 		m.leave(f)
 	}
+	existed := map[*feed]bool{}
 	for _, f := range moved {
+		existed[f] = m.targets[f.route.Table] != nil && m.targets[f.route.Table].NextID > 0
 		m.join(f)
 		clear(f.Bound)
 		f.Vacated, f.Written, f.Lingers, f.Shaped, f.target.Trusted = nil, false, false, f.Shaped && f.Gone == 0, true
@@ -154,6 +156,11 @@ func (m *Machine) applyRules() {
 		}
 		m.settle(t, "")
 		m.finish(t, false)
+	}
+	for _, f := range moved {
+		if f.ofRecords() {
+			m.startAfresh(f, existed[f])
+		}
 	}
 }
 

@@ -76,6 +76,7 @@ func (u *uniter) unite(byID bool) (union shape, bound [][]int, fault halt) {
 		}
 		bound = append(bound, ids)
 		union.Partial, union.AppendOnly = union.Partial || f.Schema.Partial, union.AppendOnly && f.Schema.AppendOnly
+		union.Sparse = union.Sparse || f.Schema.Sparse
 	}
 	union.Key, fault = u.key(bound)
 	return union, bound, fault
@@ -84,11 +85,14 @@ func (u *uniter) unite(byID bool) (union shape, bound [][]int, fault halt) {
 // number gives new columns the source's ids where the table never had them, so
 // that a table which no rule touches needs no translation.
 func (u *uniter) number() {
-	next := u.t.NextID
+	next, first := u.t.NextID, cdc.FirstColumnID
+	if u.t.ofRecords() {
+		first = firstOwnID
+	}
 	for _, g := range slices.SortedStableFunc(slices.Values(u.all), func(a, b *group) int { return cmp.Compare(a.sourceID, b.sourceID) }) {
 		if g.ID == 0 {
 			if g.ID = g.sourceID; g.ID < next {
-				g.ID = max(next, cdc.FirstColumnID)
+				g.ID = max(next, first)
 			}
 			next = g.ID + 1
 		}

@@ -51,8 +51,8 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 	var t *table
 	if it != nil {
 		t = it.table
-	} else if way := r.routeOf(&item{Change: &doc.Change{}, stream: rec.Stream}); way.table != nil {
-		letter.Table = r.screen.Into(way.table.Name)
+	} else if name, _ := r.nameOf(&item{Change: &doc.Change{}, stream: rec.Stream}, ruleOf(r.rules, rec.Stream)); r.tables[name] != nil {
+		letter.Table = r.screen.Into(name)
 	}
 	screens := r.screen.Screens()
 	switch {

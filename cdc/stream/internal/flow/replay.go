@@ -13,6 +13,9 @@ import (
 
 // serve gives a request a cut of its own.
 func (r *run) serve(ctx context.Context, request cdc.Request) error {
+	if letters := request.Letters; letters != nil && letters.Withdrawn != nil && letters.Withdrawn() {
+		return nil
+	}
 	if err := r.cut(ctx); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/internal/arrays"
+	arrays "github.com/weir/weir/cdc/internal/column"
 )
 
 // maxJoinedCells bounds the batches that are joined, which spells out the nulls that they share.

@@ -1,5 +1,4 @@
-// Package arrays carries columns over from one schema of a table to a later one.
-package arrays
+package column
 
 import (
 	"context"
@@ -14,7 +13,7 @@ import (
 	"github.com/weir/weir/cdc"
 )
 
-// Widener finds fields by id at every depth. The zero value makes those null that were not there.
+// Widener carries columns over to a later schema, and finds fields by id at every depth. The zero value makes those null that were not there.
 type Widener struct {
 	// Fill, if set, may make a field that was not there from those that were beside it, or return nil.
 	Fill func(id int, had []cdc.Column, values []arrow.Array) arrow.Array
