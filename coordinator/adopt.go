@@ -19,6 +19,9 @@ func Adopt(ctx context.Context, config *Config, table cdc.TableName, options Ver
 	if err != nil {
 		return Comparison{}, err
 	}
+	if err := config.needMySQL(owner.Name, "no tables to compare with", "have it fill a table of its own, with `into`"); err != nil {
+		return Comparison{}, err
+	}
 	check := config.checkerOf(warehouse, owner.Name, options)
 	result, err := check.Adopt(ctx, table)
 	if err == nil && result.Outcome == verify.Equal {

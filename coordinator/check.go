@@ -6,16 +6,20 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql"
+	"github.com/weir/weir/cdc/stream"
 )
 
 // Check tests what a pipeline needs of its source, and its rules against the source's tables.
 func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
-	findings := mysql.Check(ctx, p.Source)
-	if len(p.Tables) == 0 || !p.Source.Live() {
+	if p.isStream() {
+		return stream.Check(ctx, p.Name, p.Source.Stream) // Its tables are known only from its records.
+	}
+	findings := mysql.Check(ctx, p.Source.MySQL)
+	if len(p.Tables) == 0 || !p.live() {
 		return findings
 	}
 	// A source that cannot be asked has failed a check already.
-	if schemas, err := mysql.Schemas(ctx, p.Source); err == nil {
+	if schemas, err := mysql.Schemas(ctx, p.Source.MySQL); err == nil {
 		findings = append(append(findings, p.rules().Check(ctx, schemas)...), p.checkSteps(ctx, schemas)...)
 	}
 	return findings

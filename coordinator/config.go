@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
@@ -54,7 +53,7 @@ type Pipeline struct {
 	// TakeoverAfter is this node's lease: how long the log must stand still before a node of another
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
-	Source        mysql.Config  `yaml:"source"`
+	Source        Source        `yaml:"source"`
 	// Tables and MaskKey make a [rules.Config].
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
@@ -201,12 +200,12 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	pipeline.written, pipeline.secrets = written, secretsOf(written)
 	switch {
 	case l.withSources:
-		err = cmp.Or(l.settleSource(&pipeline.Source, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")))
+		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")))
 	case l.withRules:
-		pipeline.Source = mysql.Config{}
+		pipeline.Source = Source{}
 		err = checkRules(pipeline.keylessRules(), written)
 	default:
-		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
+		pipeline.Source, pipeline.Tables = Source{}, nil
 	}
 	if err != nil {
 		return err
@@ -216,41 +215,6 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	}
 	pipeline.spec, err = specOf(written)
 	return err
-}
-
-func (l loader) settleSource(source *mysql.Config, written strictyaml.Value) (err error) {
-	if written.Written == nil {
-		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables indented under it`)
-	}
-	for i, pattern := range source.BinlogFiles {
-		if source.BinlogFiles[i], err = absolutePath(quoteGlob(l.folder), pattern); err != nil {
-			return refuse(written.Field("binlog_files").Item(i), err)
-		}
-	}
-	if err := l.settleLogin(&source.URL, &source.PasswordFile, written); err != nil {
-		return err
-	}
-	for i := range source.Servers {
-		if err := l.settleLogin(&source.Servers[i].URL, &source.Servers[i].PasswordFile, written.Field("servers").Item(i)); err != nil {
-			return err
-		}
-	}
-	if err := source.Validate(); err != nil {
-		return refuse(written, err)
-	}
-	return nil
-}
-
-func (l loader) settleLogin(url, passwordFile *string, written strictyaml.Value) (err error) {
-	if *passwordFile != "" {
-		if *passwordFile, err = absolutePath(l.folder, *passwordFile); err != nil {
-			return refuse(written.Field("password_file"), err)
-		}
-	}
-	if *url, err = withAbsoluteCA(l.folder, *url); err != nil {
-		return refuse(written.Field("mysql"), err)
-	}
-	return nil
 }
 
 // checkRules gives a fault the line of the first rule that brings it.

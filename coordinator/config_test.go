@@ -68,7 +68,7 @@ func TestDefaults(t *testing.T) {
 	forgetOrigin(&config.Pipelines[0])
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: 5 * time.Second, TakeoverAfter: 15 * time.Minute,
-		Source: mysql.Config{URL: "mysql://weir:hunter2@db1:3306", Tables: []string{"shop.*"}},
+		Source: Source{MySQL: mysql.Config{URL: "mysql://weir:hunter2@db1:3306", Tables: []string{"shop.*"}}},
 	}}, config.Pipelines)
 }
 
@@ -80,10 +80,10 @@ func TestEveryKey(t *testing.T) {
 	forgetOrigin(&config.Pipelines[0])
 	require.Equal(t, []Pipeline{{
 		Name: "shop", CommitInterval: time.Second, TakeoverAfter: time.Hour,
-		Source: mysql.Config{
+		Source: Source{MySQL: mysql.Config{
 			URL:    "mysql://weir:hunter2@db1:3306?tls=verify&tls_ca=%2Fsrv%2Fweir%2Fcerts%2Fca.pem",
 			Tables: []string{"shop.*"}, ChunkRows: 10, Readers: 2,
-		},
+		}},
 	}}, config.Pipelines)
 }
 
@@ -103,7 +103,7 @@ func TestEveryKeyOfASource(t *testing.T) {
 		URL: "mysql://weir@db1:3306", PasswordFile: "/srv/weir/secrets/mysql", Failover: []string{"db2", "db3:3307"},
 		Tables: []string{"shop.*"}, ExcludeTables: []string{"shop.tmp_*"}, StartGTID: set,
 		Reread: mysql.Reread{RowsPerSecond: 50_000, Replica: "db2:3306", MaxReplicaLag: 30 * time.Second, ReviewAboveRows: 1_000_000},
-	}, config.Pipelines[0].Source)
+	}, config.Pipelines[0].Source.MySQL)
 }
 
 func TestPathsStartAtTheFile(t *testing.T) {
@@ -115,7 +115,7 @@ func TestPathsStartAtTheFile(t *testing.T) {
 	config, err := LoadConfig(filepath.Join(filepath.Base(folder), filepath.Base(path)))
 	require.NoError(t, err)
 	require.Equal(t, filepath.Join(folder, "lake"), config.Lake.Warehouse)
-	matches, err := filepath.Glob(config.Pipelines[0].Source.BinlogFiles[0])
+	matches, err := filepath.Glob(config.Pipelines[0].Source.MySQL.BinlogFiles[0])
 	require.NoError(t, err)
 	require.Equal(t, []string{filepath.Join(folder, "binlog.000001")}, matches)
 }
@@ -186,7 +186,7 @@ func TestAVariableMayBeTheWholeURL(t *testing.T) {
 	const address = "mysql://weir:p%40ss@db1:3306"
 	config, err := loaderWith(map[string]string{"URL": address}).parse([]byte(edited(sampleURL, "${URL}")))
 	require.NoError(t, err)
-	require.Equal(t, address, config.Pipelines[0].Source.URL)
+	require.Equal(t, address, config.Pipelines[0].Source.MySQL.URL)
 	require.Contains(t, string(config.Pipelines[0].spec), `"mysql":"${URL}"`)
 }
 
@@ -233,7 +233,7 @@ func FuzzCredentials(f *testing.F) {
 		l := loaderWith(map[string]string{"USER": "u" + user, "PASSWORD": password})
 		config, err := l.parse([]byte(edited("weir:", "${USER}:")))
 		require.NoError(t, err)
-		address, err := url.Parse(config.Pipelines[0].Source.URL)
+		address, err := url.Parse(config.Pipelines[0].Source.MySQL.URL)
 		require.NoError(t, err)
 		require.Equal(t, url.UserPassword("u"+user, password), address.User)
 		require.Equal(t, "db1:3306", address.Host)

@@ -25,8 +25,8 @@ type effect struct {
 // effects type-checks a version that is to follow the running one. It asks the source only if
 // the version changes what the steps are given, and then knows of no obstacles.
 func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) ([]effect, error) {
-	if p.hasSteps() && p.Source.Live() && !p.sameInputAs(running) {
-		schemas, err := mysql.Schemas(ctx, p.Source)
+	if p.hasSteps() && p.live() && !p.sameInputAs(running) {
+		schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
 		if err != nil {
 			return nil, err
 		}
@@ -39,6 +39,9 @@ func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *linea
 	var effects []effect
 	for _, table := range rebuild.Tables() {
 		obstacle, fault := rebuild.Resume(table.Name, table.Schema)
+		if p.isStream() && !p.sameInputAs(running) {
+			fault = nil // Only the next records show what the steps are given, and the trial judges that.
+		}
 		effects = append(effects, effect{table, obstacle, fault})
 	}
 	return effects, nil
@@ -64,7 +67,10 @@ func (p Pipeline) sameInputAs(other Pipeline) bool {
 				all = append(all, rule.Rule)
 			}
 		}
-		return append(all, of.written.Field("source").Field("tables").Written, of.written.Field("source").Field("servers").Written)
+		for _, key := range []string{"tables", "servers", "streams", "format", "envelope", "envelope_options", "csv"} {
+			all = append(all, of.written.Field("source").Field(key).Written)
+		}
+		return all
 	}
 	return reflect.DeepEqual(shaping(p), shaping(other))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/cdc/steps"
+	"github.com/weir/weir/cdc/stream"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/coordinator/internal/worker"
@@ -25,13 +26,20 @@ func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
 	if err != nil {
 		return logic, err
 	}
-	server, err := mysql.New(p.Source, logger)
+	source, err := p.source(logger)
 	if err != nil {
 		return logic, err
 	}
-	ruled, err := rules.Wrap(server, p.rules())
+	ruled, err := rules.Wrap(source, p.rules())
 	logic.Source = transform.Wrap(ruled, logic.Steps)
 	return logic, err
+}
+
+func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
+	if p.isStream() {
+		return stream.New(p.Name, p.Source.Stream, logger)
+	}
+	return mysql.New(p.Source.MySQL, logger)
 }
 
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
@@ -60,9 +68,10 @@ func (p Pipeline) hasSteps() bool {
 func (p Pipeline) program() (transform.Program, error) {
 	applying, err := p.applying()
 	if err != nil || !p.hasSteps() {
-		return transform.Program{}, err
+		return transform.Program{Stream: p.isStream()}, err
 	}
 	return transform.Program{
+		Stream: p.isStream(),
 		Steps: func(table cdc.TableName) (all []steps.Step) {
 			for _, place := range applying(table) {
 				all = append(all, p.Tables[place].Steps...)

@@ -152,6 +152,7 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 			logic.Adopted = func() { t.running.Store(&other) }
 			return logic, err
 		},
+		MayFollow: mayFollow, Seek: moveBookmark,
 		Cluster: clusterID, Node: assigned.Node, Assignment: assigned.Assignment,
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: n.options.TakeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,

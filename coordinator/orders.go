@@ -125,6 +125,7 @@ func (r *record) standIn(ctx context.Context) error {
 	return worker.New(worker.Config{
 		Pipeline: r.inFile.Name, Cluster: uuid.NewString(), Node: "a command", TakeoverAfter: r.inFile.TakeoverAfter, UntilCaughtUp: true,
 		Maintenance: r.inFile.Maintenance.forWorker(), Lake: r.lake, Index: index, Logger: slog.New(slog.DiscardHandler),
+		MayFollow: mayFollow, Seek: moveBookmark,
 		Build: func(spec json.RawMessage) (worker.Logic, error) {
 			version, err := l.otherVersion(r.inFile, spec)
 			if err != nil {

@@ -31,12 +31,15 @@ func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, e
 	if err != nil {
 		return nil, err
 	}
-	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return !p.Source.Live() }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(pipelines), func(p Pipeline) bool { return !p.live() }); len(live) > 0 {
 		pipelines = live
+	}
+	if err := config.needMySQL(pipelines[0].Name, "no tables that a migration could change", "choose a pipeline that follows MySQL"); err != nil {
+		return nil, err
 	}
 	impacts := []Impact{}
 	for _, pipeline := range pipelines {
-		planned, err := mysql.Plan(ctx, pipeline.Source, options.Database, options.Script)
+		planned, err := mysql.Plan(ctx, pipeline.Source.MySQL, options.Database, options.Script)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +63,7 @@ func (p Pipeline) underRules(impact mysql.Impact) (Impact, error) {
 		impact.Cost, impact.Cause = mysql.CostReread, impact.Cause+", and under its rules the lake does not hold its rows as they are"
 	}
 	switch {
-	case impact.Cost == mysql.CostReread && impact.Rows > p.Source.Reread.Budget():
+	case impact.Cost == mysql.CostReread && impact.Rows > p.Source.MySQL.Reread.Budget():
 		impact.Cost, impact.Cause = mysql.CostPause, impact.Cause+", and a re-read of that size waits for `weir review`"
 	case !impact.Reshapes || impact.Cost == mysql.CostPause:
 	case treatment.OnSchemaChange == "review":

@@ -17,7 +17,7 @@ func (p Pipeline) underSteps(ctx context.Context, planned []mysql.Impact) ([]mys
 	if !p.hasSteps() {
 		return planned, nil
 	}
-	schemas, err := mysql.Schemas(ctx, p.Source)
+	schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
 	if err != nil {
 		return nil, err
 	}

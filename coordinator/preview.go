@@ -132,7 +132,7 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 		p.followed[table.Name] = table
 	}
 	checked := p.next.Pipeline
-	if checked.hasSteps() && !checked.sameInputAs(p.old.Pipeline) {
+	if checked.hasSteps() && !checked.isStream() && !checked.sameInputAs(p.old.Pipeline) {
 		l := p.config.loader
 		l.withSources = true
 		config, err := l.load(l.path)
@@ -142,7 +142,7 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 		if err != nil {
 			return nil, err
 		}
-		p.askedSource = checked.Source.Live()
+		p.askedSource = checked.live()
 	}
 	if effects, err = checked.effects(ctx, p.lake, p.log.Head(), p.old.Pipeline); err != nil {
 		return nil, err

@@ -35,6 +35,10 @@ func Resync(ctx context.Context, config *Config, pipeline string, table cdc.Tabl
 	if err != nil {
 		return Receipt{}, err
 	}
+	const instead = "`weir pipeline apply --reprocess` makes rows again from the journal, and `weir pipeline seek` reads Kafka's records again"
+	if err := config.needMySQL(owner.Name, "no table to read again", instead); err != nil {
+		return Receipt{}, err
+	}
 	return submit(warehouse, owner, cdc.Request{Kind: cdc.Reread, Table: table, Cause: "a resync was asked for"})
 }
 

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,15 +24,30 @@ const specFormat = 1
 // new secret, a moved folder nor a change of layout makes a new version.
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
 	eachAddress(pipeline.Written, withoutPassword)
-	if key, ok := pipeline.Field("mask_key").Written.(string); ok && !onlyReferences.MatchString(key) {
-		if keys, ok := pipeline.Written.(map[string]any); ok {
-			delete(keys, "mask_key")
+	for _, path := range secretKeys() {
+		holder, key := holderOf(pipeline.Written, path)
+		if secret, ok := holder[key].(string); ok && !onlyReferences.MatchString(secret) {
+			delete(holder, key)
 		}
 	}
 	return json.Marshal(struct {
 		Format   int `json:"format"`
 		Pipeline any `json:"pipeline"`
 	}{specFormat, pipeline.Written})
+}
+
+// secretKeys are the paths within a pipeline of the values that are secret as a whole.
+func secretKeys() []string {
+	return []string{"mask_key", "source.kafka.sasl.password", "source.registry.password", "source.registry.token"}
+}
+
+// holderOf returns the keys among which a path's last belongs, which are nil if they are not written.
+func holderOf(pipeline any, path string) (holder map[string]any, key string) {
+	for key = range strings.SplitSeq(path, ".") {
+		holder, _ = pipeline.(map[string]any)
+		pipeline = holder[key]
+	}
+	return holder, key
 }
 
 // eachAddress replaces the URLs of a pipeline's source, as they are written.
@@ -51,11 +67,17 @@ func eachAddress(pipeline any, replace func(address string) string) {
 type secrets struct {
 	// addresses has each URL by what the spec keeps of it.
 	addresses map[string]string
-	maskKey   any
+	// values has what is written at each of secretKeys.
+	values map[string]any
 }
 
 func secretsOf(pipeline strictyaml.Value) secrets {
-	s := secrets{map[string]string{}, pipeline.Field("mask_key").Written}
+	s := secrets{map[string]string{}, map[string]any{}}
+	for _, path := range secretKeys() {
+		if holder, key := holderOf(pipeline.Written, path); holder[key] != nil {
+			s.values[path] = holder[key]
+		}
+	}
 	eachAddress(pipeline.Written, func(address string) string {
 		s.addresses[withoutPassword(address)] = address
 		return address
@@ -87,8 +109,10 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 		return Pipeline{}, err
 	}
 	eachAddress(keys, func(address string) string { return cmp.Or(of.secrets.addresses[address], address) })
-	if keys["mask_key"] == nil && of.secrets.maskKey != nil {
-		keys["mask_key"] = of.secrets.maskKey
+	for path, secret := range of.secrets.values {
+		if holder, key := holderOf(keys, path); holder != nil && holder[key] == nil && holder[key+"_file"] == nil {
+			holder[key] = secret
+		}
 	}
 	text, err := yaml.Marshal(map[string]any{"pipelines": []any{keys}})
 	if err != nil {

@@ -92,6 +92,9 @@ func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := mayFollow(spec, r.inFile.spec); err != nil {
+		return nil, err
+	}
 	running, _ := l.otherVersion(r.inFile, spec) // One that cannot be read is unlike any other.
 	return r.inFile.effects(ctx, r.lake, r.log.Head(), running)
 }

@@ -75,6 +75,12 @@ func Verify(ctx context.Context, config *Config, tables []cdc.TableName, options
 	var passedOver error = &cdc.Problem{Cause: "there is no table to verify", Remedy: "`weir run` has not found any yet", Permanent: true}
 	verified := false
 	for _, job := range jobs {
+		if err := config.needMySQL(job.pipeline, "no tables to compare with", "`weir dlq list` shows the records that did not become rows"); err != nil {
+			if passedOver = err; len(tables) > 0 {
+				return err
+			}
+			continue
+		}
 		done, err := config.checkerOf(warehouse, job.pipeline, options).verify(ctx, job.table)
 		switch {
 		case errors.Is(err, verify.ErrIncomparable) && len(tables) == 0:
@@ -123,9 +129,9 @@ func (c *Config) checkerOf(warehouse *lake.Lake, name string, options VerifyOpti
 
 func (p Pipeline) forVerifying() (version verify.Version, err error) {
 	version = verify.Version{Rules: p.rules(), CommitInterval: p.CommitInterval}
-	if p.Source.Live() {
+	if p.live() {
 		version.Source = func(tables []cdc.TableName) (cdc.Source, error) {
-			return mysql.New(p.Source.Only(tables), slog.New(slog.DiscardHandler))
+			return mysql.New(p.Source.MySQL.Only(tables), slog.New(slog.DiscardHandler))
 		}
 	}
 	version.Steps, err = p.program()

@@ -37,7 +37,9 @@ func checkSchedule(pipeline *Pipeline, written strictyaml.Value) error {
 	switch {
 	case pipeline.Verify.Every == 0 && pipeline.Verify.Repair:
 		return written.Refuse("verify has repair but no schedule", `add "every: 24h"`)
-	case pipeline.Verify.Every > 0 && !pipeline.Source.Live():
+	case pipeline.Verify.Every > 0 && pipeline.isStream():
+		return written.Refuse("a stream has no tables to compare with", "remove verify")
+	case pipeline.Verify.Every > 0 && !pipeline.live():
 		return written.Refuse("archived binlogs have no tables to compare with", "remove verify")
 	}
 	return nil

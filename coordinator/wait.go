@@ -54,6 +54,9 @@ func Wait(ctx context.Context, config *Config, options WaitOptions) (Reached, er
 			return Reached{}, err
 		}
 	}
+	if err := config.needMySQL(pipeline.Name, "no GTIDs", "`weir run --until-caught-up` waits for all that it holds, and `weir status` shows its position"); err != nil {
+		return Reached{}, err
+	}
 
 	wait := worker.Wait{Lake: warehouse, Pipeline: pipeline.Name, Tables: options.Tables, Reached: reached}
 	for began := time.Now(); ; {
@@ -80,6 +83,8 @@ func timedOut(after time.Duration, missing string, pipeline PipelineStatus) erro
 	remedy := "see `weir status`, check that the set is of this pipeline's source, or raise --timeout"
 	if pipeline.State == worker.Stopped {
 		remedy = "no node runs pipeline " + pipeline.Name + ": start `weir run`"
+	} else if pipeline.State == worker.Paused {
+		remedy = "pipeline " + pipeline.Name + " is paused: " + pipeline.Problem
 	}
 	return &cdc.Problem{Cause: fmt.Sprintf("gave up after %s: %s", after, missing), Remedy: remedy, Err: context.DeadlineExceeded}
 }

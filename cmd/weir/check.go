@@ -12,8 +12,9 @@ import (
 	"github.com/weir/weir/lake"
 )
 
-const checkHelp = `Test what the configuration file needs: each source's grants, binlog settings, keys and column
-types, the table rules, and the catalog and warehouse. Whatever is wrong comes with its fix.
+const checkHelp = `Test what the configuration file needs: MySQL's grants, binlog settings, keys and column
+types, Kafka's login, topics and group, the table rules, and the catalog and warehouse. Whatever is
+wrong comes with its fix.
 
 It reads no row of MySQL and takes no lock. It exits with 1 if a check fails, but not for a warning.`
 

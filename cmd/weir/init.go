@@ -15,18 +15,21 @@ import (
 	"github.com/weir/weir/cdc/mysql"
 )
 
-const initHelp = `Ask a MySQL server for its tables, and write a configuration file that copies them.
+const initHelp = `Ask MySQL for its tables or Kafka for its topics, and write a configuration file that copies them.
 
-On a terminal it asks for what the flags leave out. The password comes from the URL, from
-$MYSQL_PASSWORD or from a prompt, and the file refers to it as ${MYSQL_PASSWORD}.`
+For MySQL, on a terminal it asks for what the flags leave out. The password comes from the URL, from
+$MYSQL_PASSWORD or from a prompt, and the file refers to it as ${MYSQL_PASSWORD}. Kafka's comes from
+$KAFKA_PASSWORD.`
 
 const initExamples = `  weir init
-  weir init --mysql mysql://weir@db1:3306 --tables 'shop.*'`
+  weir init --mysql mysql://weir@db1:3306 --tables 'shop.*'
+  weir init --kafka kafka1:9092 --topics 'events.*'`
 
 type initFlags struct {
 	url, name string
 	tables    []string
 	force     bool
+	kafka     kafkaFlags
 }
 
 type initResult struct {
@@ -39,7 +42,7 @@ func (a *app) initCommand() *cobra.Command {
 	var flags initFlags
 	command := &cobra.Command{
 		Use:     "init",
-		Short:   "Write a configuration file for a MySQL server",
+		Short:   "Write a configuration file for MySQL or Kafka",
 		Long:    initHelp,
 		Example: initExamples,
 		// cobra.NoArgs would repeat the argument, which is likely a URL with a password.
@@ -53,7 +56,12 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&flags.url, "mysql", "", "the server's `URL`, as in mysql://user@host:3306")
 	command.Flags().StringSliceVar(&flags.tables, "tables", nil, "database.table `patterns` to copy (default: every database that the user can see)")
-	command.Flags().StringVar(&flags.name, "name", "", "the pipeline's `name` (default: the database's)")
+	command.Flags().StringSliceVar(&flags.kafka.brokers, "kafka", nil, "Kafka's `brokers`, as host:port")
+	command.Flags().StringSliceVar(&flags.kafka.topics, "topics", nil, "names or `patterns` of the topics to read")
+	command.Flags().BoolVar(&flags.kafka.tls, "tls", false, "connect to Kafka over TLS")
+	command.Flags().StringVar(&flags.kafka.mechanism, "sasl", "", "Kafka's SASL `mechanism`: plain, scram-sha-256 or scram-sha-512")
+	command.Flags().StringVar(&flags.kafka.user, "user", "", "the `name` to log in to Kafka with")
+	command.Flags().StringVar(&flags.name, "name", "", "the pipeline's `name` (default: the database's, or kafka)")
 	command.Flags().BoolVar(&flags.force, "force", false, "replace the file if it exists")
 	return command
 }
@@ -64,6 +72,9 @@ func (a *app) initialise(ctx context.Context, flags initFlags) error {
 	}
 	if _, err := os.Lstat(a.configPath); err == nil && !flags.force {
 		return fileExists(a.configPath)
+	}
+	if flags.kafka.given() {
+		return a.initialiseKafka(ctx, flags, os.Getenv("KAFKA_PASSWORD"))
 	}
 	login, err := a.askLogin(flags.url)
 	if err != nil {

@@ -8,13 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/weir/weir/cdc"
 )
 
-const configTemplate = `# Relative paths start at this file.
+const configHead = `# Relative paths start at this file.
 data_dir: ./state          # a cache; deleting it loses nothing
 listen: 127.0.0.1:7420     # status, probes and metrics
 lake:
@@ -23,18 +22,15 @@ pipelines:
   - name: %q
     commit_interval: 5s    # shorter gives fresher tables, and more files
     source:
-      mysql: %q
+`
+
+const mysqlTemplate = `      mysql: %q
       # database.table patterns, in which * and ? are wildcards
       tables: [%s]
 `
 
-// configText relies on Go's escapes in double quotes being YAML's too.
 func configText(name, url string, patterns []string) string {
-	quoted := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		quoted[i] = strconv.Quote(strings.ReplaceAll(pattern, "${", "$${"))
-	}
-	return fmt.Sprintf(configTemplate, name, url, strings.Join(quoted, ", "))
+	return fmt.Sprintf(configHead+mysqlTemplate, name, url, quoteAll(patterns...))
 }
 
 // pipelineNameFor returns the valid name that is most like text.

@@ -65,8 +65,8 @@ func TestWrittenConfigLoadsWhateverTheNames(t *testing.T) {
 		config, err := coordinator.LoadConfig(path)
 		require.NoError(t, err, text)
 		assert.Equal(t, name, config.Pipelines[0].Name)
-		assert.Equal(t, patterns, config.Pipelines[0].Source.Tables)
-		assert.Equal(t, "mysql://u:p%2Fw@db", config.Pipelines[0].Source.URL)
+		assert.Equal(t, patterns, config.Pipelines[0].Source.MySQL.Tables)
+		assert.Equal(t, "mysql://u:p%2Fw@db", config.Pipelines[0].Source.MySQL.URL)
 	}
 
 	assert.ErrorContains(t, writeConfigFile(path, "lost", false), "--force")

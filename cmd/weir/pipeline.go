@@ -3,9 +3,10 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) pipelineCommand() *cobra.Command {
-	command := &cobra.Command{Use: "pipeline", Short: "Try, apply and undo changes to a pipeline"}
+	command := &cobra.Command{Use: "pipeline", Short: "Change, pause or move a pipeline"}
 	command.AddCommand(a.pipelineApplyCommand(), a.pipelineDiffCommand(), a.pipelineHistoryCommand(), a.pipelineListCommand())
 	command.AddCommand(a.pipelineRollbackCommand(), a.pipelineShowCommand(), a.pipelineTestCommand())
+	command.AddCommand(a.pipelinePauseCommand(), a.pipelineResumeCommand(), a.pipelineSeekCommand())
 	return command
 }
 

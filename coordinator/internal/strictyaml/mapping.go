@@ -159,6 +159,12 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 	return &Error{e.key.Line, "unknown key" + e.quotedKey(mapping), remedy}
 }
 
+// Keys returns those of a struct, in order.
+func Keys(structure reflect.Type) []string {
+	keys, _ := keysOf(structure)
+	return keys
+}
+
 // keysOf returns a struct's keys in order, and the index of each one's field.
 func keysOf(structure reflect.Type) (keys []string, indexes map[string][]int) {
 	indexes = map[string][]int{}

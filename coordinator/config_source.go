@@ -1,0 +1,131 @@
+package coordinator
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/mysql"
+	"github.com/weir/weir/cdc/stream"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
+)
+
+// The kinds of source are named by their keys. Servers and binlog files count as MySQL.
+const (
+	mysqlKind = "mysql"
+	kafkaKind = "kafka"
+)
+
+// Source is a pipeline's `source`. One of its halves is zero.
+type Source struct {
+	MySQL  mysql.Config  `yaml:",inline"`
+	Stream stream.Config `yaml:",inline"`
+}
+
+// kindOf goes by a pipeline's keys, which are known also where its source is not loaded.
+func kindOf(pipeline any) string {
+	keys, _ := pipeline.(map[string]any)
+	source, _ := keys["source"].(map[string]any)
+	for _, kind := range []string{kafkaKind, "files", "poll", "push"} {
+		if source[kind] != nil {
+			return kind
+		}
+	}
+	return mysqlKind
+}
+
+func (p Pipeline) kind() string   { return kindOf(p.written.Written) }
+func (p Pipeline) isStream() bool { return p.kind() != mysqlKind }
+
+// live reports whether the source is a server that can be asked for its tables.
+func (p Pipeline) live() bool { return !p.isStream() && p.Source.MySQL.Live() }
+
+// needMySQL refuses, for a stream, what only a database can do.
+func (c *Config) needMySQL(pipeline, lacks, remedy string) error {
+	for _, p := range c.Pipelines {
+		if p.Name == pipeline && p.isStream() {
+			return &cdc.Problem{Cause: fmt.Sprintf("pipeline %s reads a stream (%s), which has %s", p.Name, p.kind(), lacks), Remedy: remedy, Permanent: true}
+		}
+	}
+	return nil
+}
+
+// mayFollow keeps a pipeline to its kind of source, since no other could go on from its position.
+func mayFollow(running, next json.RawMessage) error {
+	was, _ := writtenIn(running)
+	will, _ := writtenIn(next)
+	if was == nil || will == nil || kindOf(was) == kindOf(will) {
+		return nil // A spec that cannot be read is refused where it is built.
+	}
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("the pipeline's source is %s, and cannot become %s", kindOf(was), kindOf(will)),
+		Remedy: "give the new source a pipeline of another name", Permanent: true,
+	}
+}
+
+func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error {
+	source, _ := written.Written.(map[string]any)
+	if source == nil {
+		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables, or kafka, indented under it`)
+	}
+	streamKeys := strictyaml.Keys(reflect.TypeFor[stream.Config]())
+	for _, key := range slices.Sorted(maps.Keys(source)) {
+		switch ofStream := slices.Contains(streamKeys, key); {
+		case ofStream && !pipeline.isStream():
+			return written.Field(key).Refuse(key+" is for a stream, and this source is not one", "remove it, or add one of kafka, files, poll and push")
+		case !ofStream && pipeline.isStream():
+			return written.Field(key).Refuse(key+" is for MySQL, and this source is "+pipeline.kind(), "remove it; `streams` says which table a stream goes to, and MySQL needs a pipeline of its own")
+		}
+	}
+	if !pipeline.isStream() {
+		return l.settleMySQL(&pipeline.Source.MySQL, written)
+	}
+	return l.settleStream(&pipeline.Source.Stream, written)
+}
+
+func (l loader) settleStream(source *stream.Config, written strictyaml.Value) (err error) {
+	for _, path := range source.Paths() {
+		if *path, err = absolutePath(l.folder, *path); err != nil {
+			return refuse(written, err)
+		}
+	}
+	if err := source.Validate(); err != nil {
+		return refuse(written, err)
+	}
+	return nil
+}
+
+func (l loader) settleMySQL(source *mysql.Config, written strictyaml.Value) (err error) {
+	for i, pattern := range source.BinlogFiles {
+		if source.BinlogFiles[i], err = absolutePath(quoteGlob(l.folder), pattern); err != nil {
+			return refuse(written.Field("binlog_files").Item(i), err)
+		}
+	}
+	if err := l.settleLogin(&source.URL, &source.PasswordFile, written); err != nil {
+		return err
+	}
+	for i := range source.Servers {
+		if err := l.settleLogin(&source.Servers[i].URL, &source.Servers[i].PasswordFile, written.Field("servers").Item(i)); err != nil {
+			return err
+		}
+	}
+	if err := source.Validate(); err != nil {
+		return refuse(written, err)
+	}
+	return nil
+}
+
+func (l loader) settleLogin(url, passwordFile *string, written strictyaml.Value) (err error) {
+	if *passwordFile != "" {
+		if *passwordFile, err = absolutePath(l.folder, *passwordFile); err != nil {
+			return refuse(written.Field("password_file"), err)
+		}
+	}
+	if *url, err = withAbsoluteCA(l.folder, *url); err != nil {
+		return refuse(written.Field("mysql"), err)
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package coordinator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/stream"
+	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// Steering is what a pause, a resumption or a seek did.
+type Steering struct {
+	Pipeline   string `json:"pipeline"`
+	Checkpoint uint64 `json:"checkpoint"`
+	Position   string `json:"position,omitempty"`
+	// Decisions is empty if the pipeline was already as it was asked to be.
+	Decisions []cdc.Decision `json:"decisions"`
+	// Pause says why the pipeline is paused now, if it is.
+	Pause *lineage.Pause `json:"pause,omitempty"`
+	// Running says that a node runs the pipeline.
+	Running bool `json:"running"`
+}
+
+// Pause stops a pipeline's reading until [Resume], across restarts. It needs no node, and returns once the
+// log has the pause. What was read before it is still published. The name may be empty if there is only one.
+func Pause(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
+	return steer(ctx, config, pipeline, cdc.Pause, message, nil)
+}
+
+// Resume ends a pause. A source that still cannot go on pauses the pipeline again.
+func Resume(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
+	return steer(ctx, config, pipeline, cdc.Resume, message, nil)
+}
+
+// Seek has a Kafka pipeline go on from other offsets, and ends a pause for a gap. It needs a
+// configuration from [LoadConfig] and the brokers, but no node.
+func Seek(ctx context.Context, config *Config, pipeline, message string, to stream.Seek) (Steering, error) {
+	if !config.loader.withSources {
+		return Steering{}, errors.New("coordinator.Seek needs a configuration from LoadConfig")
+	}
+	return steer(ctx, config, pipeline, cdc.Seek, message, func(r *record) (order mailbox.Order, err error) {
+		running, err := config.running(ctx, r.lake, r.inFile)
+		if err != nil {
+			return order, err
+		}
+		if running.kind() != kafkaKind {
+			return order, &cdc.Problem{
+				Cause:  fmt.Sprintf("pipeline %s reads %s, and only Kafka has offsets to seek to", running.Name, running.kind()),
+				Remedy: "`weir table resync` reads a table of MySQL again, and `weir pipeline apply --reprocess` makes rows again from the journal", Permanent: true,
+			}
+		}
+		var from cdc.Bookmark
+		head := r.log.Head()
+		for file, content := range map[lake.File]*[]byte{head.SourceState: &from.State, head.SourceProgress: &from.Progress} {
+			if file != (lake.File{}) && err == nil {
+				*content, err = r.lake.Get(file)
+			}
+		}
+		if order.Base = r.current().Checkpoint; err == nil {
+			_, err = rules.Edit(from, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
+				order.Seek, err = stream.PlanSeek(ctx, *running.Source.Stream.Kafka, inner, to)
+				return inner, err
+			})
+		}
+		return order, err
+	})
+}
+
+func moveBookmark(from cdc.Bookmark, plan json.RawMessage) (moved cdc.Bookmark, effect string, err error) {
+	moved, err = rules.Edit(from, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
+		inner, effect, err = stream.Move(inner, plan)
+		return inner, err
+	})
+	return moved, effect, err
+}
+
+func steer(ctx context.Context, config *Config, pipeline string, kind cdc.RequestKind, message string, prepare func(*record) (mailbox.Order, error)) (Steering, error) {
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return Steering{}, err
+	}
+	defer r.close()
+	var order mailbox.Order
+	if prepare != nil {
+		if order, err = prepare(r); err != nil {
+			return Steering{}, err
+		}
+	}
+	at, err := r.order(ctx, kind, message, order)
+	if err != nil {
+		return Steering{}, err
+	}
+	done := Steering{Pipeline: r.inFile.Name, Checkpoint: at.Number, Position: at.Position.String(), Decisions: []cdc.Decision{}, Pause: at.Pause}
+	for _, decision := range at.Decisions {
+		if decision.Kind == cdc.PipelinePaused || decision.Kind == cdc.PipelineResumed || decision.Kind == cdc.SourceRepositioned {
+			done.Decisions = append(done.Decisions, decision)
+		}
+	}
+	done.Running, err = r.log.Head().OwnerRuns(r.lake)
+	return done, err
+}
