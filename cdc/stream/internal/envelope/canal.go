@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,11 @@ import (
 	"github.com/weir/weir/cdc/stream/internal/typed"
 )
 
+// maxRows bounds the changes of a message, each of which takes far more room than its text may.
+const maxRows = 100_000
+
 var (
+	errRows     = fmt.Errorf("the message has more than %d rows", maxRows)
 	errNotCanal = errors.New("the record is not a flat message of Canal: it has no known type; set canal.mq.flatMessage to true")
 	errNoData   = errors.New("the message has no row in data")
 	errOld      = errors.New("the message has not as many rows in old as in data")
@@ -51,6 +56,9 @@ func (d *decoder) canal(message *doc.Change) error {
 	if len(rows) == 0 {
 		return errNoData
 	}
+	if len(rows) > maxRows {
+		return errRows
+	}
 	if kind != "UPDATE" || len(olds) == 0 {
 		olds = make([]doc.Doc, len(rows))
 	} else if len(olds) != len(rows) {
@@ -63,7 +71,7 @@ func (d *decoder) canal(message *doc.Change) error {
 		if change.Op == doc.Put {
 			err = d.put(&change, t, row, olds[i])
 		} else {
-			change.Row, err = t.convert(&d.out, row)
+			change.Row, err = t.convert(&d.out, row, change.KeyColumns...)
 		}
 		if err != nil {
 			return err
@@ -82,7 +90,7 @@ func (d *decoder) canalTable(types doc.Doc) (*table, error) {
 		var budget typed.Budget
 		for spelled := range typed.Inner(types) {
 			if err := budget.Spend(0); err != nil {
-				return nil, errors.New("the message's mysqlType cannot be used: " + err.Error())
+				return nil, fmt.Errorf("the message's mysqlType cannot be used: %w", err)
 			}
 			columns = append(columns, mysqlColumn(strings.Clone(spelled.Nodes[0].Text), d.zone).named(strings.Clone(spelled.Nodes[0].Name)))
 		}

@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -24,6 +25,20 @@ var canalMessages = []message{
 }
 
 func TestCanalMessages(t *testing.T) { requireMessages(t, Canal, canalMessages) }
+
+func TestUnreadableOldValueHoldsNothingUp(t *testing.T) {
+	const head = `{"mysqlType":{"a":"int","b":"date"},`
+	requireMessages(t, Canal, []message{
+		{"", head + `"pkNames":["a"],"type":"UPDATE","data":[{"a":"1","b":"2026-01-02"}],"old":[{"b":"soon"}]}`, `put . [a] {"a":1,"b":"2026-01-02"} was {"a":1,"b":null}`},
+		{"", head + `"pkNames":["a"],"type":"DELETE","data":[{"a":"1","b":"soon"}]}`, `delete . [a] {"a":1,"b":null}`},
+		{"", head + `"pkNames":["b"],"type":"DELETE","data":[{"a":"1","b":"soon"}]}`, "bad: not a date"},
+		{"", head + `"pkNames":null,"type":"DELETE","data":[{"a":"1","b":"soon"}]}`, "bad: not a date"},
+	})
+}
+
+func TestRowsOfAMessageAreBounded(t *testing.T) {
+	requireMessages(t, Canal, []message{{"", `{"type":"INSERT","data":[` + strings.Repeat("{},", maxRows) + `{}]}`, "bad: more than"}})
+}
 
 func canalCell(c cell) string {
 	return fmt.Sprintf(`{"type":"INSERT","mysqlType":{"c":%q},"data":[{"c":%s}]}`, c.given, c.value)

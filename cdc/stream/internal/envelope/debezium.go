@@ -160,6 +160,6 @@ func (d *decoder) debeziumDelete(change *doc.Change, t *table, before doc.Doc) (
 			return value, nil
 		})
 	}
-	change.Row, err = t.convert(&d.out, before)
+	change.Row, err = t.convert(&d.out, before, change.KeyColumns...)
 	return err
 }

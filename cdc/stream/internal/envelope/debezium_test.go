@@ -12,6 +12,7 @@ import (
 
 	avroformat "github.com/weir/weir/cdc/stream/internal/avro"
 	"github.com/weir/weir/cdc/stream/internal/formattest"
+	"github.com/weir/weir/cdc/stream/internal/jsonschema"
 	"github.com/weir/weir/cdc/stream/internal/registry"
 )
 
@@ -175,4 +176,19 @@ func TestDebeziumOverAvro(t *testing.T) {
 	require.Equal(t, "struct<day: date, big: decimal(20,0), at: timestamp, own: timestamptz, text: string>", changes[0].Declared.String())
 	require.Equal(t, `{"day":"1970-01-02","big":256,"at":"1970-01-01T00:00:01","own":"1970-01-01T00:00:01Z","text":"a"}`, formattest.JSON(changes[0].Row))
 	require.Equal(t, `{"day":"1970-01-02"}`, formattest.JSON(changes[0].Key))
+}
+
+func TestDebeziumOverJSONSchema(t *testing.T) {
+	fake := srfake.New()
+	defer fake.Close()
+	fake.SeedSchema("s", 1, 1, sr.Schema{Type: sr.TypeJSON, Schema: `{"type":"object","properties":{"op":{"type":"string"},"after":{"oneOf":[{"type":"null"},{"type":"object","properties":{
+		"day":{"oneOf":[{"type":"null"},{"type":"integer","title":"io.debezium.time.Date","connect.type":"int32"}]},
+		"price":{"type":"number","title":"org.apache.kafka.connect.data.Decimal","connect.type":"bytes","connect.parameters":{"scale":"2","connect.decimal.precision":"6"}}}}]}}}`})
+	format, err := registry.NewDecoder(registry.Config{URL: fake.URL()}, jsonschema.Format())
+	require.NoError(t, err)
+	d, err := NewDecoder(Debezium, Config{}, format)
+	require.NoError(t, err)
+	changes, err := decode(t, d, "", "\x00\x00\x00\x00\x01"+`{"op":"c","after":{"day":1,"price":1.5}}`)
+	require.NoError(t, err)
+	require.Equal(t, `struct<day: date, price: decimal(6,2)> {"day":"1970-01-02","price":1.50}`, changes[0].Declared.String()+" "+formattest.JSON(changes[0].Row))
 }

@@ -144,7 +144,7 @@ func (d *decoder) put(change *doc.Change, t *table, row, changed doc.Doc) (err e
 		return err
 	}
 	change.NulledDates = nulled(row, change.Row)
-	change.Before, err = d.before(t, row, changed)
+	change.Before, err = d.before(t, row, changed, change.KeyColumns)
 	return err
 }
 
@@ -161,7 +161,7 @@ func nulled(written, converted doc.Doc) (count int) {
 }
 
 // before makes a whole old row of the new one and the columns that changed, so that it has all of its key.
-func (d *decoder) before(t *table, row, changed doc.Doc) (doc.Doc, error) {
+func (d *decoder) before(t *table, row, changed doc.Doc, key []string) (doc.Doc, error) {
 	if !isObject(changed) {
 		return doc.Doc{}, nil
 	}
@@ -171,5 +171,5 @@ func (d *decoder) before(t *table, row, changed doc.Doc) (doc.Doc, error) {
 		}
 		return value, nil
 	})
-	return t.convert(&d.out, old)
+	return t.convert(&d.out, old, key...)
 }

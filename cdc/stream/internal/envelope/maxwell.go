@@ -39,7 +39,7 @@ func (d *decoder) maxwell(message *doc.Change) (err error) {
 	}
 	var untyped *table
 	if change.Row, err = untyped.convert(&d.out, row); err == nil && change.Op == doc.Put {
-		change.Before, err = d.before(untyped, row, m.Member("old"))
+		change.Before, err = d.before(untyped, row, m.Member("old"), change.KeyColumns)
 	}
 	if count := dropZeroDates(change.Row); change.Op == doc.Put {
 		change.NulledDates = count

@@ -3,6 +3,7 @@ package envelope
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stream/internal/doc"
@@ -119,14 +120,15 @@ func (t *table) rowType() *cdc.Type {
 	return t.declared
 }
 
-// convert appends a row to out, and returns it.
-func (t *table) convert(out *doc.Doc, row doc.Doc) (doc.Doc, error) {
+// convert appends a row to out, and returns it. A row that only says which one is meant has the columns of its key
+// passed, and then any other value that cannot be read is null: it must not hold up the change that mends or removes it.
+func (t *table) convert(out *doc.Doc, row doc.Doc, key ...string) (doc.Doc, error) {
 	place := out.Add(doc.Node{Kind: doc.Object})
 	var srids []doc.Node
 	for value := range typed.Inner(row) {
 		var c *column
 		var err error
-		name := value.Nodes[0].Name
+		name, start := value.Nodes[0].Name, len(out.Nodes)
 		if t != nil {
 			c = t.columns.byName[name]
 		}
@@ -141,8 +143,10 @@ func (t *table) convert(out *doc.Doc, row doc.Doc) (doc.Doc, error) {
 			out.Add(shape)
 			srids = append(srids, srid)
 		}
-		if err != nil {
+		if err != nil && (len(key) == 0 || slices.Contains(key, name)) {
 			return doc.Doc{}, typed.Within(name, err)
+		} else if err != nil {
+			out.Nodes = append(out.Nodes[:start], doc.Node{Name: name})
 		}
 	}
 	out.Nodes = append(out.Nodes, srids...)
