@@ -82,6 +82,10 @@ func LoadConfigForReading(path string) (*Config, error) {
 }
 
 type loader struct {
+	// lake and dataDir are the file's, once they are settled.
+	lake    lake.Config
+	dataDir string
+
 	lookup      func(variable string) (string, bool)
 	withSources bool
 	// withRules keeps the rules and steps, which withSources implies.
@@ -133,6 +137,8 @@ func (l loader) parse(data []byte) (*Config, error) {
 	if err := l.settleFolders(config, file); err != nil {
 		return nil, err
 	}
+	l.lake, l.dataDir = config.Lake, config.DataDir
+	config.loader = l
 	written := file.Field("pipelines")
 	if len(config.Pipelines) == 0 && l.withSources {
 		return nil, written.Refuse("there are no pipelines", "list at least one under pipelines, with a name and a source")

@@ -71,6 +71,9 @@ func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error
 	if source == nil {
 		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables, or kafka, indented under it`)
 	}
+	if settings, has := source["push"]; has && settings == nil {
+		return written.Field("push").Refuse("push has no value", "write `push: {}`, or give it a token")
+	}
 	streamKeys := strictyaml.Keys(reflect.TypeFor[stream.Config]())
 	for _, key := range slices.Sorted(maps.Keys(source)) {
 		switch ofStream := slices.Contains(streamKeys, key); {
@@ -95,7 +98,7 @@ func (l loader) settleStream(source *stream.Config, written strictyaml.Value) (e
 	if err := source.Validate(); err != nil {
 		return refuse(written, err)
 	}
-	return nil
+	return l.settleFiles(source, written)
 }
 
 func (l loader) settleMySQL(source *mysql.Config, written strictyaml.Value) (err error) {

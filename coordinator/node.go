@@ -101,7 +101,7 @@ func (n *node) serveAPI(ctx context.Context) error {
 	n.about.Address = listener.Addr().String()
 	n.mu.Unlock()
 
-	server := api.NewServer(n.status, n.options.Metrics, http.HandlerFunc(n.serveCatalog), n.options.Logger)
+	server := api.NewServer(n.status, n.options.Metrics, http.HandlerFunc(n.serveCatalog), http.HandlerFunc(n.servePush), n.options.Logger)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -137,17 +137,19 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 	}
 	pipeline, logger := n.config.Pipelines[i], n.options.Logger.With("pipeline", assigned.Name)
 	t.running.Store(&pipeline)
+	pipeline.Source.Stream = pipeline.Source.Stream.WithInlet(&t.inlet)
 	logic, err := pipeline.logic(logger)
 	if err != nil {
 		return unstartable{assigned.Name, err}
 	}
-	return worker.New(worker.Config{
+	w := worker.New(worker.Config{
 		Pipeline: assigned.Name, Version: assigned.Version, Spec: json.RawMessage(assigned.Spec), File: n.config.fileID(),
 		Build: func(spec json.RawMessage) (worker.Logic, error) {
 			other, err := n.config.loader.otherVersion(pipeline, spec)
 			if err != nil {
 				return worker.Logic{}, err
 			}
+			other.Source.Stream = other.Source.Stream.WithInlet(&t.inlet)
 			logic, err := other.logic(logger)
 			logic.Adopted = func() { t.running.Store(&other) }
 			return logic, err
@@ -159,6 +161,8 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps,
 		Lake: n.lake, Index: n.index, Logger: logger,
 	})
+	t.inlet.NextCheckpoint = w.NextCheckpoint
+	return w
 }
 
 func (n *node) markStopping() {

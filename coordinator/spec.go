@@ -25,8 +25,7 @@ const specFormat = 1
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
 	eachAddress(pipeline.Written, withoutPassword)
 	for _, path := range secretKeys() {
-		holder, key := holderOf(pipeline.Written, path)
-		if secret, ok := holder[key].(string); ok && !onlyReferences.MatchString(secret) {
+		if holder, key := holderOf(pipeline.Written, path); holdsSecret(holder[key]) {
 			delete(holder, key)
 		}
 	}
@@ -38,7 +37,8 @@ func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
 
 // secretKeys are the paths within a pipeline of the values that are secret as a whole.
 func secretKeys() []string {
-	return []string{"mask_key", "source.kafka.sasl.password", "source.registry.password", "source.registry.token"}
+	return []string{"mask_key", "source.kafka.sasl.password", "source.registry.password", "source.registry.token",
+		"source.poll.headers", "source.poll.query", "source.push.token"}
 }
 
 // holderOf returns the keys among which a path's last belongs, which are nil if they are not written.
@@ -110,6 +110,9 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 	}
 	eachAddress(keys, func(address string) string { return cmp.Or(of.secrets.addresses[address], address) })
 	for path, secret := range of.secrets.values {
+		if strings.HasPrefix(path, "source.poll.") && polledHost(keys) != polledHost(of.written.Written) {
+			continue // They are for another host.
+		}
 		if holder, key := holderOf(keys, path); holder != nil && holder[key] == nil && holder[key+"_file"] == nil {
 			holder[key] = secret
 		}

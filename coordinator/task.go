@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/weir/weir/cdc/stream"
 	"github.com/weir/weir/coordinator/internal/worker"
 )
 
@@ -20,6 +21,8 @@ type task struct {
 	// running is the version that its worker runs, or is about to.
 	running atomic.Pointer[Pipeline]
 	failure atomic.Pointer[string]
+	// inlet is for every version, if the source is push.
+	inlet stream.Inlet
 }
 
 func (t *task) run(ctx context.Context) error {

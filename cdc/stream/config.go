@@ -34,6 +34,9 @@ type (
 // Config is a pipeline's `source`, where that is a stream. It has exactly one way in.
 type Config struct {
 	Kafka *Kafka `yaml:"kafka"`
+	Files *Files `yaml:"files"`
+	Poll  *Poll  `yaml:"poll"`
+	Push  *Push  `yaml:"push"`
 
 	// Format is json, which is the default, avro, protobuf, json-schema, csv or text.
 	Format string `yaml:"format"`
@@ -46,6 +49,9 @@ type Config struct {
 
 	// Streams are tried in order. A stream that none matches goes to a table of its name.
 	Streams []Stream `yaml:"streams"`
+
+	buckets Buckets
+	inlet   *Inlet
 }
 
 func invalid(cause, remedy string) error {
@@ -58,10 +64,22 @@ func (c Config) Validate() error {
 	if c.Kafka != nil {
 		ways = append(ways, c.Kafka)
 	}
+	if c.Files != nil {
+		ways = append(ways, c.Files)
+	}
+	if c.Poll != nil {
+		ways = append(ways, c.Poll)
+	}
+	if c.Push != nil {
+		ways = append(ways, c.Push)
+	}
 	if len(ways) != 1 {
 		return invalid("a stream has exactly one of kafka, files, poll and push", "give each a pipeline of its own")
 	}
 	if err := ways[0].Validate(); err != nil {
+		return err
+	}
+	if err := c.validateFraming(); err != nil {
 		return err
 	}
 	if err := c.validateFormat(); err != nil {
@@ -85,6 +103,9 @@ func (c *Config) Paths() (paths []*string) {
 	if c.Kafka != nil && c.Kafka.SASL != nil {
 		add(&c.Kafka.SASL.PasswordFile)
 	}
+	if c.Files != nil && !c.Files.Remote() {
+		add(&c.Files.Path)
+	}
 	if c.Registry != nil {
 		add(&c.Registry.CA)
 	}
@@ -92,5 +113,5 @@ func (c *Config) Paths() (paths []*string) {
 }
 
 func (c Config) flow(pipeline string) flow.Config {
-	return flow.Config{Pipeline: pipeline, Streams: c.Streams}
+	return flow.Config{Pipeline: pipeline, Streams: c.streams(pipeline)}
 }

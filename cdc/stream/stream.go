@@ -25,6 +25,9 @@ func New(pipeline string, config Config, logger *slog.Logger) (cdc.Source, error
 }
 
 func (c Config) reader(pipeline string, logger *slog.Logger) record.Reader {
+	if c.Kafka == nil {
+		return c.otherReader(logger)
+	}
 	return kafka.New(c.kafka(pipeline), logger)
 }
 
@@ -41,6 +44,8 @@ func Check(ctx context.Context, pipeline string, config Config) (findings []cdc.
 	}
 	if config.Kafka != nil {
 		findings = kafka.Check(ctx, config.kafka(pipeline))
+	} else {
+		findings = config.otherReader(nil).Check(ctx)
 	}
 	if config.Registry == nil {
 		return findings

@@ -16,7 +16,7 @@ import (
 
 func handlerOf(status Status) http.Handler {
 	metrics := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	return NewServer(func() Status { return status }, metrics, http.NotFoundHandler(), slog.New(slog.DiscardHandler)).Handler
+	return NewServer(func() Status { return status }, metrics, http.NotFoundHandler(), http.NotFoundHandler(), slog.New(slog.DiscardHandler)).Handler
 }
 
 // codeOf calls the handler directly, so the host is only a header.

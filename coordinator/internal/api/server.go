@@ -13,7 +13,7 @@ import (
 const catalogPath = "/iceberg"
 
 // NewServer returns the API of a node. Without a handler for metrics, there is no such route.
-func NewServer(status func() Status, metrics, catalog http.Handler, logger *slog.Logger) *http.Server {
+func NewServer(status func() Status, metrics, catalog, push http.Handler, logger *slog.Logger) *http.Server {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -29,6 +29,7 @@ func NewServer(status func() Status, metrics, catalog http.Handler, logger *slog
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	routes.Handle("POST /v1/pipelines/{pipeline}/streams/{stream}", push)
 	routes.Handle(catalogPath+"/", http.StripPrefix(catalogPath, catalog))
 	if metrics != nil {
 		routes.Handle("GET /metrics", metrics)
