@@ -98,6 +98,23 @@ func TestAnOutageWaitsAndStillCuts(t *testing.T) {
 	assert.Empty(t, r.letters)
 }
 
+func TestManyTablesShareOneBudgetOfMemory(t *testing.T) {
+	r := newRig(t, Stream{Into: "p.t{kind}"})
+	r.flushBytes, r.tape.size = 4000, func() int { return 5 }
+	json, most := r.decoder, 0
+	r.decoder = decoderFunc(func(ctx context.Context, rec *record.Record) ([]doc.Change, error) {
+		held := int(rec.Offset)
+		for _, batch := range r.appended {
+			held -= batch.After.Len()
+		}
+		most = max(most, held)
+		return json.Decode(ctx, rec)
+	})
+	r.run("s", slices.Repeat(repeat(30, `{"kind":#}`), 20)...)
+	assert.Len(t, r.tables, 30)
+	assert.Less(t, most, r.flushBytes/rowBytes)
+}
+
 func TestARereadIsDeclined(t *testing.T) {
 	r := newRig(t)
 	r.run("s", `{"a":1}`)

@@ -93,6 +93,12 @@ func TestValuesThatCannotBeWrittenAgainStayBesideTheNewColumn(t *testing.T) {
 	r.streams = []Stream{{Columns: map[string]string{"zip": "long"}}}
 	r.run("s", `{"zip":2}`)
 	assert.Equal(t, []string{`{"zip":2,"zip_string":null}`, `{"zip":null,"zip_string":"1"}`, `{"zip":null,"zip_string":"1-A"}`}, r.rows("p.s"))
+
+	r = newRig(t)
+	r.forgetful, r.decoder = true, envelopeDecoder()
+	r.run("s", `{"put":{"price":10}}`)
+	r.produce("s", `{"put":{"price":10.5}}`)
+	assert.ErrorContains(t, r.try(), "price identifies the rows", "a delete would no longer find the old ones")
 }
 
 func TestWhatLiesTooDeepIsKeptAsText(t *testing.T) {

@@ -76,6 +76,8 @@ func (r *run) replay(ctx context.Context, a *attempt) (outcome cdc.Replayed, err
 	it := &item{stream: letter.Stream, origin: cdc.Origin{Rows: 1, Position: letter.Position, UnixMicros: letter.UnixMicros}, again: a}
 	var failed *failure
 	switch {
+	case letter.Stream == "":
+		failed = &failure{reason: "the letter is not a record's"}
 	case letter.Stage == stageRead:
 		failed = &failure{reason: "the record could not be read whole"}
 	case letter.Key != nil || letter.Value != nil:
@@ -148,11 +150,10 @@ func (r *run) revive(it *item) (*failure, error) {
 		return &failure{reason: "the letter's record is not a JSON object within the limits"}, nil
 	}
 	it.Change, it.again.loose = &doc.Change{Row: row}, true
-	if letter.Stream != "" {
-		if _, err := r.find(it); err != nil {
-			return nil, err
-		}
+	if _, err := r.find(it); err != nil {
+		return nil, err
 	}
+	// The envelope that named its table is gone.
 	leads := func(t *table) bool { return t != nil && t.Table != nil && r.screen.Into(t.Name) == letter.Table }
 	for i := 0; !leads(it.table) && i < len(r.ordered); i++ {
 		it.table = r.ordered[i]
@@ -161,20 +162,10 @@ func (r *run) revive(it *item) (*failure, error) {
 		it.table = nil
 		return &failure{reason: "no stream goes into the letter's table any more"}, nil
 	}
-	it.Row = doc.Doc{Nodes: []doc.Node{row.Nodes[0]}}
 	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
-		member, filled := row.Nodes[i:i+int(row.Nodes[i].Size)+1], true
-		// A step's letter has the table's columns, and not the record's fields.
-		if letter.Stream == "" {
-			member[0].Name, filled = it.table.SourceOf(member[0].Name)
-		}
-		if it.table.Cover(member[0].Name) == cdc.Hashed && hashed.MatchString(member[0].Text) {
-			member[0].Text = cdc.Digested + member[0].Text
-		}
-		if filled {
-			it.Row.Nodes = append(it.Row.Nodes, member...)
+		if member := &row.Nodes[i]; it.table.Cover(member.Name) == cdc.Hashed && hashed.MatchString(member.Text) {
+			member.Text = cdc.Digested + member.Text
 		}
 	}
-	it.Row.Close(0)
 	return nil, nil
 }

@@ -2,7 +2,6 @@ package shape
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stream/internal/doc"
@@ -108,14 +107,6 @@ func (t *Table) Cover(name string) cdc.Cover {
 	default:
 		return f.cover
 	}
-}
-
-// SourceOf returns the name in the records of a column of the table, unless no record fills that.
-func (t *Table) SourceOf(column string) (string, bool) {
-	if i := slices.IndexFunc(t.Root.Fields, func(f *field) bool { return f.Name == column }); i >= 0 {
-		return t.Root.Fields[i].Source, !t.Root.Fields[i].Retired
-	}
-	return column, !strings.HasPrefix(column, cdc.ReservedPrefix)
 }
 
 // Weight returns about how many bytes the last row took for its nulls and its fixed widths.

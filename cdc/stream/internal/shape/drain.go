@@ -3,6 +3,7 @@ package shape
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -91,9 +92,9 @@ func (t *Table) retire(f *field, stuck map[int]bool) error {
 		switch {
 		case !stuck[former.ID]:
 			converted = append(converted, former)
-		case f.Key > 0:
-			return t.refuse("take back its type under columns, or send the records into a new table",
-				"%s is in the key, and the rows cannot be written again with it as a %s", f.Name, f.Kind)
+		case f.Key > 0 || !t.AppendOnly && !t.Keyed():
+			return t.refuse(fmt.Sprintf("declare it as %s under columns, or send the records into a new table", former.columnType()),
+				"%s identifies the rows, and they cannot be written again with it as a %s", f.path(), f.Kind)
 		default:
 			former.Name = f.parent.freeName(f.Name + "_" + string(former.Kind))
 			former.Source, former.Retired, former.parent = former.Name, true, f.parent

@@ -1,13 +1,10 @@
 package shape
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/weir/weir/cdc"
 )
 
 // FaultKind says how a record differs from its table.
@@ -136,7 +133,7 @@ func (t *Table) Expectation(fault Fault) string {
 	if f == nil {
 		return ""
 	}
-	switch declared := fmt.Sprint(cmp.Or(f.Kind, cdc.Kind("unknown")), f.Precision, f.Scale); fault.Kind {
+	switch declared := fmt.Sprint(f.Kind, f.Precision, f.Scale); fault.Kind {
 	case Missing, Ambiguous:
 		return fmt.Sprint(f.needed(), f.required, f.aliases)
 	case TooWide:
