@@ -39,6 +39,8 @@ type Config struct {
 	Listen    string      `yaml:"listen"`
 	Lake      lake.Config `yaml:"lake"`
 	Pipelines []Pipeline  `yaml:"pipelines"`
+	// Alerts are no part of any version. A change takes a restart.
+	Alerts []AlertEndpoint `yaml:"alerts"`
 
 	// loader has read it, and reads the pipelines' other versions in the same way.
 	loader loader
@@ -58,8 +60,9 @@ type Pipeline struct {
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
 
-	Verify      VerifySchedule `yaml:"verify"`
-	Maintenance Maintenance    `yaml:"maintenance"`
+	DeadLetters DeadLetterPolicy `yaml:"dead_letters"`
+	Verify      VerifySchedule   `yaml:"verify"`
+	Maintenance Maintenance      `yaml:"maintenance"`
 
 	spec json.RawMessage
 	// file and written say where it was written. The file is empty for a version out of the log.
@@ -139,6 +142,11 @@ func (l loader) parse(data []byte) (*Config, error) {
 	}
 	l.lake, l.dataDir = config.Lake, config.DataDir
 	config.loader = l
+	if !l.withSources {
+		config.Alerts = nil
+	} else if err := checkAlerts(config.Alerts, file.Field("alerts")); err != nil {
+		return nil, err
+	}
 	written := file.Field("pipelines")
 	if len(config.Pipelines) == 0 && l.withSources {
 		return nil, written.Refuse("there are no pipelines", "list at least one under pipelines, with a name and a source")
@@ -159,7 +167,8 @@ func (l loader) parse(data []byte) (*Config, error) {
 
 func (l loader) expand(path, text string) (string, error) {
 	switch {
-	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"):
+	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
+		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
 		return "", strictyaml.Skip
 	case strings.HasPrefix(path, "pipelines.tables.steps."):
 		return text, nil // A version's steps are the same wherever it runs.
@@ -206,7 +215,8 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	pipeline.written, pipeline.secrets = written, secretsOf(written)
 	switch {
 	case l.withSources:
-		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")))
+		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")),
+			pipeline.checkLetterTopic(written.Field("dead_letters").Field("topic")))
 	case l.withRules:
 		pipeline.Source = Source{}
 		err = checkRules(pipeline.keylessRules(), written)
@@ -216,7 +226,7 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	if err != nil {
 		return err
 	}
-	if err := checkStorage(pipeline, written.Field("tables")); err != nil {
+	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters"))); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

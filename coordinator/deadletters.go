@@ -5,33 +5,37 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 )
 
-// DeadLetter is a record that a step failed on.
+// DeadLetter is a record that could not be made a row.
 type DeadLetter struct {
 	ID       string `json:"id"`
 	Pipeline string `json:"pipeline"`
-	// Table is the one that it was on its way to, before any step.
+	// Table is the one that it was on its way to, before any step. It is empty if that is not known.
 	Table  string `json:"table"`
 	Stage  string `json:"stage"`
 	Column string `json:"column,omitempty"`
 	Reason string `json:"reason"`
-	// Record is the row as the steps were given it.
-	Record     json.RawMessage `json:"record"`
-	Version    string          `json:"version"`
-	Checkpoint uint64          `json:"checkpoint"`
-	Position   string          `json:"position,omitempty"`
-	SourceTime time.Time       `json:"source_time,omitzero"`
+	// Record is the row after masking, or null. Key and Value are a stream's own bytes, unless the rules conceal any column.
+	Record json.RawMessage `json:"record"`
+	Key    []byte          `json:"original_key,omitempty"`
+	Value  []byte          `json:"original_value,omitempty"`
+	// Outcome is set once it is settled.
+	Outcome    cdc.Fate  `json:"outcome,omitempty"`
+	Version    string    `json:"version"`
+	Checkpoint uint64    `json:"checkpoint"`
+	Position   string    `json:"position,omitempty"`
+	SourceTime time.Time `json:"source_time,omitzero"`
 }
 
-// DeadLetterOptions narrow [DeadLetters]. The zero value of each but Limit lets all pass.
+// DeadLetterOptions narrow [DeadLetters]. The zero value of each but Limit and Settled lets all pass.
 type DeadLetterOptions struct {
 	Pipeline string
 	Table    cdc.TableName
@@ -40,6 +44,8 @@ type DeadLetterOptions struct {
 	// Since goes by when a letter was committed.
 	Since time.Time
 	Limit int
+	// Settled adds those that were replayed or discarded.
+	Settled bool
 }
 
 // DeadLetters returns the newest letters first, and how many there are in all. It only reads the lake.
@@ -58,7 +64,10 @@ func DeadLetters(ctx context.Context, config *Config, options DeadLetterOptions)
 	defer warehouse.Close()
 	for _, pipeline := range chosen {
 		r := &record{config: config, inFile: pipeline, lake: warehouse}
-		if err := r.eachLetter(ctx, options.Since, found.add); err != nil {
+		if err := r.eachLetter(ctx, options.Since, func(row letters.Row) error {
+			found.add(pipeline.Name, row)
+			return nil
+		}); err != nil {
 			return nil, 0, inPipeline(pipeline.Name, err)
 		}
 		if options.Version != "" && len(chosen) == 1 && found.total == 0 {
@@ -74,16 +83,16 @@ func DeadLetters(ctx context.Context, config *Config, options DeadLetterOptions)
 // FindDeadLetter returns the letter whose id starts so. Where several versions have made it, that is the newest.
 func FindDeadLetter(ctx context.Context, config *Config, pipeline, id string) (DeadLetter, error) {
 	const enoughToTell = 100
-	letters, _, err := DeadLetters(ctx, config, DeadLetterOptions{Pipeline: pipeline, ID: id, Limit: enoughToTell})
+	found, _, err := DeadLetters(ctx, config, DeadLetterOptions{Pipeline: pipeline, ID: id, Limit: enoughToTell, Settled: true})
 	switch {
 	case err != nil:
 		return DeadLetter{}, err
-	case len(letters) == 0 || id == "":
-		return DeadLetter{}, &cdc.Problem{Cause: fmt.Sprintf("there is no dead letter %q", id), Remedy: "`weir dlq list` lists them", Permanent: true}
-	case slices.ContainsFunc(letters, func(other DeadLetter) bool { return other.ID != letters[0].ID }):
-		return DeadLetter{}, &cdc.Problem{Cause: fmt.Sprintf("the ids of several dead letters start with %q", id), Remedy: "give more of it", Permanent: true}
+	case len(found) == 0 || id == "":
+		return DeadLetter{}, noLetter(id)
+	case slices.ContainsFunc(found, func(other DeadLetter) bool { return other.ID != found[0].ID }):
+		return DeadLetter{}, severalLetters(id)
 	}
-	return letters[0], nil
+	return found[0], nil
 }
 
 // newestLetters holds at most twice the limit.
@@ -93,14 +102,14 @@ type newestLetters struct {
 	total   int64
 }
 
-func (n *newestLetters) add(letter DeadLetter) {
+func (n *newestLetters) add(pipeline string, letter letters.Row) {
 	wanted := n.options
-	if wanted.Table != (cdc.TableName{}) && letter.Table != wanted.Table.String() ||
+	if wanted.Table != (cdc.TableName{}) && letter.Table != wanted.Table || letter.Outcome != "" && !wanted.Settled ||
 		!strings.HasPrefix(letter.Version, strings.ToLower(wanted.Version)) || !strings.HasPrefix(letter.ID, strings.ToLower(wanted.ID)) {
 		return
 	}
 	n.total++
-	if n.letters = append(n.letters, letter); len(n.letters)/2 >= wanted.Limit {
+	if n.letters = append(n.letters, deadLetterOf(pipeline, letter)); len(n.letters)/2 >= wanted.Limit {
 		n.trim()
 	}
 }

@@ -4,31 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/lake"
-	"github.com/weir/weir/lineage"
+	"github.com/weir/weir/coordinator/internal/letters"
 )
 
-// publishedLetters returns the current snapshot of a pipeline's dead letters, or the zero value.
-func publishedLetters(ctx context.Context, warehouse *lake.Lake, pipeline string) (lake.Snapshot, error) {
-	snapshot, err := warehouse.Snapshot(ctx, lineage.DeadLetterTable(pipeline))
-	if errors.Is(err, lake.ErrNoTable) || errors.Is(err, cdc.ErrUnavailable) {
-		return lake.Snapshot{}, nil
-	}
-	return snapshot, err
-}
-
-// eachLetter visits a pipeline's dead letters, published or not, in no particular order.
-func (r *record) eachLetter(ctx context.Context, since time.Time, visit func(DeadLetter)) (err error) {
+// eachLetter visits a pipeline's dead letters, published or not and settled or not, in no particular order.
+func (r *record) eachLetter(ctx context.Context, since time.Time, visit func(letters.Row) error) (err error) {
 	if err := r.reload(ctx); err != nil {
 		return err
 	}
@@ -38,94 +22,23 @@ func (r *record) eachLetter(ctx context.Context, since time.Time, visit func(Dea
 			return err
 		}
 	}
-	published, err := publishedLetters(ctx, r.lake, r.inFile.Name)
-	if err == nil && published.ID != 0 {
-		err = r.eachPublishedLetter(ctx, published.ID, first, visit)
-	}
-	if cursor := r.log.Head().Tables[lineage.DeadLetterTable(r.inFile.Name)].Cursor; err == nil && cursor != 0 {
-		if published.Log == r.log.ID() {
-			first = max(first, published.Checkpoint+1)
-		}
-		return r.eachWaitingLetter(ctx, max(first, cursor), visit)
-	}
-	return err
+	book := letters.Open(letters.Shelf{Lake: r.lake, Log: r.log, Pipeline: r.inFile.Name}, "")
+	defer book.Close()
+	return book.Each(ctx, first, visit)
 }
 
-func (r *record) eachPublishedLetter(ctx context.Context, snapshot int64, first uint64, visit func(DeadLetter)) error {
-	options := lake.ScanOptions{Snapshot: snapshot, Filter: fmt.Sprintf("%scheckpoint >= %d", cdc.ReservedPrefix, first)}
-	for _, column := range cdc.DeadLetterSchema().Columns {
-		options.Columns = append(options.Columns, column.Name)
-	}
-	stamps := len(options.Columns)
-	for _, own := range []string{"position", "version", "checkpoint", "source_time"} {
-		options.Columns = append(options.Columns, cdc.ReservedPrefix+own)
-	}
-	rows, err := r.lake.Scan(ctx, lineage.DeadLetterTable(r.inFile.Name), options)
-	if err != nil {
-		return err
-	}
-	for batch, err := range rows.Batches {
-		if err != nil {
-			return err
-		}
-		columns := batch.Columns()
-		for row := range int(batch.NumRows()) {
-			origin := cdc.Origin{Position: textAt(columns[stamps], row)}
-			if times, ok := columns[stamps+3].(*array.Timestamp); ok && times.IsValid(row) {
-				origin.UnixMicros = int64(times.Value(row))
-			}
-			letter := r.letterAt(columns, row, origin)
-			if checkpoints, ok := columns[stamps+2].(*array.Int64); ok {
-				letter.Checkpoint = uint64(checkpoints.Value(row))
-			}
-			letter.Version = textAt(columns[stamps+1], row)
-			visit(letter)
-		}
-	}
-	return nil
-}
-
-func (r *record) eachWaitingLetter(ctx context.Context, first uint64, visit func(DeadLetter)) error {
-	table := lineage.DeadLetterTable(r.inFile.Name)
-	for checkpoint, err := range r.log.From(ctx, first) {
-		if err != nil {
-			return err
-		}
-		for _, segment := range slices.Concat(checkpoint.Changes[table].Chunks, checkpoint.Changes[table].Segments) {
-			batch, err := r.lake.Replay(ctx, table, cdc.DeadLetterSchema(), segment)
-			if err != nil {
-				return err
-			}
-			row := 0
-			for _, origin := range batch.After.Origins {
-				for end := row + origin.Rows; row < end; row++ {
-					letter := r.letterAt(batch.After.Columns, row, origin)
-					letter.Checkpoint, letter.Version = checkpoint.Number, checkpoint.Version
-					visit(letter)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// letterAt takes columns that start with those of [cdc.DeadLetterSchema].
-func (r *record) letterAt(columns []arrow.Array, row int, origin cdc.Origin) DeadLetter {
-	text := func(column int) string { return textAt(columns[column], row) }
+func deadLetterOf(pipeline string, row letters.Row) DeadLetter {
+	l := row.Reopened()
 	letter := DeadLetter{
-		ID: text(0), Pipeline: r.inFile.Name, Table: text(1), Stage: text(2), Column: text(3), Reason: text(4),
-		Record: json.RawMessage(cmp.Or(text(5), "null")), Position: origin.Position,
+		ID: l.ID, Pipeline: pipeline, Stage: l.Stage, Column: l.Column, Reason: l.Reason, Record: json.RawMessage(cmp.Or(l.Record, "null")),
+		Key: l.Key, Value: l.Value, Outcome: cdc.Fate(strings.Clone(string(row.Outcome))),
+		Version: strings.Clone(row.Version), Checkpoint: row.Checkpoint, Position: l.Position,
 	}
-	if origin.UnixMicros != 0 {
-		letter.SourceTime = time.UnixMicro(origin.UnixMicros).UTC()
+	if l.Table != (cdc.TableName{}) {
+		letter.Table = l.Table.String()
+	}
+	if l.UnixMicros != 0 {
+		letter.SourceTime = time.UnixMicro(l.UnixMicros).UTC()
 	}
 	return letter
-}
-
-// textAt copies, since the array's memory is not the caller's to keep.
-func textAt(texts arrow.Array, row int) string {
-	if texts.IsNull(row) {
-		return ""
-	}
-	return strings.Clone(texts.ValueStr(row))
 }

@@ -134,13 +134,8 @@ func (s *PipelineSummary) read(ctx context.Context, warehouse *lake.Lake) error 
 			s.Tables++
 		}
 	}
-	published, err := publishedLetters(ctx, warehouse, s.Name)
-	if err != nil || published.ID == 0 {
-		return err
-	}
-	letters, err := warehouse.Statistics(ctx, lineage.DeadLetterTable(s.Name), published.ID)
-	s.DeadLetters = letters.Rows
-	return err
+	s.DeadLetters = status.OpenDeadLetters
+	return nil
 }
 
 // firstSince returns the first checkpoint that was committed at or after a time, or the one that is to follow the head.

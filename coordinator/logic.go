@@ -43,7 +43,7 @@ func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 }
 
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
-	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker()}
+	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker(), Breaker: p.DeadLetters.breaker()}
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}

@@ -142,6 +142,7 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 	if err != nil {
 		return unstartable{assigned.Name, err}
 	}
+	t.followers = n.newFollowers(t, logger)
 	w := worker.New(worker.Config{
 		Pipeline: assigned.Name, Version: assigned.Version, Spec: json.RawMessage(assigned.Spec), File: n.config.fileID(),
 		Build: func(spec json.RawMessage) (worker.Logic, error) {
@@ -158,7 +159,8 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 		Cluster: clusterID, Node: assigned.Node, Assignment: assigned.Assignment,
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: n.options.TakeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
-		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker,
+		Scratch: t.followers.scratch, Committed: t.followers.committed,
 		Lake: n.lake, Index: n.index, Logger: logger,
 	})
 	t.inlet.NextCheckpoint = w.NextCheckpoint

@@ -21,11 +21,16 @@ type task struct {
 	// running is the version that its worker runs, or is about to.
 	running atomic.Pointer[Pipeline]
 	failure atomic.Pointer[string]
+	// followers is nil without a worker.
+	followers *followers
 	// inlet is for every version, if the source is push.
 	inlet stream.Inlet
 }
 
 func (t *task) run(ctx context.Context) error {
+	if t.followers != nil {
+		defer t.followers.start(ctx)()
+	}
 	err := t.runner.Run(ctx)
 	if err != nil {
 		t.failure.Store(new(err.Error()))
@@ -35,6 +40,7 @@ func (t *task) run(ctx context.Context) error {
 
 func (t *task) status() PipelineStatus {
 	status := t.runner.Status()
+	status.UndeliveredAlerts = t.followers.undelivered()
 	if failure := t.failure.Load(); failure != nil {
 		status.State, status.Problem = worker.Failed, *failure
 	}

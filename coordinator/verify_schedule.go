@@ -84,8 +84,12 @@ func (v *verifications) merge(t *task, results map[cdc.TableName]verify.Summary)
 }
 
 func decisionOf(table cdc.TableName, result verify.Summary) cdc.Decision {
+	const incident = "verification"
+	if result.Outcome == verify.Equal {
+		return cdc.Decision{Kind: cdc.TableVerified, Table: table, Incident: incident, Cause: result.String()}
+	}
 	if result.Outcome == verify.Different {
-		return cdc.Decision{Kind: cdc.TableDiffers, Table: table, Cause: result.String(), Remedy: "`weir table verify " + table.String() + "` names the rows, and with --repair mends them"}
+		return cdc.Decision{Kind: cdc.TableDiffers, Table: table, Incident: incident, Cause: result.String(), Remedy: "`weir table verify " + table.String() + "` names the rows, and with --repair mends them"}
 	}
 	return cdc.Decision{Kind: cdc.TableVerified, Table: table, Cause: result.String()}
 }

@@ -82,6 +82,14 @@ type Silence struct {
 	Until time.Time     `json:"until"`
 }
 
+// OpenLetters counts the dead letters that are not settled.
+func (s Incidents) OpenLetters() (count int64) {
+	for _, letters := range s.Letters {
+		count += letters.Count
+	}
+	return count
+}
+
 // Equal reports whether two are the same in every respect.
 func (s Incidents) Equal(other Incidents) bool {
 	return slices.Equal(s.Open, other.Open) && slices.Equal(s.Resolved, other.Resolved) &&

@@ -16,8 +16,6 @@ const (
 	maxSilences          = 256
 	// maxIncidentText is in bytes. A cause may quote the names of any number of fields.
 	maxIncidentText = 1000
-	// driftStage is that of the dead letters which a drift makes.
-	driftStage = "schema"
 )
 
 // After returns the incidents as of the next checkpoint. It depends on nothing else, so the log alone gives them again.
@@ -171,8 +169,8 @@ func (f *follower) followLetters() {
 		open[letters.LetterGroup] = letters.Count
 	}
 	for i, incident := range f.Open {
-		if group := (LetterGroup{incident.Table, driftStage}); incident.Kind == Drift {
-			f.Open[i].Letters, drifting[group] = open[group], true
+		if schema, route := (LetterGroup{incident.Table, "schema"}), (LetterGroup{incident.Table, "route"}); incident.Kind == Drift {
+			f.Open[i].Letters, drifting[schema], drifting[route] = open[schema]+open[route], true, true
 		}
 	}
 	f.resolve(Drift, "the drift has ended, and has left no open dead letter", func(i Incident) bool { return i.Ended && i.Letters == 0 })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -22,7 +23,7 @@ func (a *app) dlqListCommand() *cobra.Command {
 	var table, since string
 	command := &cobra.Command{
 		Use:     "list",
-		Short:   "List the dead letters, newest first",
+		Short:   "List the open dead letters, newest first",
 		Example: "  weir dlq list --table shop.orders --since 1h",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
@@ -50,7 +51,7 @@ func (a *app) dlqListCommand() *cobra.Command {
 			if a.json {
 				return a.printJSON(letters)
 			}
-			_, err = io.WriteString(a.stdout, formatLetters(letters, total, table+since+options.Version != ""))
+			_, err = io.WriteString(a.stdout, formatLetters(letters, total, table+since+options.Version != "", options.Settled))
 			return err
 		},
 	}
@@ -58,21 +59,30 @@ func (a *app) dlqListCommand() *cobra.Command {
 	flags.StringVar(&table, "table", "", "list only those of this `table`, by its name before the steps")
 	flags.StringVar(&options.Version, "version", "", "list only those that this `version` made")
 	flags.StringVar(&since, "since", "", "list only those committed since a `time`, or a duration ago such as 15m")
+	flags.BoolVar(&options.Settled, "all", false, "list those that were replayed or discarded too")
 	flags.IntVar(&options.Limit, "limit", 50, "list at most this `number`")
 	pipelineFlag(command, &options.Pipeline)
 	return command
 }
 
-func formatLetters(letters []coordinator.DeadLetter, total int64, narrowed bool) string {
+func formatLetters(letters []coordinator.DeadLetter, total int64, narrowed, settled bool) string {
 	switch {
 	case total == 0 && narrowed:
 		return "No dead letter matches.\n"
+	case total == 0 && !settled:
+		return "There is no open dead letter.\n"
 	case total == 0:
 		return "There is no dead letter.\n"
 	}
 	rows := [][]string{{"ID", "SOURCE TIME", "TABLE", "VERSION", "STAGE", "COLUMN", "REASON"}}
 	for _, l := range letters {
-		rows = append(rows, []string{l.ID, inUTC(l.SourceTime), l.Table, l.Version, l.Stage, cmp.Or(l.Column, "-"), l.Reason})
+		rows = append(rows, []string{l.ID, inUTC(l.SourceTime), cmp.Or(l.Table, "-"), l.Version, l.Stage, cmp.Or(l.Column, "-"), l.Reason})
+	}
+	if settled {
+		rows[0] = slices.Insert(rows[0], 1, "STATE")
+		for i, l := range letters {
+			rows[i+1] = slices.Insert(rows[i+1], 1, cmp.Or(string(l.Outcome), "open"))
+		}
 	}
 	if total > int64(len(letters)) {
 		return alignColumns(rows) + fmt.Sprintf("(the newest %s of %s; --limit lists more)\n", humanize.Comma(int64(len(letters))), humanize.Comma(total))

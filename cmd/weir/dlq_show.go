@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/coordinator"
 )
+
+// maxShownCharacters bounds a record's own bytes on a screen. --json has them all.
+const maxShownCharacters = 4000
 
 func (a *app) dlqShowCommand() *cobra.Command {
 	var pipeline string
@@ -43,8 +47,15 @@ func formatLetter(l coordinator.DeadLetter) string {
 	if json.Indent(record, l.Record, "", "  ") != nil {
 		record = bytes.NewBuffer(l.Record)
 	}
+	// The bytes are what a producer has to mend, and all there is of a record that could not be decoded.
+	if l.Key != nil {
+		fmt.Fprintf(record, "\n\nOriginal key:   %.*s", maxShownCharacters, printable(string(l.Key)))
+	}
+	if l.Value != nil {
+		fmt.Fprintf(record, "\n\nOriginal value (%s): %.*s", counted(int64(len(l.Value)), "byte"), maxShownCharacters, printable(string(l.Value)))
+	}
 	return alignColumns([][]string{
-		{"Dead letter:", l.ID}, {"Table:", l.Table}, {"Pipeline:", l.Pipeline}, {"Version:", l.Version}, {"Checkpoint:", fmt.Sprint(l.Checkpoint)},
-		{"Transaction:", cmp.Or(l.Position, "-")}, {"Source time:", inUTC(l.SourceTime)}, {"Stage:", l.Stage}, {"Column:", cmp.Or(l.Column, "-")}, {"Reason:", l.Reason},
-	}) + "\n" + printableLines(record.String())
+		{"Dead letter:", l.ID}, {"State:", cmp.Or(string(l.Outcome), "open")}, {"Table:", cmp.Or(l.Table, "-")}, {"Pipeline:", l.Pipeline}, {"Version:", l.Version}, {"Checkpoint:", fmt.Sprint(l.Checkpoint)},
+		{"Position:", cmp.Or(l.Position, "-")}, {"Source time:", inUTC(l.SourceTime)}, {"Stage:", l.Stage}, {"Column:", cmp.Or(l.Column, "-")}, {"Reason:", l.Reason},
+	}) + "\n" + printableLines(strings.TrimPrefix(record.String(), "null\n\n"))
 }

@@ -49,6 +49,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.checkCommand(),
 		a.demoCommand(),
 		a.dlqCommand(),
+		a.incidentCommand(),
 		a.initCommand(),
 		a.pipelineCommand(),
 		a.reviewCommand(),

@@ -51,7 +51,7 @@ func TestAVersionIsTriedAppliedAndRolledBack(t *testing.T) {
 	s := newArchivedShop(t)
 	s.setSteps(`{compute: {twice: "id * 2"}}`)
 	require.Regexp(t, `\nshop +never run +- +\w{12} `, s.weir("pipeline list"))
-	require.Equal(t, "There is no dead letter.\n", s.weir("dlq list"))
+	require.Equal(t, "There is no open dead letter.\n", s.weir("dlq list"))
 	s.weir("run --until-caught-up")
 	require.Regexp(t, `\nshop +stopped +\w{12} +the same `, s.weir("pipeline list"))
 	require.Contains(t, s.weir("pipeline diff"), "No difference")

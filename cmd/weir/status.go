@@ -69,7 +69,7 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 		if p.Problem != "" {
 			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
 		}
-		problems.WriteString(formatFailing(p))
+		problems.WriteString(formatFailing(p) + formatTroubles(p, now))
 		for _, table := range p.Tables {
 			if isOwnTable(table) && table.Cause == "" {
 				continue

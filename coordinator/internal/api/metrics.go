@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/coordinator/internal/verify"
 	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lineage"
 )
 
 // report takes one value of a pipeline's metric.
@@ -30,8 +31,17 @@ func instruments() []instrument {
 		{name: "weir.rows", description: "Rows ingested", counter: true, read: readRows},
 		{name: "weir.unread_rows", description: "Estimate of the rows left in the tables that are being read", read: readUnreadRows},
 		{
-			name: "weir.dead_letters", description: "Records that a step failed on", counter: true,
+			name: "weir.dead_letters", description: "Records that could not be made rows", counter: true,
 			read: func(s worker.Status, report report) { report(s.Totals.DeadLetters) },
+		},
+		{
+			name: "weir.open_dead_letters", description: "Dead letters that are neither replayed nor discarded",
+			read: func(s worker.Status, report report) { report(s.OpenDeadLetters) },
+		},
+		{name: "weir.incidents", description: "Open incidents of each severity", read: readIncidents},
+		{
+			name: "weir.undelivered_alerts", description: "Messages that endpoints have failed to take",
+			read: func(s worker.Status, report report) { report(int64(s.UndeliveredAlerts)) },
 		},
 		{
 			name: "weir.pipeline.on_trial", description: "1 while a new version may be rolled back unasked",
@@ -117,6 +127,16 @@ func readTables(s worker.Status, report report) {
 	}
 	for _, condition := range []string{"live", "stale", "held", "paused"} {
 		report(counts[condition], attribute.String("condition", condition))
+	}
+}
+
+func readIncidents(s worker.Status, report report) {
+	counts := map[lineage.Severity]int64{}
+	for _, incident := range s.Incidents {
+		counts[incident.Severity]++
+	}
+	for _, severity := range []lineage.Severity{lineage.Warning, lineage.Critical} {
+		report(counts[severity], attribute.String("severity", string(severity)))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/verify"
 	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lineage"
 )
 
 // recorder is a meter that collects once, as its callback is registered.
@@ -57,6 +58,7 @@ func (r recorder) ObserveInt64(instrument metric.Int64Observable, value int64, o
 func TestMetrics(t *testing.T) {
 	pipeline := worker.Status{
 		Name: "p", State: worker.Retrying, CommittedAt: time.Unix(99, 0), OnTrial: true,
+		Incidents: []lineage.Incident{{Severity: lineage.Critical}}, OpenDeadLetters: 3, UndeliveredAlerts: 2,
 		Totals: worker.Totals{Inserts: 1, Updates: 2, Deletes: 3, SnapshotRows: 4, Checkpoints: 5, StagedBytes: 6, Retries: 7, DeadLetters: 9},
 		Tables: []worker.TableStatus{
 			{Condition: "live", Verified: &verify.Summary{Outcome: verify.Different}},
@@ -79,6 +81,11 @@ func TestMetrics(t *testing.T) {
 		"counter weir.maintenance.data operation=rewrite,pipeline=p": 6,
 		"counter weir.maintenance.data operation=remove,pipeline=p":  7,
 		"gauge weir.maintenance.failing pipeline=p":                  8,
+
+		"gauge weir.incidents pipeline=p,severity=warning":  0,
+		"gauge weir.incidents pipeline=p,severity=critical": 1,
+		"gauge weir.open_dead_letters pipeline=p":           3,
+		"gauge weir.undelivered_alerts pipeline=p":          2,
 
 		"gauge weir.pipeline.state pipeline=p,state=starting": 0,
 		"gauge weir.pipeline.state pipeline=p,state=standby":  0,

@@ -65,7 +65,7 @@ func (r *Replay) noteWaiting(row Row) {
 }
 
 func (r *Replay) noteReplayed(row Row) {
-	at := key(spaceReplayed, row.Position)
+	at := key(spaceReplayed, row.Position).numbers(row.UnixMicros)
 	if first := r.book.get(at); first == nil || uint64(first.number()) > row.Checkpoint {
 		r.book.set(at, packed{}.numbers(int64(row.Checkpoint)))
 	}
@@ -74,22 +74,17 @@ func (r *Replay) noteReplayed(row Row) {
 func (r *Replay) historyOf(table cdc.TableName, names []string) *history {
 	name := table.String() + "\x00" + strings.Join(names, "\x00")
 	if r.histories[name] == nil {
-		h := &history{Book: r.book, table: table, names: names, next: r.oldest}
-		if r.anyStep {
-			// A letter that was made again is younger than its event.
-			h.next = min(h.next, max(r.book.shelf.Log.Head().Kept.Journal, 1))
-		}
-		h.reach, r.histories[name] = h.next, h
+		r.histories[name] = &history{Book: r.book, table: table, names: names, first: r.oldest, next: r.oldest, reach: r.oldest}
 	}
 	return r.histories[name]
 }
 
 // judge decides whether a letter may change the row of a key.
 func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict, error) {
-	h := r.replay.historyOf(row.Table, keyNames(row.Schema))
-	if err := h.catchUp(ctx, *r.view); err != nil {
-		return verdict{}, err
+	if len(row.Schema.Key) == 0 {
+		return verdict{}, nil
 	}
+	h := r.replay.historyOf(row.Table, keyNames(row.Schema))
 	var columns []arrow.Array
 	for _, column := range keyIn(row.Schema, h.names).Columns {
 		columns = append(columns, row.After.Columns[row.Schema.Index(column.ID)])
@@ -107,7 +102,7 @@ func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict
 		}
 	}
 	for _, identity := range append(identities(entry.DeadLetter), rowIdentity(row.Table, text)) {
-		if waiting := h.get(identity); waiting != nil && at.compare(waiting.takePoint()) < 0 && waiting.text() != entry.ID {
+		if waiting := h.get(identity); waiting != nil && at.compare(h.firstTime(waiting.takePoint())) < 0 && waiting.text() != entry.ID {
 			return verdict{left: outwaited}, nil
 		}
 	}
@@ -117,37 +112,42 @@ func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict
 
 // judge goes by the journal and the table. It also returns where the letter's record first came in.
 func (h *history) judge(ctx context.Context, view View, entry Entry, text string) (at point, v verdict, err error) {
-	at = entry.point()
+	at = h.firstTime(entry.point())
+	if err := h.reachBack(ctx, view, at.checkpoint); err != nil {
+		return at, v, err
+	}
 	step := cdc.IsStep(entry.Stage)
 	change, found := h.last(spaceEvents, text)
-	if found && step {
-		// The event that the step failed on is in the journal, and has to be its key's last.
-		if v.superseded = change.position != at.position; !v.superseded {
-			at = change
+	if step && !found {
+		// A letter that a reprocessing has made is younger than its event.
+		if err := h.reachBack(ctx, view, view.Log.Head().Kept.Journal); err != nil {
+			return at, v, err
 		}
-	} else if found {
+		change, found = h.last(spaceEvents, text)
+	}
+	if !found && (step || at.checkpoint < h.reach) {
+		if err := h.readRows(ctx, view); err != nil {
+			return at, v, err
+		}
+		if change, found = h.last(spaceRows, text); !found {
+			v.left = outOfReach
+		} else if at.compareOffsets(change) > 0 && at.compare(change) < 0 {
+			return at, verdict{left: unordered}, h.err // A row that was reprocessed is younger than its record.
+		}
+	}
+	switch {
+	case !found:
+	case change.isRecordOf(at):
+		at = change // It is the event that a step failed on, or the removal of the row that the record made out of date.
+	case step:
+		v.superseded = true // Its event was its key's last at the time.
+	default:
 		v = after(at, change)
 	}
 	if !v.superseded && h.emptied.checkpoint != 0 {
 		if gone := after(at, h.emptied); !gone.admits() {
-			return at, gone, h.err
+			v = gone
 		}
-	}
-	if found || !step && at.checkpoint >= h.reach {
-		return at, v, h.err
-	}
-	if err := h.readRows(ctx, view); err != nil {
-		return at, v, err
-	}
-	switch change, found = h.last(spaceRows, text); {
-	case !found:
-		v.left = outOfReach
-	case step:
-		v.superseded = true // The failure removed its key's row, so this one came later.
-	case at.compareOffsets(change) > 0 && at.compare(change) < 0:
-		v.left = unordered // A row that was reprocessed is younger than its record.
-	default:
-		v = after(at, change)
 	}
 	return at, v, h.err
 }

@@ -21,8 +21,8 @@ type history struct {
 	table cdc.TableName
 	// names are those of the key's columns, sorted.
 	names []string
-	// next is the first checkpoint that has not been read, and from reach on it has every event.
-	next, reach uint64
+	// The checkpoints from first until before next have been read, and from reach on it has every event.
+	first, next, reach uint64
 	// emptied is the last removal of all rows.
 	emptied point
 	hasRows bool
@@ -51,6 +51,14 @@ func keyNames(schema *cdc.Schema) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// reachBack reads the log again from an earlier checkpoint.
+func (h *history) reachBack(ctx context.Context, view View, first uint64) error {
+	if first = max(first, 1); first < h.first {
+		h.first, h.next, h.reach = first, first, first
+	}
+	return h.catchUp(ctx, view)
 }
 
 // catchUp reads the log up to a view's head.
@@ -125,11 +133,15 @@ func (h *history) last(space byte, text string) (at point, found bool) {
 	if value == nil {
 		return at, false
 	}
-	at = value.takePoint()
-	if first := h.get(key(spaceReplayed, at.position)); first != nil {
+	return h.firstTime(value.takePoint()), true
+}
+
+// firstTime takes what a replay has made back to the checkpoint of its record.
+func (b *Book) firstTime(at point) point {
+	if first := b.get(key(spaceReplayed, at.position).numbers(at.unixMicros)); first != nil {
 		at.checkpoint = min(at.checkpoint, uint64(first.number()))
 	}
-	return at, true
+	return at
 }
 
 // readRows notes the keys that the lake has. Those that are yet to be published are in the journal.

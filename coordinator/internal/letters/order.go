@@ -46,6 +46,11 @@ func (p point) compareOffsets(other point) int {
 	return cmp.Compare(offset, otherOffset)
 }
 
+// isRecordOf reports whether two are of one record, which may have come in twice.
+func (p point) isRecordOf(other point) bool {
+	return p.position == other.position && p.unixMicros == other.unixMicros
+}
+
 // compare returns 0 where the order cannot be told. Checkpoints go first, since offsets start again in a topic that is made again.
 func (p point) compare(other point) int {
 	order := cmp.Or(cmp.Compare(p.checkpoint, other.checkpoint), p.compareOffsets(other))

@@ -47,7 +47,6 @@ type Replay struct {
 	settlement lineage.Settlement
 	histories  map[string]*history
 	oldest     uint64
-	anyStep    bool
 	// taken wait for a round, and reread has the tables that an earlier one has had read as a whole.
 	taken  []Entry
 	reread map[cdc.TableName]bool
@@ -74,7 +73,7 @@ func (r *Replay) Begin(ctx context.Context, book *Book, chosen Selection, before
 		if row.Outcome != "" || !matches(row) {
 			return book.err
 		}
-		r.oldest, r.anyStep = min(r.oldest, row.Checkpoint), r.anyStep || cdc.IsStep(row.Stage)
+		r.oldest = min(r.oldest, row.Checkpoint)
 		return book.Choose(row)
 	})
 }

@@ -64,8 +64,5 @@ func (c *committer) announce(ctx context.Context, incidents lineage.Incidents) {
 func (b *board) showIncidents(incidents lineage.Incidents) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.status.Incidents, b.status.OpenDeadLetters = incidents.Open, 0
-	for _, letters := range incidents.Letters {
-		b.status.OpenDeadLetters += letters.Count
-	}
+	b.status.Incidents, b.status.OpenDeadLetters = incidents.Open, incidents.OpenLetters()
 }

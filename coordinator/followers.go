@@ -1,0 +1,61 @@
+package coordinator
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/coordinator/internal/alert"
+	"github.com/weir/weir/coordinator/internal/letters"
+	"github.com/weir/weir/coordinator/internal/worker"
+)
+
+// followerGrace is how long a pipeline that has ended by itself waits for its last alerts and copies.
+const followerGrace = 3 * time.Second
+
+// followers pass on what a task's worker has committed. Neither can hold it up.
+type followers struct {
+	herald  alert.Herald
+	copier  letters.Copier
+	scratch string
+	started atomic.Bool
+}
+
+func (n *node) newFollowers(t *task, logger *slog.Logger) *followers {
+	f := &followers{scratch: filepath.Join(n.config.DataDir, "scratch", t.name)}
+	f.herald.Pipeline, f.herald.Endpoints, f.herald.Store, f.herald.Logger = t.name, n.config.Alerts, n.lake, logger
+	f.copier.Pipeline, f.copier.Lake, f.copier.Logger = t.name, n.lake, logger
+	f.copier.Target = func() letters.Target { return t.running.Load().letterTarget() }
+	return f
+}
+
+func (f *followers) committed(news worker.News) {
+	f.herald.Offer(news.Incidents, news.Log.Head().Time)
+	f.copier.Offer(news.Log)
+}
+
+// start returns their end, which waits for nobody if ctx has ended.
+func (f *followers) start(ctx context.Context) (stop func()) {
+	_ = os.RemoveAll(f.scratch) // What a crash has left there only takes room.
+	f.herald.Start()
+	f.copier.Start()
+	f.started.Store(true)
+	return func() {
+		deadline := time.Now()
+		if ctx.Err() == nil {
+			deadline = deadline.Add(followerGrace)
+		}
+		f.copier.Stop(time.Until(deadline))
+		f.herald.Stop(time.Until(deadline))
+	}
+}
+
+func (f *followers) undelivered() int {
+	if f == nil || !f.started.Load() {
+		return 0
+	}
+	return f.herald.Undelivered()
+}
