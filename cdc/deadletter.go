@@ -77,13 +77,15 @@ func DeadLetterSchema() *Schema {
 	return schema
 }
 
-// identify leaves out what may differ when a record is read again: its time, and the table's state.
+// identify leaves out what may differ when a record is read again: the table's state and, where it has content to go by, its time.
 func (l *DeadLetter) identify(place int) string {
 	hash := sha256.New()
 	if l.Stream != "" {
 		// The content tells it from the record at the same offset of a topic that was made again.
 		fmt.Fprintf(hash, "%q %d %d %d %s ", l.Stream, l.Partition, l.Offset, l.Part, l.Digest)
-		hash.Write(l.Value)
+		if hash.Write(l.Value); len(l.Value) == 0 && (l.Digest == "" || l.Stage == "read") {
+			fmt.Fprint(hash, l.UnixMicros)
+		}
 	} else {
 		fmt.Fprintf(hash, "%q %d", []string{l.Table.String(), l.Position, l.Stage, l.Reason, l.Record}, place)
 	}
