@@ -64,6 +64,7 @@ func runSuite(m *testing.M) (err error) {
 
 	m.Run()
 	suite.reader.stop()
+	stopKafka()
 	if suite.server != nil {
 		suite.server.Stop()
 	}
