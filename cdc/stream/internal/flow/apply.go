@@ -51,6 +51,8 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 	case it.Op == doc.Put:
 		applied, failed = r.put(it)
 	case t.Schema().AppendOnly || it.Op == doc.Delete && !t.Keyed() && len(it.Row.Nodes) == 0:
+	case it.Op == doc.Truncate && it.again != nil:
+		failed = &failure{stage: stageSchema, reason: "it truncates the table, which would remove the rows that came after it"}
 	case it.Op == doc.Truncate:
 		r.filtered += t.Discard()
 		applied, t.truncated = true, true
