@@ -86,3 +86,41 @@ func FuzzAnyRecordsAreRowsOrLetters(f *testing.F) {
 		require.Len(t, r.rows("p.s"), 5-len(r.letters)-int(r.filtered))
 	})
 }
+
+// randomValue has any structure over two names, so that fields wait, grow and conflict at every depth.
+func randomValue(random *rand.Rand, depth int) string {
+	switch choice := random.IntN(10); {
+	case depth == 0 || depth < 4 && choice < 3:
+		var members []string
+		for _, name := range []string{"a", "A"} {
+			if random.IntN(3) > 0 {
+				members = append(members, `"`+name+`":`+randomValue(random, depth+1))
+			}
+		}
+		return "{" + strings.Join(members, ",") + "}"
+	case depth < 4 && choice < 6:
+		var elements []string
+		for range random.IntN(3) {
+			elements = append(elements, randomValue(random, depth+1))
+		}
+		return "[" + strings.Join(elements, ",") + "]"
+	}
+	return []string{"null", "null", "null", "1", "1", "0.5", "1e-12", `"2026-01-02"`}[random.IntN(8)]
+}
+
+func TestAnyStructureGivesTheSameRowsOneByOne(t *testing.T) {
+	for seed := range uint64(50) {
+		random := rand.New(rand.NewPCG(seed, 7))
+		together, apart := newRig(t, Stream{Evidence: 4}), newRig(t, Stream{Evidence: 4})
+		for range 15 {
+			line := `{"n":1,"v":` + randomValue(random, 0) + "}"
+			together.produce("s", line)
+			apart.run("s", line)
+		}
+		together.run("")
+		require.Len(t, together.rows("p.s"), 15-len(together.letters), "seed %d", seed)
+		require.Equal(t, together.columns("p.s"), apart.columns("p.s"), "seed %d", seed)
+		require.Equal(t, together.rows("p.s"), apart.rows("p.s"), "seed %d", seed)
+		require.Equal(t, together.letters, apart.letters, "seed %d", seed)
+	}
+}
