@@ -71,9 +71,6 @@ func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error
 	if source == nil {
 		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables, or kafka, indented under it`)
 	}
-	if settings, has := source["push"]; has && settings == nil {
-		return written.Field("push").Refuse("push has no value", "write `push: {}`, or give it a token")
-	}
 	streamKeys := strictyaml.Keys(reflect.TypeFor[stream.Config]())
 	for _, key := range slices.Sorted(maps.Keys(source)) {
 		switch ofStream := slices.Contains(streamKeys, key); {
