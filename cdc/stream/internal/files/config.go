@@ -6,6 +6,7 @@
 package files
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -119,7 +120,7 @@ func (r *Reader) Open(ctx context.Context, cursor []byte) (record.Session, error
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Reader: r, ledger: taken, openedAt: time.Now()}
+	s := &session{Reader: r, ledger: taken, openedAt: time.Now(), buffer: bufio.NewReaderSize(nil, bufferBytes)}
 	s.life, s.end = context.WithCancel(ctx)
 	return s, nil
 }

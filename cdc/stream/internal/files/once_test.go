@@ -1,14 +1,17 @@
 package files
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -169,5 +172,33 @@ func TestAnotherCursorIsRefused(t *testing.T) {
 	for _, cursor := range []string{"", `{"format":"files/2"}`, `{"format":"files/1","earlier":"AAAA"}`} {
 		_, err := newRig("text").Reader.Open(t.Context(), []byte(cursor))
 		require.ErrorContains(t, err, "upgrade Weir")
+	}
+}
+
+// million is a bucket of that many files, which it makes up as it is asked.
+type million struct{}
+
+func (million) Walk(_ context.Context, _ string, visit func(string, int64, time.Time) error) (err error) {
+	for i := 0; i < 1e6 && err == nil; i++ {
+		err = visit(prefix+"/"+strconv.Itoa(i), 1, longAgo.Add(time.Duration(i%1000)*time.Second))
+	}
+	return err
+}
+
+func (million) Open(string) (fs.File, error) { return fstest.MapFS{"f": {Data: []byte("x")}}.Open("f") }
+
+func BenchmarkAMillionFiles(b *testing.B) {
+	for b.Loop() {
+		s, err := New(Config{Path: prefix}, Options{Format: "text", Buckets: million{}}).Open(b.Context(), nil)
+		require.NoError(b, err)
+		taken, largest := 0, 0
+		for !s.Mark().CaughtUp {
+			records, err := s.Next(b.Context(), nil)
+			require.NoError(b, err)
+			taken, largest = taken+len(records), max(largest, len(s.Mark().Cursor))
+		}
+		require.Equal(b, 1_000_000, taken)
+		require.NoError(b, s.Close())
+		b.ReportMetric(float64(largest), "cursor-bytes")
 	}
 }

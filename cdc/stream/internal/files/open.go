@@ -19,6 +19,7 @@ import (
 
 const (
 	freeExpansionBytes = 64 << 20
+	bufferBytes        = 64 << 10
 	zstdWindowBytes    = 128 << 20
 )
 
@@ -78,16 +79,17 @@ func (f *reading) close() error {
 	return f.source.Close()
 }
 
-func (r *Reader) nextOf(f *reading) (piece split.Piece, err error) {
+func (s *session) nextOf(f *reading) (piece split.Piece, err error) {
 	if f.next == nil {
-		if f.next, err = r.cutter(f); err != nil {
+		if f.next, err = s.cutter(f, s.buffer); err != nil {
 			return piece, err
 		}
 	}
 	return f.next()
 }
 
-func (r *Reader) cutter(f *reading) (split.Next, error) {
+// cutter is lent a buffer, since making one would be most of the cost of a small file.
+func (r *Reader) cutter(f *reading, buffer *bufio.Reader) (split.Next, error) {
 	content, err := r.expand(f)
 	if err != nil {
 		return nil, err
@@ -106,10 +108,10 @@ func (r *Reader) cutter(f *reading) (split.Next, error) {
 	if content, err = text.UTF8(content, ""); err != nil {
 		return nil, err
 	}
-	if r.options.Format == "text" {
-		return split.Lines(content), nil
+	if buffer.Reset(content); r.options.Format == "text" {
+		return split.Lines(buffer), nil
 	}
-	return split.JSON(content), nil
+	return split.JSON(buffer), nil
 }
 
 // otherKinds are files that would otherwise give a dead letter for each stray line end.
@@ -120,7 +122,7 @@ var otherKinds = map[string]string{
 
 // expand knows compression by the content, since names often lie.
 func (r *Reader) expand(f *reading) (io.Reader, error) {
-	raw := bufio.NewReaderSize(f, 64<<10)
+	raw := bufio.NewReaderSize(f, int(min(f.Size, bufferBytes)))
 	peeked, err := raw.Peek(8)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

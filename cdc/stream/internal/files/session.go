@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type session struct {
 	surveyAt  time.Time
 	queue     []candidate
 	reading   *reading
+	buffer    *bufio.Reader
 	// warnedOf is the id of the last file that was said to be from the future.
 	warnedOf uint64
 
