@@ -97,8 +97,14 @@ func TestARecreatedTopicIsAGapThoughItsOffsetsFit(t *testing.T) {
 
 	_, err = Plan(r.ctx, r.config, mark.Cursor, Seek{To: "earliest", Topic: "t", Partitions: []int32{0}})
 	require.ErrorContains(t, err, "leave --partition out")
-	values, _ := r.catchUp(r.seek(mark.Cursor, Seek{To: "earliest"}).Cursor)
+	late, err := Plan(r.ctx, r.config, mark.Cursor, Seek{To: "earliest"})
+	require.NoError(t, err)
+	values, mark := r.catchUp(r.seek(mark.Cursor, Seek{To: "earliest"}).Cursor)
 	require.Equal(t, []string{"b", "c"}, values)
+
+	moved, err := Move(mark.Cursor, late)
+	require.NoError(t, err)
+	require.Equal(t, "t/0 reads offsets 0 to 1 again", moved.Effect, "a plan that is carried out late says what it does then")
 }
 
 func TestALogThatIsShorterThanTheCursorIsAGap(t *testing.T) {

@@ -155,6 +155,9 @@ func Move(from, encoded []byte) (Moved, error) {
 
 func (c *cursor) move(m move) (effects []string) {
 	t := c.Topics[m.Topic]
+	if t != nil && m.ID != "" && t.ID == m.ID && len(t.Partitions) <= m.Count {
+		m.Fresh = false // Another seek has taken the new topic up meanwhile.
+	}
 	if m.Fresh && t != nil {
 		effects = append(effects, "the deleted topic is given up from "+t.readTo(m.Topic)+" on")
 	}
