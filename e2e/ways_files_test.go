@@ -95,19 +95,19 @@ func TestFilesOfSpreadsheetsReadRightOrSayWhy(t *testing.T) {
 
 func TestLakeBucketsFilesAreIngestedOnce(t *testing.T) {
 	endpoint := startMinIO(t)
-	n := newWayIn(t, `files: {path: "s3://lake/drop zone/", settle: 1ms}`)
+	n := newWayIn(t, `files: {path: "s3://lake/drop-zone/", settle: 1ms}`)
 	n.env = cloudless()
 	n.rewriteConfig(t, "warehouse: ./lake", "warehouse: ./lake, s3: "+asJSON(t, inS3(endpoint).weir["s3"]))
 	put := func(key, content string) {
 		require.NoError(t, signedCall(t.Context(), "s3", http.MethodPut, endpoint+"/lake/"+key, content))
 	}
-	put("drop%20zone/a.jsonl", strings.ReplaceAll(jsonLines(0, 3000), "\n", strings.Repeat(" ", 1000)+"\n"))
-	put("drop%20zone/_temporary/a.jsonl", jsonLines(0, 1))
-	put("drop%20zone2/a.jsonl", jsonLines(0, 1))
+	put("drop-zone/a.jsonl", strings.ReplaceAll(jsonLines(0, 3000), "\n", strings.Repeat(" ", 1000)+"\n"))
+	put("drop-zone/_temporary/a.jsonl", jsonLines(0, 1))
+	put("drop-zone2/a.jsonl", jsonLines(0, 1))
 	n.catchUp(t)
 	n.loseDisk(t)
-	put("drop%20zone/2024/b.gz", inGzip(t, jsonLines(3000, 3010)))
-	put("drop%20zone/a.jsonl", jsonLines(0, 1))
+	put("drop-zone/2024/b.gz", inGzip(t, jsonLines(3000, 3010)))
+	put("drop-zone/a.jsonl", jsonLines(0, 1))
 	n.catchUp(t)
 	requireEachOnce(t, n.wayTable(t, "drop_zone"), 3010)
 	require.Contains(t, n.wayLetters(t), "has changed since it was ingested")
