@@ -23,6 +23,8 @@ type machine struct {
 
 	decisions []cdc.Decision
 	requests  []cdc.Request
+	// replays has the steps' own letters of each request that the source has yet to serve.
+	replays map[string]cdc.Letters
 	// encoded is the state, unless that has changed.
 	encoded []byte
 }
@@ -32,7 +34,7 @@ func newMachine(program Program, encoded []byte) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{state: s, program: program, routers: map[cdc.TableName]*feed{}}
+	m := &machine{state: s, program: program, routers: map[cdc.TableName]*feed{}, replays: map[string]cdc.Letters{}}
 	for _, f := range s.Feeds {
 		m.setShape(f, f.Shape)
 	}

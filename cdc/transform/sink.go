@@ -169,6 +169,9 @@ func (m *machine) list(r receipt) []cdc.Chunk {
 }
 
 func (s *sink) Cut(ctx context.Context, cut cdc.Cut) (err error) {
+	if err := s.replayOwn(ctx, &cut); err != nil {
+		return err
+	}
 	s.step(func() {
 		listed := cut.Chunks
 		cut.Chunks = nil

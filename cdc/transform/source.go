@@ -88,6 +88,8 @@ func (w *wrapper) Request(request cdc.Request) {
 	m := w.machine
 	if m == nil {
 		w.queue(request)
+	} else if request.Letters != nil {
+		request = m.keepOwnLetters(request)
 	} else if f := m.routers[request.Table]; f != nil {
 		request.Table = f.name
 	}

@@ -1,11 +1,11 @@
 package letters
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/lineage"
 )
 
 // Round is the letters that one cut settles.
@@ -37,7 +37,15 @@ func (r *Round) prepare(ctx context.Context, view View) error {
 	r.left, r.by, r.places, r.admitted = map[string]string{}, map[string]string{}, map[string]int{}, map[string]admission{}
 	r.unfailed, r.remade = map[string][]string{}, map[string]string{}
 	letters, prepared := &cdc.Letters{Admit: r.admit}, map[cdc.TableName]bool{}
+	screen := screen{view: view, journal: lineage.NewJournal(view.Log)}
 	for place, entry := range r.entries {
+		why, err := screen.unfit(ctx, entry)
+		if err != nil {
+			return err
+		} else if why != "" {
+			r.left[entry.ID] = why
+			continue
+		}
 		letters.All, r.places[entry.ID] = append(letters.All, entry.DeadLetter), place
 		r.unfailed[entry.Position] = append(r.unfailed[entry.Position], entry.ID)
 		schema := view.Tables[entry.Table].Schema
@@ -45,7 +53,7 @@ func (r *Round) prepare(ctx context.Context, view View) error {
 			continue
 		}
 		h := r.replay.historyOf(entry.Table, keyNames(schema))
-		err := h.catchUp(ctx, view)
+		err = h.catchUp(ctx, view)
 		if prepared[entry.Table] = true; err == nil && r.replay.oldest < h.reach {
 			err = h.readRows(ctx, view)
 		}
@@ -157,7 +165,7 @@ func (r *Round) fateOf(entry Entry, results map[string]cdc.Replayed) (_ cdc.Fate
 	case result.Fate == cdc.Superseded && r.by[entry.ID] != "" && results[r.by[entry.ID]].Fate != cdc.Recovered:
 		return cdc.Left, outwaited
 	case result.Fate == "":
-		return cdc.Left, cmp.Or(result.Reason, "the source did not take it")
+		return cdc.Left, "the source did not take it"
 	}
 	return result.Fate, ""
 }
