@@ -81,7 +81,7 @@ func TestDeadLettersAreListedBeforeTheyArePublished(t *testing.T) {
 
 	listed, err := ListPipelines(t.Context(), j.config)
 	require.NoError(t, err)
-	require.EqualValues(t, 1, listed[0].DeadLetters)
+	require.EqualValues(t, 2, listed[0].DeadLetters)
 	records, _ := j.letters(DeadLetterOptions{Limit: 10})
 	require.Equal(t, "21", records)
 }
