@@ -187,8 +187,8 @@ func TestKafkaEnvelopeSamplesOfPaimon(t *testing.T) {
 		{name: "debezium turns a number into text", stream: "key: [id]", files: []string{"debezium/schema/schemaevolution/*-[35].txt"}, letters: 1, rows: map[string][]string{
 			"test.product: id int, age long": {"104 24"},
 		}},
-		{name: "canal has all types", files: []string{"canal/alltype/*"}, rows: allTypes("float", "2023-03-23 15:00:10.123456", "123456789876543212345678987654321.110", "2 NULL")},
-		{name: "debezium has all types", stream: "key: [_id]", files: []string{"debezium/schema/alltype/*"}, rows: allTypes("double", "2023-03-23 22:00:10.123456", "123456789876543220000000000000000.000")},
+		{name: "canal has all types", files: []string{"canal/alltype/*"}, rows: allTypes("float", "2023-03-23 15:00:10.123456", "2 NULL")},
+		{name: "debezium has all types", stream: "key: [_id]", files: []string{"debezium/schema/alltype/*"}, rows: allTypes("double", "2023-03-23 22:00:10.123456")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			envelope, _, _ := strings.Cut(c.name, " ")
@@ -213,11 +213,11 @@ func TestKafkaEnvelopeSamplesOfPaimon(t *testing.T) {
 }
 
 // allTypes takes what the two samples of the same table differ in.
-func allTypes(float, timestamp, wide string, moreRows ...string) map[string][]string {
+func allTypes(float, timestamp string, moreRows ...string) map[string][]string {
 	rows := map[string][]string{}
 	for column, value := range map[string]string{
 		"_tinyint1 int": "1", "_mediumint_unsigned int": "200000", "_int_unsigned long": "2000000", "_bigint_unsigned decimal(20,0)": "20000000000",
-		"_float " + float: "1.5", "_real double": "1.000001", "_numeric decimal(8,3)": "12345.110", "_fixed string": wide,
+		"_float " + float: "1.5", "_real double": "1.000001", "_numeric decimal(8,3)": "12345.110", "_fixed string": "123456789876543212345678987654321.110",
 		"_date date": "2023-03-23", "_datetime6 timestamp": "2023-03-23 14:30:05.123456", "_datetime_p2 timestamp": "2023-03-24 14:30:05.120000",
 		"_timestamp timestamptz": timestamp, "_time long": "36803000000", "_year int": "2023",
 		"_char string": "Paimon", "_bin binary": "62797465730000000000", "_json string": `{"a": "b"}`, "_enum string": "value1", "_set string": "a,b",
