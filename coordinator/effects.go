@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -60,6 +61,20 @@ func (p Pipeline) rebuildAt(warehouse *lake.Lake, at *lineage.Checkpoint) (*tran
 	return transform.NewRebuild(program, state)
 }
 
+// exposedAt returns the tables whose events, as of a checkpoint, hold values that any of some versions conceals.
+func exposedAt(warehouse *lake.Lake, at *lineage.Checkpoint, versions ...Pipeline) (all []cdc.TableName, err error) {
+	if at.SourceState == (lake.File{}) {
+		return nil, nil
+	}
+	state, err := warehouse.Get(at.SourceState)
+	for i := 0; i < len(versions) && err == nil; i++ {
+		var tables []cdc.TableName
+		tables, err = versions[i].keylessRules().Exposed(cdc.Bookmark{State: state})
+		all = append(all, tables...)
+	}
+	return all, err
+}
+
 func (p Pipeline) sameInputAs(other Pipeline) bool {
 	shaping := func(of Pipeline) (all []any) {
 		for _, rule := range of.Tables {
@@ -95,4 +110,28 @@ func faultsOf(effects []effect) error {
 		faults = append(faults, effect.fault)
 	}
 	return errors.Join(faults...)
+}
+
+// newFaults leaves out the tables whose steps are the running version's. The source has paused
+// those, which must not stand in the way of every other change.
+func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
+	next, err := p.program()
+	before, _ := running.program() // One that cannot be read has no steps.
+	if err != nil || next.Steps == nil || before.Steps == nil || !p.sameInputAs(running) {
+		return cmp.Or(err, faultsOf(effects))
+	}
+	return faultsOf(slices.DeleteFunc(slices.Clone(effects), func(e effect) bool { return reflect.DeepEqual(next.Steps(e.Name), before.Steps(e.Name)) }))
+}
+
+// checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
+func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
+	if !inFile.hasSteps() {
+		return nil
+	}
+	running, err := c.withoutSource(warehouse, inFile, head.Spec)
+	if err != nil {
+		return err
+	}
+	effects, _ := inFile.effects(ctx, warehouse, head, running)
+	return inFile.newFaults(effects, running)
 }

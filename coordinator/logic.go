@@ -44,6 +44,7 @@ func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
 	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker(), Breaker: p.DeadLetters.breaker()}
+	logic.Exposed = p.keylessRules().Exposed
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}
@@ -128,4 +129,17 @@ func (c *Config) running(ctx context.Context, warehouse *lake.Lake, inFile Pipel
 		}
 	}
 	return c.rulesLoader().otherVersion(inFile, spec)
+}
+
+// withoutSource returns a stored version with its rules and steps. One that cannot be read here
+// is the zero value, which is unlike any other.
+func (c *Config) withoutSource(warehouse *lake.Lake, inFile Pipeline, stored lake.File) (Pipeline, error) {
+	spec, err := warehouse.Get(stored)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	l := c.rulesLoader()
+	l.withSources = false
+	version, _ := l.otherVersion(inFile, spec)
+	return version, nil
 }

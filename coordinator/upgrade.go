@@ -41,6 +41,8 @@ type Switch struct {
 	Kept   []TableCause `json:"kept,omitempty"`
 	// OnTrial says that the version may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
+	// Conceals says that it has no trial, since a rollback would show columns that it conceals.
+	Conceals bool `json:"conceals,omitempty"`
 	// Running says that a node runs the pipeline. Otherwise the version waits for `weir run`.
 	Running bool `json:"running"`
 }
@@ -63,9 +65,6 @@ func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, e
 	}
 	defer r.close()
 	effects, err := r.effectsOfFile(ctx)
-	if err == nil {
-		err = faultsOf(effects)
-	}
 	if err != nil {
 		return Switch{}, err
 	}
@@ -80,37 +79,27 @@ func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, e
 		}
 	}
 	if version, _ := r.register.At(done.Checkpoint); done.Checkpoint != 0 {
-		done.Savepoint = version.Savepoint
+		done.Savepoint, done.Conceals = version.Savepoint, order.Trial != nil && !done.OnTrial
 	}
 	return done, err
 }
 
+// effectsOfFile also fails on steps that do not fit.
 func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
-	l := r.config.rulesLoader()
-	l.withSources = false
-	spec, err := r.lake.Get(r.log.Head().Spec)
+	running, err := r.config.withoutSource(r.lake, r.inFile, r.log.Head().Spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := mayFollow(spec, r.inFile.spec); err != nil {
+	if running.spec != nil {
+		if err := mayFollow(running.spec, r.inFile.spec); err != nil {
+			return nil, err
+		}
+	}
+	effects, err := r.inFile.effects(ctx, r.lake, r.log.Head(), running)
+	if err != nil {
 		return nil, err
 	}
-	running, _ := l.otherVersion(r.inFile, spec) // One that cannot be read is unlike any other.
-	return r.inFile.effects(ctx, r.lake, r.log.Head(), running)
-}
-
-// RollBack undoes the last apply that still stands: it goes back to that apply's savepoint, and forward again
-// from the journal under the version before. It needs no node, and returns once the log has the result.
-func RollBack(ctx context.Context, config *Config, pipeline, message string) (Switch, error) {
-	r, err := openRecord(ctx, config, pipeline)
-	if err != nil {
-		return Switch{}, err
-	}
-	defer r.close()
-	savepoint, _ := r.register.Savepoint(r.current().Savepoint)
-	done, err := r.switchBy(ctx, cdc.RollBack, message, mailbox.Order{})
-	done.Savepoint = savepoint.Name
-	return done, err
+	return effects, r.inFile.newFaults(effects, running)
 }
 
 func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {

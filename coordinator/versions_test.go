@@ -12,7 +12,7 @@ import (
 
 func TestAShownVersionCanBePastedIntoAFile(t *testing.T) {
 	j := newJournaled(t, "")
-	j.setKeys(`tables: [{match: shop.orders, mask: {secret: null}, format_version: 2, steps: [{default: {amount: "007"}}, {filter: "amount != '\t\u202e' &&\n  id > 0"}]}]`)
+	j.setKeys(`tables: [{match: "shop.order*", mask: {secret: null}, format_version: 2, steps: [{default: {amount: "007"}}, {filter: "amount != '\t\u202e' &&\n  id > 0"}]}]`)
 	j.commit("+1=5")
 	spec, err := ShowSpec(t.Context(), j.config, "", "")
 	require.NoError(t, err)
@@ -37,7 +37,7 @@ func TestHistoryFollowsAppliesTrialsAndRollbacks(t *testing.T) {
 	require.Equal(t, []PipelineSummary{{
 		Name: "shop", Version: third.To, InFile: third.To, Checkpoint: listed[0].Checkpoint, Tables: 1, Trial: &lineage.Trial{LeftMillis: time.Hour.Milliseconds()},
 	}}, listed)
-	_, err = RollBack(t.Context(), j.config, "", "wrong name")
+	_, err = RollBack(t.Context(), j.config, RollBackOptions{Message: "wrong name"})
 	require.NoError(t, err)
 
 	history, err := History(t.Context(), j.config, "")

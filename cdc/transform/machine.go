@@ -58,6 +58,9 @@ func (m *machine) setShape(f *feed, next *shape) {
 			delete(m.routers, table)
 		}
 	}
+	if f.Recalled != nil && (next == nil || next.Steps == f.Recalled.Steps) {
+		f.Recalled = nil
+	}
 	if f.Shape, m.encoded = next, nil; next != nil {
 		for _, table := range next.Tables {
 			m.routers[table] = f
@@ -87,6 +90,8 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	var names map[string]int
 	if fingerprint == old.Steps {
 		names = old.Names
+	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
+		names = f.Recalled.Names
 	}
 	plan, err := steps.Bind(list, f.Schema, names)
 	if err == nil {
@@ -96,6 +101,9 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 		fault, ok := errors.AsType[*steps.Fault](err)
 		if !ok {
 			fault = &steps.Fault{Cause: err.Error()}
+		}
+		if fingerprint == old.Steps && old.Schema != nil && fault.Key != "route" {
+			fault.Remedy = "the source has changed the table: apply steps that fit it now, or undo that change"
 		}
 		return nil, m.program.explain(f.name, fault)
 	}

@@ -75,6 +75,7 @@ func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch)
 			return err
 		}
 		made, failed, err := g.rebuild.Make(ctx, batch)
+		g.made.remade = g.made.remade.Plus(cdc.Counts{Rows: int64(batch.After.Len()), DeadLetters: int64(len(failed))})
 		if err == nil && events.Version == g.version {
 			failed, err = g.withoutOpen(failed)
 		}

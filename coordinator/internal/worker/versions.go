@@ -29,12 +29,21 @@ type Logic struct {
 	Source                        cdc.Source
 	Steps                         transform.Program
 	Breaker                       Breaker
+	// Exposed, if set, returns the tables whose events, as of a bookmark, hold values that the version conceals.
+	Exposed func(cdc.Bookmark) ([]cdc.TableName, error)
 	// Adopted, if set, is called when a worker changes over to it.
 	Adopted func()
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, nil, nil}
+}
+
+func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
+	if l.Exposed == nil {
+		return nil, nil
+	}
+	return l.Exposed(at)
 }
 
 // adopt may not run beside a session or maintenance.
@@ -139,6 +148,11 @@ func (c *committer) takeUpFile(ctx context.Context) error {
 	switch {
 	case w.Version == c.version.ID:
 	case known && last != w.Version || !known && !old:
+		if w.CheckFile != nil {
+			if err := w.CheckFile(ctx, c.log.Head()); err != nil {
+				return err
+			}
+		}
 		letter := mailbox.Letter{Order: &mailbox.Order{Version: w.Version, Spec: string(w.Spec), File: w.File}}
 		letter.By, letter.Cause = "node "+w.Node, "the node started with a changed file"
 		return c.apply(ctx, letter, new(w.logic()))
@@ -182,9 +196,13 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err != nil {
 		return err
 	}
+	exposed, err := logic.exposed(c.bookmark)
+	if err != nil {
+		return refusal{err}
+	}
 	made := stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}
 	if order.Reprocess {
-		if made, err = c.reprocess(ctx, version.ID, logic.Steps); err != nil {
+		if made, err = c.reprocess(ctx, version.ID, *logic, false); err != nil {
 			return err
 		}
 	}
@@ -197,8 +215,11 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	c.promote(version, cdc.VersionApplied)
 	c.noteFile(order.File, order.Version)
 	c.switchTo(*logic)
-	if c.trial.begin(order.Trial); order.Trial != nil {
-		c.trial.Excused = c.pausedTables()
+	// Only a person may have a concealed column shown again, so a version that conceals more gets no trial.
+	followed := func(table cdc.TableName) bool { return c.tables.schemas[table] != nil || c.tables.inputs[table] != nil }
+	if c.trial.begin(nil); order.Trial != nil && !slices.ContainsFunc(exposed, followed) {
+		c.trial.begin(order.Trial)
+		c.trial.Excused, c.trial.Counts = c.pausedTables(), made.remade
 	}
 	return c.commitOrder(ctx, letter, made)
 }
@@ -231,7 +252,7 @@ func (c *committer) goBack(ctx context.Context, letter mailbox.Letter, target li
 	if err != nil {
 		return err
 	}
-	made, err := c.rewind(ctx, target.ID, logic.Steps, savepoint, allTables)
+	made, err := c.rewind(ctx, target.ID, logic, savepoint, allTables)
 	if err != nil {
 		return err
 	}
