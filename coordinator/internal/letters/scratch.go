@@ -36,7 +36,8 @@ func (s *scratch) open() (err error) {
 	if s.folder, err = os.MkdirTemp(s.parent, "weir-letters-"); err != nil {
 		return err
 	}
-	options := &pebble.Options{CacheSize: 16 << 20, MemTableSize: 16 << 20, DisableWAL: true, L0CompactionThreshold: 8, L0StopWritesThreshold: 32, Logger: quiet{}}
+	// Two memtables are taken out of the cache, and every lookup needs the filters in what is left.
+	options := &pebble.Options{CacheSize: 56 << 20, MemTableSize: 8 << 20, DisableWAL: true, L0CompactionThreshold: 8, L0StopWritesThreshold: 32, Logger: quiet{}}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	s.db, err = pebble.Open(s.folder, options)
