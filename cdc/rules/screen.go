@@ -38,10 +38,7 @@ func (w *wrapper) lettersFor(letters cdc.Letters) *cdc.Letters {
 			w.mu.Lock()
 			passage, _ = machine.Stage(row)
 			w.mu.Unlock()
-			// The lake does not have the table yet, or its key is too narrow for this one.
-			if passage.Skip {
-				return true, nil
-			}
+			// If the lake lacks the table, or its key is too narrow, the row is shown as it is: letters of one key still have an order.
 			if passage.Plan != nil {
 				if row, err = passage.Plan.Chunk(ctx, row, 0); err != nil {
 					return false, err

@@ -135,3 +135,17 @@ func TestAReplayAsksBeforeItReplacesARow(t *testing.T) {
 	batches := r.tables["p.s"].batches
 	assert.Equal(t, []cdc.Origin{{Rows: 1, Position: "s/0@2", UnixMicros: 1_700_000_000_000_000}}, batches[len(batches)-1].After.Origins)
 }
+
+func TestAReplayAsksAlsoWhereItsLettersMakeTheTable(t *testing.T) {
+	r := newRig(t, Stream{Key: []string{"id"}, Required: []string{"typo"}})
+	r.run("s", `{"id":1,"v":1}`, `{"id":1,"v":2}`, `{"id":1,"v":3}`)
+	r.streams[0].Required = nil
+	taken := map[string]bool{}
+	fates := r.replay(cdc.Letters{All: []cdc.DeadLetter{r.letters[2], r.letters[1], r.letters[0]}, Admit: func(_ context.Context, _ cdc.DeadLetter, row *cdc.Batch) (bool, error) {
+		key := row.After.Columns[0].ValueStr(0)
+		defer func() { taken[key] = true }()
+		return !taken[key], nil
+	}})
+	assert.Equal(t, []cdc.Fate{cdc.Recovered, cdc.Superseded, cdc.Superseded}, fates)
+	assert.Equal(t, []string{`{"id":1,"v":3}`}, r.rows("p.s"))
+}

@@ -62,6 +62,9 @@ func (a *attempt) admit(ctx context.Context, it *item) (admitted bool, err error
 	if a.letters.Admit == nil || len(it.whole.Nodes) == 0 {
 		return true, nil
 	}
+	if it.Op == doc.Put {
+		it.table.Prime(it.whole, it.Declared, a.loose)
+	}
 	key := it.table.KeyOf(it.whole, a.loose, it.origin)
 	if key == nil {
 		return true, nil

@@ -26,6 +26,13 @@ func (t *Table) Put(row doc.Doc, declared *cdc.Type, loose bool, origin cdc.Orig
 	return nil
 }
 
+// Prime has a table without records learn from a row that it does not take, so that its key has a type.
+func (t *Table) Prime(row doc.Doc, declared *cdc.Type, loose bool) {
+	if t.Root.Seen == 0 {
+		t.examine(row.Nodes, declared, loose) // Put finds the same drift.
+	}
+}
+
 // CountNulledDates counts the impossible dates that became null in the last row that was put.
 func (t *Table) CountNulledDates(count int) { t.nulledDates += int64(count) }
 
