@@ -71,10 +71,11 @@ func (r *Replay) noteReplayed(row Row) {
 	}
 }
 
-func (r *Replay) historyOf(table cdc.TableName, names []string) *history {
+func (r *Replay) historyOf(table cdc.TableName, schema *cdc.Schema) *history {
+	names, places := keyNames(schema)
 	name := table.String() + "\x00" + strings.Join(names, "\x00")
 	if r.histories[name] == nil {
-		r.histories[name] = &history{Book: r.book, table: table, names: names, first: r.oldest, next: r.oldest, reach: r.oldest}
+		r.histories[name] = &history{Book: r.book, table: table, names: names, places: places, first: r.oldest, next: r.oldest, reach: r.oldest}
 	}
 	return r.histories[name]
 }
@@ -84,12 +85,13 @@ func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict
 	if len(row.Schema.Key) == 0 {
 		return verdict{}, nil
 	}
-	h := r.replay.historyOf(row.Table, keyNames(row.Schema))
+	h := r.replay.historyOf(row.Table, row.Schema)
 	var columns []arrow.Array
 	for _, column := range keyIn(row.Schema, h.names).Columns {
 		columns = append(columns, row.After.Columns[row.Schema.Index(column.ID)])
 	}
 	text := keyText(columns, 0)
+	r.judged[entry.ID] = true
 	at, v, err := h.judge(ctx, *r.view, entry, text)
 	if err != nil || !v.admits() {
 		return v, err
@@ -102,7 +104,8 @@ func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict
 		}
 	}
 	for _, identity := range append(identities(entry.DeadLetter), rowIdentity(row.Table, text)) {
-		if waiting := h.get(identity); waiting != nil && at.compare(h.firstTime(waiting.takePoint())) < 0 && waiting.text() != entry.ID {
+		// One that was judged has shown its row's key, which a record's key only hints at.
+		if waiting := h.get(identity); waiting != nil && at.compare(h.firstTime(waiting.takePoint())) < 0 && !r.judged[waiting.text()] {
 			return verdict{left: outwaited}, nil
 		}
 	}

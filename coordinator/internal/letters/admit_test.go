@@ -38,6 +38,9 @@ type past struct {
 	index *lake.Index
 }
 
+// renamed is keyed as it is in a checkpoint with the word "rename".
+var renamed = &cdc.Schema{Columns: []cdc.Column{{ID: cdc.FirstColumnID, Name: "old", Type: cdc.Type{Kind: cdc.String}}}, Key: keyed.Key}
+
 func newPast(t *testing.T) past {
 	warehouse, err := lake.Open(t.Context(), lake.Config{Warehouse: t.TempDir()})
 	require.NoError(t, err)
@@ -50,8 +53,12 @@ func newPast(t *testing.T) past {
 }
 
 // commit takes records such as "+a p@1", "-a p@2" and, for a letter, "!a p@3", and the words "truncate" and "expire".
+// "?a p@4" is a letter that has only its record's key, which all such share.
 func (p past) commit(records string) {
-	head := p.Log.Head()
+	head, keyed := p.Log.Head(), keyed
+	if rest, found := strings.CutSuffix(records, ", rename"); found {
+		records, keyed = rest, renamed
+	}
 	next := &lineage.Checkpoint{Number: head.Number + 1, Kept: head.Kept, Changes: map[cdc.TableName]lineage.Change{}}
 	next.Tables = map[cdc.TableName]lineage.TableState{p.table(): {Cursor: 1}}
 	var err error
@@ -65,8 +72,12 @@ func (p past) commit(records string) {
 			batch.After = imageOf(id, position)
 		case '-':
 			batch.Before, batch.Retractions = imageOf(id, position), []cdc.Retraction{{}}
-		case '!':
-			batch = cdc.DeadLetters([]cdc.DeadLetter{{ID: position, Table: events, Stage: "decode", RowKey: `{"id":"` + id + `"}`, Position: position}})
+		case '!', '?':
+			letter := cdc.DeadLetter{ID: position, Table: events, Stage: "decode", Record: id, RowKey: `{"id":"` + id + `"}`, Position: position}
+			if record[0] == '?' {
+				letter.RowKey, letter.Stream, letter.Key = "", "p", []byte("shared")
+			}
+			batch = cdc.DeadLetters([]cdc.DeadLetter{letter})
 			batch.Table = p.table()
 		case 't':
 			next.Decisions = []cdc.Decision{{Kind: cdc.TableTruncated, Table: events}}
@@ -100,7 +111,7 @@ func (p past) replay(chosen Selection, failing string) string {
 	require.NoError(p, err)
 	var replayed []cdc.Replayed
 	for _, letter := range round.Request.Letters.All {
-		row := &cdc.Batch{Table: events, Schema: keyed, After: imageOf(strings.Split(letter.RowKey, `"`)[3], letter.Position)}
+		row := &cdc.Batch{Table: events, Schema: keyed, After: imageOf(letter.Record, letter.Position)}
 		admitted, err := round.Request.Letters.Admit(p.Context(), letter, row)
 		require.NoError(p, err)
 		fate := cdc.Superseded
@@ -135,6 +146,8 @@ func TestALetterIsLetInOnlyAsItsKeysLastChange(t *testing.T) {
 		"two letters":                      {checkpoints: "!a p@1; !a q@1", fates: "q@1 recovered, p@1 superseded"},
 		"a later letter that fails again":  {checkpoints: "!a p@1, !a p@2", failing: "p@2", fates: outwaited},
 		"a later letter that is not asked": {checkpoints: "!a p@1, !a p@2", only: "p@1", fates: outwaited},
+		"a key that had another name":      {checkpoints: "!a p@1, !b p@2, +a p@3, rename", fates: "p@2 recovered, p@1 superseded"},
+		"records that share a key":         {checkpoints: "?a p@1, ?b p@2, ?a p@3", fates: "p@3 recovered, p@2 recovered, p@1 superseded"},
 		"no journal, and an older row":     {checkpoints: "+a p@1, !a p@2; expire", fates: "p@2 recovered"},
 		"no journal, and a newer row":      {checkpoints: "!a p@1; +a p@2; expire", fates: "p@1 superseded"},
 		"no journal, and no row":           {checkpoints: "+a p@1, !a p@2; -a p@3; expire", fates: outOfReach},

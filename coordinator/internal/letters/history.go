@@ -19,8 +19,9 @@ import (
 type history struct {
 	*Book
 	table cdc.TableName
-	// names are those of the key's columns, sorted.
-	names []string
+	// names are those of the key's columns, sorted, and places has each one's place in the key.
+	names  []string
+	places []int
 	// The checkpoints from first until before next have been read, and from reach on it has every event.
 	first, next, reach uint64
 	// emptied is the last removal of all rows.
@@ -45,12 +46,28 @@ func keyIn(schema *cdc.Schema, names []string) *cdc.Schema {
 	return part
 }
 
-func keyNames(schema *cdc.Schema) (names []string) {
+// keyThen is keyIn for an earlier schema. A stream's key never changes, but its columns may have had other names.
+func (h *history) keyThen(schema *cdc.Schema) *cdc.Schema {
+	if part := keyIn(schema, h.names); part != nil || len(schema.Key) != len(h.places) {
+		return part
+	}
+	part := &cdc.Schema{}
+	for _, place := range h.places {
+		part.Columns = append(part.Columns, schema.Columns[schema.Index(schema.Key[place])])
+	}
+	return part
+}
+
+func keyNames(schema *cdc.Schema) (sorted []string, places []int) {
+	var names []string
 	for _, id := range schema.Key {
 		names = append(names, schema.Columns[schema.Index(id)].Name)
 	}
-	slices.Sort(names)
-	return names
+	sorted = slices.Sorted(slices.Values(names))
+	for _, name := range sorted {
+		places = append(places, slices.Index(names, name))
+	}
+	return sorted, places
 }
 
 // reachBack reads the log again from an earlier checkpoint.
@@ -89,7 +106,7 @@ func (h *history) readEvents(ctx context.Context, journal *lineage.Journal, at *
 	if err != nil || place < 0 {
 		return err
 	}
-	schema := keyIn(stretches[place].Schema, h.names)
+	schema := h.keyThen(stretches[place].Schema)
 	for _, segment := range stretches[place].Segments {
 		if schema == nil {
 			h.reach = at.Number + 1

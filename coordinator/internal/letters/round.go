@@ -22,6 +22,7 @@ type Round struct {
 	view     *View
 	places   map[string]int
 	admitted map[string]admission
+	judged   map[string]bool
 	// unfailed has the letters of each position that no step has failed on, and remade the reasons of those that one has.
 	unfailed map[string][]string
 	remade   map[string]string
@@ -35,7 +36,7 @@ type admission struct {
 // prepare reads what it can of the journal now, which spares the source the wait.
 func (r *Round) prepare(ctx context.Context, view View) error {
 	r.left, r.by, r.places, r.admitted = map[string]string{}, map[string]string{}, map[string]int{}, map[string]admission{}
-	r.unfailed, r.remade = map[string][]string{}, map[string]string{}
+	r.unfailed, r.remade, r.judged = map[string][]string{}, map[string]string{}, map[string]bool{}
 	letters, prepared := &cdc.Letters{Admit: r.admit}, map[cdc.TableName]bool{}
 	screen := screen{view: view, journal: lineage.NewJournal(view.Log)}
 	for place, entry := range r.entries {
@@ -52,7 +53,7 @@ func (r *Round) prepare(ctx context.Context, view View) error {
 		if prepared[entry.Table] || schema == nil || len(schema.Key) == 0 {
 			continue
 		}
-		h := r.replay.historyOf(entry.Table, keyNames(schema))
+		h := r.replay.historyOf(entry.Table, schema)
 		err = h.catchUp(ctx, view)
 		if prepared[entry.Table] = true; err == nil && r.replay.oldest < h.reach {
 			err = h.readRows(ctx, view)

@@ -29,6 +29,9 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 		if failed, err = r.find(it); failed != nil && it.Op == doc.Delete && len(it.Row.Nodes) == 0 {
 			return r.removeAnywhere(ctx, it)
 		}
+		if it.table == nil && failed == nil && r.mayUndoLetter(it) {
+			failed = &failure{stage: stageRoute, reason: "it deletes a row that a dead letter may have, and its table does not exist yet"}
+		}
 		if it.table == nil || err != nil {
 			return false, failed, err
 		}
@@ -63,6 +66,13 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 		r.bytes += t.Weight()
 	}
 	return applied, failed, nil
+}
+
+// mayUndoLetter reports whether a change for a table that does not exist has to be kept. No journal
+// would show it to a replay, which would then bring back the row that it deletes.
+func (r *run) mayUndoLetter(it *item) bool {
+	keyed := len(it.Row.Nodes) > 0 && it.rule.Mode != modeAppend || len(it.rule.Key) > 0 || it.rule.Mode == modeUpsert
+	return it.Op == doc.Delete && keyed && (it.again != nil || slices.Contains(r.tableless, it.stream))
 }
 
 func (r *run) put(it *item) (applied bool, _ *failure) {

@@ -149,3 +149,37 @@ func TestAReplayAsksAlsoWhereItsLettersMakeTheTable(t *testing.T) {
 	assert.Equal(t, []cdc.Fate{cdc.Recovered, cdc.Superseded, cdc.Superseded}, fates)
 	assert.Equal(t, []string{`{"id":1,"v":3}`}, r.rows("p.s"))
 }
+
+func TestALetterWithoutAllOfItsKeyNamesNone(t *testing.T) {
+	r := newRig(t, Stream{Key: []string{"shop", "id"}})
+	r.run("s", `{"shop":1,"id":1}`, `{"shop":1,"uuid":2}`, `{"shop":1,"id":null}`)
+	require.Len(t, r.letters, 2)
+	assert.Empty(t, r.letters[0].RowKey+r.letters[1].RowKey)
+}
+
+func TestADeleteIsKeptWhileOnlyLettersHaveItsRow(t *testing.T) {
+	r := newRig(t, Stream{Key: []string{"id"}, Required: []string{"typo"}})
+	r.run("s", `9=>`, `1=>{"id":1}`, `2=>{"id":2}`)
+	r.run("s", `1=>`)
+	require.Len(t, r.letters, 3)
+	r.streams[0].Required = nil
+	assert.Equal(t, []cdc.Fate{cdc.FailedAgain, cdc.Recovered}, r.replay(cdc.Letters{All: []cdc.DeadLetter{r.letters[2], r.letters[1]}}))
+	assert.NotContains(t, string(r.bookmark.State), "tableless")
+	assert.Contains(t, r.replay(cdc.Letters{All: r.letters[2:3]}), cdc.Recovered)
+}
+
+func TestAnOldNameFillsItsColumnAfterARollback(t *testing.T) {
+	before := Stream{Key: []string{"id"}, Evidence: 1}
+	r := newRig(t, before)
+	r.run("s", `{"id":1,"a":1}`)
+	r.streams[0] = Stream{Key: []string{"uid"}, Evidence: 1, Rename: map[string]string{"id": "uid", "a": "b"}}
+	r.run("s", `{"uid":2,"b":2}`)
+	r.streams[0] = before
+	r.run("s", `{"id":3,"a":3}`, `{"uid":4,"b":4}`)
+	assert.Empty(t, r.letters)
+	assert.Equal(t, []string{`{"uid":1,"b":1}`, `{"uid":2,"b":2}`, `{"uid":3,"b":3}`, `{"uid":4,"b":4}`}, r.rows("p.s"))
+
+	r.streams[0].Optional = []string{"a"}
+	r.run("s", `{"id":5,"a":5,"b":6}`)
+	assert.Contains(t, r.rows("p.s"), `{"uid":5,"b":6,"a":5}`)
+}

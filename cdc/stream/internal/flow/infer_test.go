@@ -35,8 +35,8 @@ func TestAFieldGetsATypeThatHoldsItsValues(t *testing.T) {
 		{values: `"2026-01-02"|"2026-01-02T05:30:00+05:30"|"2026-02-30"`, kind: "timestamptz",
 			rows: `"2026-01-02T00:00:00Z"|"2026-01-02T00:00:00Z"`, bad: `"2026-02-30"`},
 		{values: `"Fri, 02 Jan 2026 00:00:00 GMT"|"02/Jan/2026:01:00:00 +0100"|"2026-01-02 00:00:00.000000999 +0000 UTC"|"2026-01-02T01:00+01:00[Europe/Paris]"|` +
-			`1767312000|1767312000000|"1767312000000000"|1767312000000000999|7|"soon"`,
-			kind: "timestamptz", rows: strings.Repeat(`|"2026-01-02T00:00:00Z"`, 8)[1:], bad: `7|"soon"`},
+			`1767312000|1767312000000|"1767312000000000"|1767312000000000999|7|"soon"|20260102030405|"123456789"|253402300799`,
+			kind: "timestamptz", rows: strings.Repeat(`|"2026-01-02T00:00:00Z"`, 8)[1:], bad: `7|"soon"|20260102030405|"123456789"|253402300799`},
 		{stream: Stream{Timezone: "Asia/Kolkata"}, values: `"2026-01-02 05:30:00"`, kind: "timestamptz", rows: `"2026-01-02T00:00:00Z"`},
 		{stream: Stream{TimeFormats: map[string]string{"v": "unix_ms"}}, values: `1500|20260102`, kind: "timestamptz", rows: `"1970-01-01T00:00:01.500000Z"|"1970-01-01T05:37:40.102000Z"`},
 		{stream: Stream{TimeFormats: map[string]string{"v": "%d/%m/%Y"}, Columns: map[string]string{"v": "date"}}, values: `"02/01/2026"|5`, kind: "date", rows: `"2026-01-02"`, bad: `5`},

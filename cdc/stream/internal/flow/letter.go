@@ -3,6 +3,7 @@ package flow
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
@@ -27,6 +28,9 @@ const (
 
 // maxRepeatedBytes bounds the copies of one record in the letters of its changes. Later ones have only their own rows.
 const maxRepeatedBytes = 1 << 20
+
+// maxTableless bounds the streams that are remembered to have letters but no table.
+const maxTableless = 1024
 
 // failure is why a record or a change is a dead letter. With faults it is also a drift.
 type failure struct {
@@ -54,6 +58,9 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 	} else if name, _ := r.nameOf(&item{Change: &doc.Change{}, stream: rec.Stream}, ruleOf(r.rules, rec.Stream)); r.tables[name] != nil {
 		letter.Table = r.screen.Into(name)
 	}
+	if rec.Key != nil || it != nil && it.Table.Name != "" {
+		r.noteTableless(letter.Stream, t)
+	}
 	screens := r.screen.Screens()
 	switch {
 	case t != nil:
@@ -76,8 +83,23 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 	r.bytes += len(letter.Record) + len(letter.Value) + len(letter.Header) + len(letter.Reason) + 4*rowBytes
 }
 
+// noteTableless takes a letter's stream, and its table if that is known.
+func (r *run) noteTableless(stream string, t *table) {
+	exists := t != nil && r.tables[t.Name] == t || t == nil && slices.ContainsFunc(r.ordered, func(t *table) bool { return t.Stream == stream })
+	if !exists && len(r.tableless) < maxTableless && !slices.Contains(r.tableless, stream) {
+		r.tableless, r.state = append(r.tableless, stream), nil
+	}
+}
+
+// rowKey is empty unless a row has all of the key, since letters that share one wait for each other.
 func (r *run) rowKey(t *table, row doc.Doc) string {
-	if len(row.Nodes) == 0 || !t.Keyed() {
+	found := 0
+	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
+		if t.InKey(row.Nodes[i].Name) && !shape.IsNull(&row.Nodes[i]) {
+			found++
+		}
+	}
+	if !t.Keyed() || found < len(t.Key()) {
 		return ""
 	}
 	return r.spell(t, row, t.InKey)

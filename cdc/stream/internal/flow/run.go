@@ -23,7 +23,9 @@ type run struct {
 
 	router
 	incidents []*incident
-	// state is the last encoding of the tables and incidents, unless it is nil.
+	// tableless has the streams with dead letters for a table that does not exist.
+	tableless []string
+	// state is the last encoding of all these, unless it is nil.
 	state []byte
 
 	// These have gathered since the last flush.

@@ -17,6 +17,7 @@ type state struct {
 	Version   int           `json:"flow_version"`
 	Tables    []storedTable `json:"tables,omitempty"`
 	Incidents []*incident   `json:"incidents,omitempty"`
+	Tableless []string      `json:"tableless,omitempty"`
 }
 
 type storedTable struct {
@@ -43,7 +44,7 @@ func (r *run) encodeState() []byte {
 		}
 	}
 	if r.state == nil {
-		s := state{Version: formatVersion, Incidents: r.incidents}
+		s := state{Version: formatVersion, Incidents: r.incidents, Tableless: r.tableless}
 		for _, t := range r.ordered {
 			s.Tables = append(s.Tables, t.storedTable)
 		}
@@ -82,7 +83,7 @@ func (s *source) resume(from cdc.Bookmark, sink cdc.Sink) (_ *run, cursor []byte
 		problem, _ := errors.AsType[*cdc.Problem](err)
 		return nil, nil, problem
 	}
-	r := &run{source: s, sink: sink, screen: unscreened{}, latest: from.Position.Time}
+	r := &run{source: s, sink: sink, screen: unscreened{}, latest: from.Position.Time, tableless: stored.Tableless}
 	if screen, ok := sink.(cdc.Screen); ok {
 		r.screen = screen
 	}

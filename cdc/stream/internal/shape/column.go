@@ -74,7 +74,7 @@ func newColumn(f *field) *column {
 	for _, inner := range f.Fields {
 		child := newColumn(inner)
 		if c.children = append(c.children, child); c.layout == members && !inner.Retired {
-			for _, name := range append([]string{inner.Source}, inner.aliases...) {
+			for _, name := range append([]string{inner.Source}, inner.Aliases...) {
 				c.byName[name] = child
 			}
 		}

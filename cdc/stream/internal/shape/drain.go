@@ -98,7 +98,7 @@ func (t *Table) retire(f *field, stuck map[int]bool) error {
 		default:
 			former.Name = f.parent.freeName(f.Name + "_" + string(former.Kind))
 			former.Source, former.Retired, former.parent = former.Name, true, f.parent
-			former.required, former.aliases = false, nil
+			former.required, former.Aliases = false, nil
 			f.parent.Fields = append(f.parent.Fields, former)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/cdc"
 )
 
 // FaultKind says how a record differs from its table.
@@ -78,8 +80,11 @@ func (fault Fault) explain(found string, f *field) (cause, remedy string) {
 		if !f.nested() {
 			own = f.columnType().String()
 		}
-		return fmt.Sprintf("%s is of type %s, and has a value of type %s that does not fit", path, own, found),
-			fmt.Sprintf("`columns: {%s: string}`, or another type that holds both", path)
+		remedy = fmt.Sprintf("`columns: {%s: string}`, or another type that holds both", path)
+		if f.Kind == cdc.Date || f.Kind == cdc.Timestamp || f.Kind == cdc.TimestampTZ {
+			remedy = fmt.Sprintf("`time_formats: {%s: ITS_UNIT_OR_PATTERN}`, or %s", path, remedy)
+		}
+		return fmt.Sprintf("%s is of type %s, and has a value of type %s that does not fit", path, own, found), remedy
 	case Unfit:
 		return fmt.Sprintf("the key's %s is a %s", path, found), fmt.Sprintf("`columns: {%s: string}`", path)
 	case Ambiguous:
@@ -135,7 +140,7 @@ func (t *Table) Expectation(fault Fault) string {
 	}
 	switch declared := fmt.Sprint(f.Kind, f.Precision, f.Scale); fault.Kind {
 	case Missing, Ambiguous:
-		return fmt.Sprint(f.needed(), f.required, f.aliases)
+		return fmt.Sprint(f.needed(), f.required, f.Aliases)
 	case TooWide:
 		return fmt.Sprint(declared, t.options.MaxColumns)
 	case TooSparse:

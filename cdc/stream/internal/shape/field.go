@@ -17,6 +17,8 @@ type field struct {
 	// Source is its name in the records, and Name that of its column.
 	Source string `json:"source"`
 	Name   string `json:"name"`
+	// Aliases are the names that it had before, which fill it too.
+	Aliases []string `json:"aliases,omitempty"`
 	// Kind is empty while it has only been null.
 	Kind      cdc.Kind `json:"kind,omitempty"`
 	Precision int      `json:"precision,omitempty"`
@@ -42,7 +44,6 @@ type field struct {
 
 	// The rest follows from the options and the screen.
 	pinned, required bool
-	aliases          []string
 	format           *values.TimeFormat
 	cover            cdc.Cover
 	// withheld says that the rules conceal its name in the records, but would show its column.
@@ -119,7 +120,7 @@ func (f *field) owner() *field {
 // member returns the field of a struct that a name in the records fills, or nil.
 func (f *field) member(name string) *field {
 	for _, child := range f.Fields {
-		if !child.Retired && (child.Source == name || slices.Contains(child.aliases, name)) {
+		if !child.Retired && (child.Source == name || slices.Contains(child.Aliases, name)) {
 			return child
 		}
 	}

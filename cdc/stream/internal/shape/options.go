@@ -56,11 +56,14 @@ func (t *Table) refuse(remedy, format string, args ...any) error {
 
 // applyOptions changes nothing the second time.
 func (t *Table) applyOptions() error {
+	earlier := map[*field][]string{}
+	t.Root.walk(func(f *field) { earlier[f], f.Aliases = f.Aliases, nil })
 	for _, rename := range t.options.Renames {
 		if err := t.rename(rename); err != nil {
 			return err
 		}
 	}
+	t.Root.walk(func(f *field) { t.keepAliases(f, earlier[f]) })
 	for _, pin := range t.options.Pins {
 		if err := t.at(pin.Path, func(f *field) { pinTo(f, pin.Type); f.format = pin.Format }); err != nil {
 			return err
@@ -133,9 +136,21 @@ func (t *Table) rename(r Rename) error {
 	to := append(slices.Clone(within), Step{Name: r.To})
 	err := t.at(to, func(*field) {})
 	if f := t.Root.find(to); f != nil {
-		f.aliases = append(f.aliases, from)
+		f.Aliases = append(f.Aliases, from)
 	}
 	return err
+}
+
+// keepAliases lets old names fill a field under a version without their rename, as after a rollback.
+// Not so one that is to be a column of its own, or is concealed more than the field.
+func (t *Table) keepAliases(f *field, names []string) {
+	for _, name := range names {
+		path := append(f.parent.path(), Step{Name: name})
+		apart := slices.ContainsFunc(t.options.Optional, func(p Path) bool { return slices.Equal(p, path) })
+		if !apart && f.parent.member(name) == nil && (f.parent != t.Root || t.screen(name) <= t.screen(f.Name)) {
+			f.Aliases = append(f.Aliases, name)
+		}
+	}
 }
 
 func pinTo(f *field, to cdc.Type) {

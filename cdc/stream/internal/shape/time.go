@@ -71,13 +71,13 @@ func (f *field) readTime(text string, loose bool, zone *time.Location) (int64, e
 	if f.format != nil && f.format.Unix {
 		return parseCount(text, f.format.Unit)
 	}
-	// A number of fewer digits would be a time before 1973, which only a declaration makes likely.
 	whole := countDigits(strings.TrimPrefix(text, "-"))
 	if basic, err := parseISO(text, zone); err == nil && (loose || whole < len(text)) {
 		return basic, nil
 	}
-	if f.format == nil && (whole >= 9 || loose && whole > 0) {
-		// Each unit covers the years from 1973 to 5138.
+	// With 10, 13, 16 or 19 digits it is of the years 2001 to 2286. Only a declaration makes
+	// an earlier time likely, and a later one is rather such as 20260102030405.
+	if f.format == nil && (whole >= 10 && whole%3 == 1 || loose && whole > 0 && (whole < 10 || whole%3 == 0)) {
 		return parseCount(text, values.Unit(3*min(max(whole-9, 0)/3, 3)))
 	}
 	return parseWords(text, zone)
