@@ -93,6 +93,9 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
 		names = f.Recalled.Names
 	}
+	if m.program.Stream {
+		names = successors(names, f.Schema)
+	}
 	plan, err := steps.Bind(list, f.Schema, names)
 	if err == nil {
 		err = m.checkPlan(f, list, plan)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/cdc/stream/internal/doc"
 	"github.com/weir/weir/cdc/stream/internal/jsondoc"
 	"github.com/weir/weir/cdc/stream/internal/record"
@@ -62,6 +63,7 @@ type rig struct {
 	tape       *tape
 	streams    []Stream
 	rules      rules.Config
+	steps      []steps.Step
 	decoder    doc.Decoder
 	flushBytes int
 }
@@ -93,7 +95,7 @@ func (r *rig) try(requests ...cdc.Request) error {
 	inner.(*source).flushBytes = r.flushBytes
 	wrapped, err := rules.Wrap(inner, r.rules)
 	require.NoError(r.t, err)
-	wrapped = transform.Wrap(wrapped, transform.Program{Stream: true})
+	wrapped = transform.Wrap(wrapped, transform.Program{Stream: true, Steps: func(cdc.TableName) []steps.Step { return r.steps }})
 	for _, request := range requests {
 		wrapped.Request(request)
 	}

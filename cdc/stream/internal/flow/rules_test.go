@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/steps"
 )
 
 const maskKey = "0123456789abcdef"
@@ -104,4 +105,15 @@ func TestRulesMergeStreamsAndIgnoreNestedChanges(t *testing.T) {
 	r.run("still", `{"id":2,"in":[{"y":2,"x":2}]}`)
 	assert.Len(t, r.rows("p.all"), 2)
 	assert.Equal(t, []string{`{"id":1,"in":[{"x":1}]}`, `{"id":2,"in":[{"x":2}]}`}, r.rows("p.still"))
+}
+
+func TestStepsGoOnWithAFieldWhoseOldValuesAreSetAside(t *testing.T) {
+	r := newRig(t, Stream{Key: []string{"id"}})
+	r.steps = []steps.Step{{Filter: "price > 0"}}
+	r.run("s", `{"id":1,"price":10}`)
+	r.run("s", `{"id":2,"price":10.5}`)
+	r.streams[0].Rename, r.streams[0].Columns = map[string]string{"price": "cost"}, map[string]string{"cost": "double"}
+	r.run("s", `{"id":3,"cost":1}`)
+	assert.Empty(t, r.letters)
+	assert.Len(t, r.rows("p.s"), 3)
 }
