@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql"
@@ -84,6 +85,19 @@ func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error
 		return l.settleMySQL(&pipeline.Source.MySQL, written)
 	}
 	return l.settleStream(&pipeline.Source.Stream, written)
+}
+
+// checkConcealedPaths refuses a path in a stream's rule, which would conceal nothing. None of its columns has a dot.
+func (p Pipeline) checkConcealedPaths(tables strictyaml.Value) error {
+	for i, rule := range p.Tables {
+		for _, name := range slices.Concat(rule.ExcludeColumns, slices.Sorted(maps.Keys(rule.Mask))) {
+			if p.isStream() && (strings.Contains(name, ".") || strings.Contains(name, "[]")) {
+				return tables.Item(i).Refuse(name+" is a path, and only a whole column can be excluded or masked",
+					"name the top-level field that holds it; a field with a dot in its own name has _ there as a column")
+			}
+		}
+	}
+	return nil
 }
 
 func (l loader) settleStream(source *stream.Config, written strictyaml.Value) (err error) {

@@ -69,6 +69,7 @@ func TestMistakesInAStream(t *testing.T) {
 		"avro needs a schema registry":                  editedKafka("registry:", "#"),
 		`the envelope "dbz" is unknown`:                 editedKafka("format: avro", "format: avro\n      envelope: dbz"),
 		`the nearest known key is "brokers"`:            editedKafka("brokers", "broker"),
+		"user.email is a path":                          kafkaFile + "    tables: [{match: \"shop.*\", mask: {user.email: \"null\"}}]\n",
 		"a stream has no tables to compare with":        kafkaFile + "    verify: {every: 1h}\n",
 	} {
 		_, err := parseFile(text)
