@@ -116,8 +116,17 @@ func (t *Table) Cover(name string) cdc.Cover {
 	}
 }
 
-// Weight returns about how many bytes the last row took for its nulls and its fixed widths.
-func (t *Table) Weight() int { return 8*t.width + 16*t.after.nulls }
+// arrayBytes is about what an array takes beside its values.
+const arrayBytes = 512
+
+// Weight returns about how many bytes the last row took for its nulls and its fixed widths, and for a batch that it began.
+func (t *Table) Weight() int {
+	weight := 8*t.width + 16*t.after.nulls
+	if len(t.after.origins) == 1 && len(t.sealed) > 0 {
+		weight += arrayBytes * t.width
+	}
+	return weight
+}
 
 // Discard forgets the changes since the last drain, and returns how many they were.
 func (t *Table) Discard() (changes int64) {
