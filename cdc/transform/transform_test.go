@@ -149,3 +149,15 @@ func TestALaterFormatIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 }
+
+func TestEventsFromBeforeAFieldHadAnotherTypeAreNotForItsSteps(t *testing.T) {
+	then, now := schemaOf(t, "0 id long", "1 qty long"), schemaOf(t, "0 id long", "2 qty double", "1 qty_long long")
+	misreads := func(filter string, events *cdc.Schema) bool {
+		r, err := NewRebuild(Program{Stream: true, Steps: func(cdc.TableName) []steps.Step { return []steps.Step{{Filter: filter}} }}, nil)
+		require.NoError(t, err)
+		return r.Misreads(Table{Schema: now}, events)
+	}
+	assert.True(t, misreads("qty != null", then))
+	assert.False(t, misreads("qty != null", now))
+	assert.False(t, misreads("id > 0", then))
+}

@@ -180,7 +180,9 @@ func (r *replay) survey(ctx context.Context, first uint64, gap string) error {
 			return err
 		}
 		if table := r.runs[events.Table]; table != nil {
-			table.follow(events)
+			if table.follow(events); len(events.Segments) > 0 && r.rebuild.Misreads(table.Table, events.Schema) {
+				table.gap = "a field that its steps use has had another type"
+			}
 		}
 	}
 	for _, name := range r.exposed {
