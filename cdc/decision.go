@@ -57,12 +57,30 @@ const (
 	TrialPassed DecisionKind = "trial_passed"
 )
 
+// Decisions of a source of records.
+const (
+	// Drifted says that records of a table no longer have the structure that it expects. It is
+	// made when that begins or gets worse, and not for each record.
+	Drifted DecisionKind = "drifted"
+	// DriftEnded says that they have it again, or that another version takes them as they are.
+	DriftEnded DecisionKind = "drift_ended"
+)
+
 // Decisions of a worker.
 const (
 	// TookOver begins an epoch.
 	TookOver DecisionKind = "took_over"
 	// VersionApplied says that another version of the pipeline runs from here on.
 	VersionApplied DecisionKind = "version_applied"
+	// PipelinePaused says that the source is not read until somebody resumes the pipeline.
+	PipelinePaused DecisionKind = "pipeline_paused"
+	// PipelineResumed ends that.
+	PipelineResumed DecisionKind = "pipeline_resumed"
+	// IncidentAcknowledged and IncidentSilenced go with the requests for that.
+	IncidentAcknowledged DecisionKind = "incident_acknowledged"
+	IncidentSilenced     DecisionKind = "incident_silenced"
+	// LettersSettled ends a replay or a discarding of dead letters.
+	LettersSettled DecisionKind = "dead_letters_settled"
 	// TablePaused says that a table cannot be published. Its changes wait in the journal.
 	TablePaused DecisionKind = "table_paused"
 	// TableResumed says that a paused table has caught up from the journal.
@@ -87,6 +105,9 @@ type Decision struct {
 	From TableName `json:"from,omitzero"`
 	// Review names the review that a TableHeld or ReadBlocked opens, or that is closed.
 	Review string `json:"review,omitempty"`
+	// Incident tells one lasting trouble of a table or a pipeline from its others, and Severe says that it cannot wait.
+	Incident string `json:"incident,omitempty"`
+	Severe   bool   `json:"severe,omitempty"`
 	// Shard limits the removal of rows to one shard's, and leaves the table's condition as it is.
 	Shard string `json:"shard,omitempty"`
 	// Schema is the table's schema from here on, for the kinds that set one.

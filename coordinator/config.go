@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
@@ -40,6 +39,8 @@ type Config struct {
 	Listen    string      `yaml:"listen"`
 	Lake      lake.Config `yaml:"lake"`
 	Pipelines []Pipeline  `yaml:"pipelines"`
+	// Alerts are no part of any version. A change takes a restart.
+	Alerts []AlertEndpoint `yaml:"alerts"`
 
 	// loader has read it, and reads the pipelines' other versions in the same way.
 	loader loader
@@ -54,13 +55,14 @@ type Pipeline struct {
 	// TakeoverAfter is this node's lease: how long the log must stand still before a node of another
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
-	Source        mysql.Config  `yaml:"source"`
+	Source        Source        `yaml:"source"`
 	// Tables and MaskKey make a [rules.Config].
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
 
-	Verify      VerifySchedule `yaml:"verify"`
-	Maintenance Maintenance    `yaml:"maintenance"`
+	DeadLetters DeadLetterPolicy `yaml:"dead_letters"`
+	Verify      VerifySchedule   `yaml:"verify"`
+	Maintenance Maintenance      `yaml:"maintenance"`
 
 	spec json.RawMessage
 	// file and written say where it was written. The file is empty for a version out of the log.
@@ -83,6 +85,10 @@ func LoadConfigForReading(path string) (*Config, error) {
 }
 
 type loader struct {
+	// lake and dataDir are the file's, once they are settled.
+	lake    lake.Config
+	dataDir string
+
 	lookup      func(variable string) (string, bool)
 	withSources bool
 	// withRules keeps the rules and steps, which withSources implies.
@@ -134,6 +140,13 @@ func (l loader) parse(data []byte) (*Config, error) {
 	if err := l.settleFolders(config, file); err != nil {
 		return nil, err
 	}
+	l.lake, l.dataDir = config.Lake, config.DataDir
+	config.loader = l
+	if !l.withSources {
+		config.Alerts = nil
+	} else if err := checkAlerts(config.Alerts, file.Field("alerts")); err != nil {
+		return nil, err
+	}
 	written := file.Field("pipelines")
 	if len(config.Pipelines) == 0 && l.withSources {
 		return nil, written.Refuse("there are no pipelines", "list at least one under pipelines, with a name and a source")
@@ -154,7 +167,8 @@ func (l loader) parse(data []byte) (*Config, error) {
 
 func (l loader) expand(path, text string) (string, error) {
 	switch {
-	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"):
+	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
+		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
 		return "", strictyaml.Skip
 	case strings.HasPrefix(path, "pipelines.tables.steps."):
 		return text, nil // A version's steps are the same wherever it runs.
@@ -201,56 +215,22 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	pipeline.written, pipeline.secrets = written, secretsOf(written)
 	switch {
 	case l.withSources:
-		err = cmp.Or(l.settleSource(&pipeline.Source, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")))
+		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")),
+			pipeline.checkConcealedPaths(written.Field("tables")), pipeline.checkLetterTopic(written.Field("dead_letters").Field("topic")))
 	case l.withRules:
-		pipeline.Source = mysql.Config{}
+		pipeline.Source = Source{}
 		err = checkRules(pipeline.keylessRules(), written)
 	default:
-		pipeline.Source, pipeline.Tables = mysql.Config{}, nil
+		pipeline.Source, pipeline.Tables = Source{}, nil
 	}
 	if err != nil {
 		return err
 	}
-	if err := checkStorage(pipeline, written.Field("tables")); err != nil {
+	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters"))); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)
 	return err
-}
-
-func (l loader) settleSource(source *mysql.Config, written strictyaml.Value) (err error) {
-	if written.Written == nil {
-		return written.Refuse("the pipeline has no source", `add "source:", with mysql and tables indented under it`)
-	}
-	for i, pattern := range source.BinlogFiles {
-		if source.BinlogFiles[i], err = absolutePath(quoteGlob(l.folder), pattern); err != nil {
-			return refuse(written.Field("binlog_files").Item(i), err)
-		}
-	}
-	if err := l.settleLogin(&source.URL, &source.PasswordFile, written); err != nil {
-		return err
-	}
-	for i := range source.Servers {
-		if err := l.settleLogin(&source.Servers[i].URL, &source.Servers[i].PasswordFile, written.Field("servers").Item(i)); err != nil {
-			return err
-		}
-	}
-	if err := source.Validate(); err != nil {
-		return refuse(written, err)
-	}
-	return nil
-}
-
-func (l loader) settleLogin(url, passwordFile *string, written strictyaml.Value) (err error) {
-	if *passwordFile != "" {
-		if *passwordFile, err = absolutePath(l.folder, *passwordFile); err != nil {
-			return refuse(written.Field("password_file"), err)
-		}
-	}
-	if *url, err = withAbsoluteCA(l.folder, *url); err != nil {
-		return refuse(written.Field("mysql"), err)
-	}
-	return nil
 }
 
 // checkRules gives a fault the line of the first rule that brings it.

@@ -102,7 +102,7 @@ func (n *node) serveAPI(ctx context.Context) error {
 	n.about.Address = listener.Addr().String()
 	n.mu.Unlock()
 
-	server := api.NewServer(n.status, n.options.Metrics, http.HandlerFunc(n.serveCatalog), n.options.Logger)
+	server := api.NewServer(n.status, n.options.Metrics, http.HandlerFunc(n.serveCatalog), http.HandlerFunc(n.servePush), n.options.Logger)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -138,11 +138,13 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 	}
 	pipeline, logger := n.config.Pipelines[i], n.options.Logger.With("pipeline", assigned.Name)
 	t.running.Store(&pipeline)
+	pipeline.Source.Stream = pipeline.Source.Stream.WithInlet(&t.inlet)
 	logic, err := pipeline.logic(logger)
 	if err != nil {
 		return unstartable{assigned.Name, err}
 	}
-	return worker.New(worker.Config{
+	t.followers = n.newFollowers(t, logger)
+	w := worker.New(worker.Config{
 		Pipeline: assigned.Name, Version: assigned.Version, Spec: json.RawMessage(assigned.Spec), File: n.config.fileID(),
 		CheckFile: func(ctx context.Context, head *lineage.Checkpoint) error {
 			return n.config.checkAtStart(ctx, n.lake, pipeline, head)
@@ -152,16 +154,21 @@ func (n *node) newRunner(t *task, clusterID string, assigned cluster.Pipeline) r
 			if err != nil {
 				return worker.Logic{}, err
 			}
+			other.Source.Stream = other.Source.Stream.WithInlet(&t.inlet)
 			logic, err := other.logic(logger)
 			logic.Adopted = func() { t.running.Store(&other) }
 			return logic, err
 		},
+		MayFollow: mayFollow, Seek: moveBookmark,
 		Cluster: clusterID, Node: assigned.Node, Assignment: assigned.Assignment,
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: n.options.TakeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
-		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker,
+		Scratch: t.followers.scratch, Committed: t.followers.committed,
 		Lake: n.lake, Index: n.index, Logger: logger,
 	})
+	t.inlet.NextCheckpoint = w.NextCheckpoint
+	return w
 }
 
 func (n *node) markStopping() {

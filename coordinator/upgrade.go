@@ -90,6 +90,11 @@ func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
 	if err != nil {
 		return nil, err
 	}
+	if running.spec != nil {
+		if err := mayFollow(running.spec, r.inFile.spec); err != nil {
+			return nil, err
+		}
+	}
 	effects, err := r.inFile.effects(ctx, r.lake, r.log.Head(), running)
 	if err != nil {
 		return nil, err

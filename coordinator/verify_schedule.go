@@ -37,7 +37,9 @@ func checkSchedule(pipeline *Pipeline, written strictyaml.Value) error {
 	switch {
 	case pipeline.Verify.Every == 0 && pipeline.Verify.Repair:
 		return written.Refuse("verify has repair but no schedule", `add "every: 24h"`)
-	case pipeline.Verify.Every > 0 && !pipeline.Source.Live():
+	case pipeline.Verify.Every > 0 && pipeline.isStream():
+		return written.Refuse("a stream has no tables to compare with", "remove verify")
+	case pipeline.Verify.Every > 0 && !pipeline.live():
 		return written.Refuse("archived binlogs have no tables to compare with", "remove verify")
 	}
 	return nil
@@ -82,8 +84,12 @@ func (v *verifications) merge(t *task, results map[cdc.TableName]verify.Summary)
 }
 
 func decisionOf(table cdc.TableName, result verify.Summary) cdc.Decision {
+	const incident = "verification"
+	if result.Outcome == verify.Equal {
+		return cdc.Decision{Kind: cdc.TableVerified, Table: table, Incident: incident, Cause: result.String()}
+	}
 	if result.Outcome == verify.Different {
-		return cdc.Decision{Kind: cdc.TableDiffers, Table: table, Cause: result.String(), Remedy: "`weir table verify " + table.String() + "` names the rows, and with --repair mends them"}
+		return cdc.Decision{Kind: cdc.TableDiffers, Table: table, Incident: incident, Cause: result.String(), Remedy: "`weir table verify " + table.String() + "` names the rows, and with --repair mends them"}
 	}
 	return cdc.Decision{Kind: cdc.TableVerified, Table: table, Cause: result.String()}
 }

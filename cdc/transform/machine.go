@@ -23,6 +23,8 @@ type machine struct {
 
 	decisions []cdc.Decision
 	requests  []cdc.Request
+	// replays has the steps' own letters of each request that the source has yet to serve.
+	replays map[string]cdc.Letters
 	// encoded is the state, unless that has changed.
 	encoded []byte
 }
@@ -32,7 +34,7 @@ func newMachine(program Program, encoded []byte) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{state: s, program: program, routers: map[cdc.TableName]*feed{}}
+	m := &machine{state: s, program: program, routers: map[cdc.TableName]*feed{}, replays: map[string]cdc.Letters{}}
 	for _, f := range s.Feeds {
 		m.setShape(f, f.Shape)
 	}
@@ -90,6 +92,9 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 		names = old.Names
 	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
 		names = f.Recalled.Names
+	}
+	if m.program.Stream {
+		names = successors(names, f.Schema)
 	}
 	plan, err := steps.Bind(list, f.Schema, names)
 	if err == nil {

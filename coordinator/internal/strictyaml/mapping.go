@@ -162,11 +162,23 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 	return &Error{e.key.Line, "unknown key" + e.quotedKey(mapping), remedy}
 }
 
+// Keys returns those of a struct, in order.
+func Keys(structure reflect.Type) []string {
+	keys, _ := keysOf(structure)
+	return keys
+}
+
 // keysOf returns a struct's keys in order, and the index of each one's field.
 func keysOf(structure reflect.Type) (keys []string, indexes map[string][]int) {
 	indexes = map[string][]int{}
 	for _, field := range reflect.VisibleFields(structure) {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
+		switch key, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); {
+		case option == "inline" && !field.Anonymous:
+			inner, innerIndexes := keysOf(field.Type)
+			for _, key := range inner {
+				keys, indexes[key] = append(keys, key), slices.Concat(field.Index, innerIndexes[key])
+			}
+		case key != "" && key != "-":
 			keys, indexes[key] = append(keys, key), field.Index
 		}
 	}

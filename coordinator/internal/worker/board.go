@@ -2,8 +2,8 @@ package worker
 
 import (
 	"context"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake"
@@ -66,6 +66,9 @@ func (b *board) showHead(head *lineage.Checkpoint) {
 	s := &b.status
 	s.Checkpoint, s.Epoch, s.CommittedAt, s.Version, s.OnTrial = head.Number, head.Owner.Epoch, head.Time, head.Version, head.Trial != nil
 	s.Position, s.SourceTime = head.Position.String(), head.Position.Time
+	if s.PausedSince = (time.Time{}); head.Pause != nil {
+		s.PausedSince = head.Pause.Since
+	}
 }
 
 func (b *board) committed(head *lineage.Checkpoint) {
@@ -74,12 +77,12 @@ func (b *board) committed(head *lineage.Checkpoint) {
 	defer b.mu.Unlock()
 	totals := &b.status.Totals
 	totals.Checkpoints++
+	for _, letters := range head.Letters {
+		totals.DeadLetters += letters.Count
+	}
 	var events, stored []lake.Segment
 	for table, change := range head.Changes {
 		if stored = append(append(stored, change.Chunks...), change.Segments...); table.Namespace == lineage.Namespace {
-			for _, letters := range slices.Concat(change.Chunks, change.Segments) {
-				totals.DeadLetters += letters.Inserts
-			}
 			continue
 		}
 		for _, chunk := range change.Chunks {
@@ -144,12 +147,18 @@ func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error
 	}
 	b := board{status: Status{Name: pipeline, State: Stopped, Version: head.Version, Tables: newTables(schemas, head.Tables).statuses()}}
 	b.showHead(head)
-	if head.Number > 0 {
+	incidents, err := log.Incidents()
+	if err != nil {
+		return Status{}, err
+	}
+	if b.showIncidents(incidents); head.Number > 0 {
 		present, err := head.OwnerRuns(in)
 		if err != nil {
 			return Status{}, err
 		}
-		if present {
+		if b.status.Owned = present; head.Pause != nil {
+			b.setState(Paused, pauseProblem(head.Pause))
+		} else if present {
 			b.setState(Running, nil)
 		}
 	}

@@ -180,7 +180,9 @@ func (r *replay) survey(ctx context.Context, first uint64, gap string) error {
 			return err
 		}
 		if table := r.runs[events.Table]; table != nil {
-			table.follow(events)
+			if table.follow(events); len(events.Segments) > 0 && r.rebuild.Misreads(table.Table, events.Schema) {
+				table.gap = "a field that its steps use has had another type"
+			}
 		}
 	}
 	for _, name := range r.exposed {
@@ -199,6 +201,8 @@ func (t *run) follow(events lineage.Stretch) {
 	switch {
 	case events.Read, events.Reset && events.Schema.Partial:
 		t.gap = "it was read from the source, and the journal does not keep those rows"
+	case events.Repeats >= max(t.first, 1) && events.Schema.AppendOnly:
+		t.gap = "the journal has the records twice that a step failed on and that were replayed"
 	case len(events.ResetShards) > 0, events.Reset && keepsDeleted:
 		t.gap = "some of its rows were removed wholesale"
 	case !slices.Equal(events.Schema.Key, t.Schema.Key):

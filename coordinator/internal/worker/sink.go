@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -38,6 +39,8 @@ type staged struct {
 	// chunkAt is the checkpoint that was open when a chunk was staged. The sink's lock guards discarded.
 	chunkAt   uint64
 	discarded bool
+	// letters counts the dead letters that it makes.
+	letters letters.Counts
 }
 
 // sink stages what a session's source delivers, and passes the cuts worth a
@@ -54,6 +57,9 @@ type sink struct {
 	over <-chan struct{}
 	due  chan struct{}
 	room *semaphore.Weighted
+
+	receipts receipts
+	desk     desk
 
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
@@ -84,6 +90,7 @@ func newSink(ctx context.Context, c *committer) (*sink, context.Context) {
 		room: semaphore.NewWeighted(stagingBytes), uncommitted: map[*staged]struct{}{},
 	}
 	s.checkpoint.Store(c.log.Head().Number + 1)
+	c.worker.nextCheckpoint.Store(&s.checkpoint)
 	return s, reading
 }
 
@@ -103,10 +110,11 @@ func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
 func (s *sink) Decide(decision cdc.Decision) { s.decisions = append(s.decisions, decision) }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
+	changes = s.desk.relabel(changes)
 	return s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
 		into[0].segment, err = s.worker.Lake.Stage(changes, at)
 		return err
-	}, &staged{table: changes.Table})
+	}, &staged{table: changes.Table, letters: letters.Count(changes)})
 }
 
 // storing stores some items, which share a path.
@@ -132,7 +140,7 @@ func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items
 }
 
 func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	chunk := &staged{table: rows.Table}
+	chunk := &staged{table: rows.Table, letters: letters.Count(rows)}
 	s.begin("chunks", s.derived(rows), []*staged{chunk})()
 	return chunk, chunk.err
 }
@@ -176,10 +184,17 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	if s.active.Store(true); !s.connected.Swap(true) {
 		s.worker.board.setState(Running, nil)
 	}
+	round, settled, err := s.settleRound(ctx, cut)
+	if err != nil {
+		return err
+	}
+	cut.CaughtUp = cut.CaughtUp && !s.desk.busy.Load()
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
-	if s.keepNextCut.Swap(false) || s.worthKeeping(cut, last) {
-		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments}
+	keep := s.keepNextCut.Swap(false) || round != nil || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
+	s.receipts.expect(cut.Committed, keep)
+	if keep {
+		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments, settling: settled}
 		next.Filtered = s.filtered
 		for _, receipt := range cut.Chunks {
 			chunk, ok := receipt.(*staged)
@@ -195,13 +210,28 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 		case <-s.over:
 			return errSessionOver
 		}
-		s.checkpoint.Add(1)
+		if s.checkpoint.Add(1); round != nil {
+			close(round.cut)
+		}
 		s.kept, s.keptAt, s.decisions, s.segments, s.openBytes, s.filtered = cut.Bookmark, time.Now(), nil, nil, 0, 0
 	}
 	if s.caughtUp = cut.CaughtUp; last {
+		if cut.Committed != nil {
+			s.awaitLogged()
+		}
 		return errSessionOver
 	}
 	return nil
+}
+
+// awaitLogged lets a source hear of its last cut before it closes its connections.
+func (s *sink) awaitLogged() {
+	logged := make(chan struct{})
+	s.receipts.expect(func() { close(logged) }, false)
+	select {
+	case <-logged:
+	case <-s.over:
+	}
 }
 
 // worthKeeping lets a position that only passed over other tables' events wait:
@@ -212,7 +242,7 @@ func (s *sink) worthKeeping(cut cdc.Cut, last bool) bool {
 	rested := time.Since(s.keptAt) >= max(s.worker.pace.idleCut, s.worker.CommitInterval)
 	return len(s.segments)+len(cut.Chunks)+len(s.decisions)+len(cut.Served)+len(cut.Covered) > 0 ||
 		!bytes.Equal(now.State, before.State) || !bytes.Equal(now.Progress, before.Progress) || !bytes.Equal(now.Steps, before.Steps) || anyInput(cut.Inputs) ||
-		now.Position.File != before.Position.File || last && now.Position.String() != before.Position.String() ||
+		now.Position.File != before.Position.File || (last || cut.Committed != nil) && now.Position.String() != before.Position.String() ||
 		rested && now.Position.GTIDs != before.Position.GTIDs
 }
 

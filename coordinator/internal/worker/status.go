@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/verify"
+	"github.com/weir/weir/lineage"
 )
 
 // State says what a pipeline's worker is doing.
@@ -21,6 +22,8 @@ const (
 	Running State = "running"
 	// Retrying: waiting out a failure of the source or the lake.
 	Retrying State = "retrying"
+	// Paused: the log says that the source is not to be read.
+	Paused State = "paused"
 	// Failed: stopped until somebody acts.
 	Failed State = "failed"
 	// Stopped: no worker runs it.
@@ -34,8 +37,10 @@ type Status struct {
 	Version string `json:"version,omitempty"`
 	// OnTrial says that the version is new, and may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
-	// Problem is the cause and remedy of Standby, Retrying or Failed.
+	// Problem is the cause and remedy of Standby, Retrying, Paused or Failed.
 	Problem string `json:"problem,omitempty"`
+	// PausedSince is set while the log has a pause, whatever the state.
+	PausedSince time.Time `json:"paused_since,omitzero"`
 	// The last checkpoint, which is 0 before the first.
 	Checkpoint  uint64    `json:"checkpoint"`
 	Epoch       uint64    `json:"epoch"`
@@ -45,9 +50,18 @@ type Status struct {
 	SourceTime time.Time `json:"source_time,omitzero"`
 	// Tables is sorted by name.
 	Tables []TableStatus `json:"tables"`
+	// Incidents are the open ones, oldest first.
+	Incidents []lineage.Incident `json:"incidents,omitempty"`
+	// OpenDeadLetters counts those that are neither replayed nor discarded.
+	OpenDeadLetters int64 `json:"open_dead_letters,omitempty"`
+	// UndeliveredAlerts counts the messages that wait for an endpoint. A worker does not set it.
+	UndeliveredAlerts int `json:"undelivered_alerts,omitempty"`
 	// Totals counts since the process began.
 	Totals      Totals            `json:"totals"`
 	Maintenance MaintenanceStatus `json:"maintenance,omitzero"`
+
+	// Owned says, in what [Observe] returns, that a node runs the pipeline, paused or not.
+	Owned bool `json:"-"`
 }
 
 // TableStatus is one table of a pipeline.

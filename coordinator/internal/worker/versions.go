@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +28,7 @@ type Logic struct {
 	Settings                      func(cdc.TableName) TableSettings
 	Source                        cdc.Source
 	Steps                         transform.Program
+	Breaker                       Breaker
 	// Exposed, if set, returns the tables whose events, as of a bookmark, hold values that the version conceals.
 	Exposed func(cdc.Bookmark) ([]cdc.TableName, error)
 	// Adopted, if set, is called when a worker changes over to it.
@@ -34,7 +36,7 @@ type Logic struct {
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, nil, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, nil, nil}
 }
 
 func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
@@ -47,6 +49,7 @@ func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
 // adopt may not run beside a session or maintenance.
 func (w *Worker) adopt(l Logic) {
 	w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps = l.CommitInterval, l.TakeoverAfter, l.Maintenance, l.Settings, l.Source, l.Steps
+	w.Breaker = l.Breaker
 	w.pace.settle, w.pace.idle = l.Maintenance.delays()
 	if l.Adopted != nil {
 		l.Adopted()
@@ -65,15 +68,36 @@ func (c *committer) build(id string, spec json.RawMessage) (Logic, error) {
 }
 
 func (c *committer) logicOf(ctx context.Context, version lineage.Version) (Logic, error) {
-	var spec []byte
-	err := c.worker.retry(ctx, func() (err error) {
-		spec, err = c.worker.Lake.Get(version.Spec)
-		return lasting(err)
-	})
+	spec, err := c.specOf(ctx, version)
 	if err != nil {
 		return Logic{}, err
 	}
 	return c.build(version.ID, spec)
+}
+
+func (c *committer) specOf(ctx context.Context, version lineage.Version) (spec []byte, err error) {
+	err = c.worker.retry(ctx, func() (err error) {
+		spec, err = c.worker.Lake.Get(version.Spec)
+		return lasting(err)
+	})
+	return spec, err
+}
+
+// admit refuses a version that cannot follow the running one. One whose spec is lost may be followed by any.
+func (c *committer) admit(ctx context.Context, next json.RawMessage) error {
+	if c.worker.MayFollow == nil {
+		return nil
+	}
+	running, err := c.specOf(ctx, c.version)
+	if errors.As(err, new(refusal)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := c.worker.MayFollow(running, next); err != nil {
+		return refusal{err}
+	}
+	return nil
 }
 
 // storeSpec stores a version's spec for good, unless an earlier time of that version has.
@@ -94,7 +118,7 @@ func (c *committer) promote(version lineage.Version, kind cdc.DecisionKind) {
 	version.Checkpoint, version.Time = c.log.Head().Number+1, time.Now().UTC()
 	c.register.Versions = append(c.register.Versions[max(len(c.register.Versions)+1-maxVersions, 0):], version)
 	c.version, c.registerChanged = version, true
-	c.decide(cdc.Decision{Kind: kind, Cause: fmt.Sprintf("version %s takes over: %s", version.ID, version.Cause)})
+	c.decide(cdc.Decision{Kind: kind, Cause: fmt.Sprintf("version %s takes over: %s", version.ID, version.Cause), Severe: version.By == byTrial})
 }
 
 func (c *committer) noteFile(file, version string) {
@@ -154,6 +178,9 @@ func (c *committer) switchTo(logic Logic) {
 // apply takes a savepoint, and has a version take over in the checkpoint after it. It builds the logic unless given it.
 func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Logic) error {
 	order := letter.Order
+	if err := c.admit(ctx, json.RawMessage(order.Spec)); err != nil {
+		return err
+	}
 	if logic == nil {
 		built, err := c.build(order.Version, json.RawMessage(order.Spec))
 		if err != nil {

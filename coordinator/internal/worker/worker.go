@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -46,6 +47,10 @@ type Config struct {
 	CheckFile func(ctx context.Context, head *lineage.Checkpoint) error
 	// Build returns the logic of another version, which the log says should run. It may be nil.
 	Build func(spec json.RawMessage) (Logic, error)
+	// MayFollow says why one version cannot follow another, if it cannot. It may be nil.
+	MayFollow func(running, next json.RawMessage) error
+	// Seek returns a bookmark as an order to seek moves it, and says what that skips and repeats. It may be nil.
+	Seek func(from cdc.Bookmark, order json.RawMessage) (cdc.Bookmark, string, error)
 
 	Cluster, Node string
 	Assignment    uint64
@@ -66,8 +71,13 @@ type Config struct {
 	// If it has no Index, it serves only those to compact, and does all maintenance once.
 	Source cdc.Source
 	// Steps are those that Source applies.
-	Steps  transform.Program
-	Logger *slog.Logger
+	Steps   transform.Program
+	Breaker Breaker
+	Logger  *slog.Logger
+	// Scratch is a folder for what does not fit in memory. The default is the temporary one.
+	Scratch string
+	// Committed, if set, is called after each checkpoint, and does not block.
+	Committed func(News)
 }
 
 // Worker runs one pipeline, once.
@@ -78,7 +88,12 @@ type Worker struct {
 	notes chan cdc.Decision
 	// turn is held to use the log, the index or a table's head.
 	turn sync.Mutex
+	// nextCheckpoint is that of the latest session's sink.
+	nextCheckpoint atomic.Pointer[atomic.Uint64]
 }
+
+// NextCheckpoint returns the number of the checkpoint that takes what the source delivers now. Only a running source may call it.
+func (w *Worker) NextCheckpoint() uint64 { return w.nextCheckpoint.Load().Load() }
 
 // pace holds the delays that are not configured.
 type pace struct {
@@ -183,15 +198,26 @@ func (w *Worker) run(ctx context.Context) error {
 func (w *Worker) follow(ctx context.Context, owned *committer) error {
 	backoff := w.newBackoff()
 	for {
+		if err := owned.waitWhilePaused(ctx); err != nil {
+			return err
+		}
 		session := newSession(w, owned)
 		sourceErr, commitErr := session.run(ctx)
 		if commitErr != nil {
 			return commitErr
 		}
+		if problem, ok := errors.AsType[*cdc.Problem](sourceErr); ok && problem.Pauses {
+			owned.pause(lineage.Pause{Reason: lineage.Reason{Cause: problem.Cause, Remedy: problem.Remedy}, BySource: true})
+			continue
+		}
 		if owned.judge(sourceErr); len(owned.orders) > 0 && ctx.Err() == nil {
 			if err := owned.carryOutOrders(ctx); err != nil {
 				return err
 			}
+			backoff = w.newBackoff()
+			continue
+		}
+		if owned.paused != nil {
 			backoff = w.newBackoff()
 			continue
 		}
