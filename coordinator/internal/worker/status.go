@@ -35,6 +35,10 @@ type Status struct {
 	Name    string `json:"name"`
 	State   State  `json:"state"`
 	Version string `json:"version,omitempty"`
+	// Task is which of a split pipeline's tasks this describes.
+	Task int `json:"task,omitempty"`
+	// Tasks is how many tasks must run now, retired ones included until they have handed everything over. Only task 0 says, once it knows.
+	Tasks int `json:"tasks,omitempty"`
 	// OnTrial says that the version is new, and may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
 	// Problem is the cause and remedy of Standby, Retrying, Paused or Failed.

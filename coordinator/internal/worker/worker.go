@@ -38,6 +38,8 @@ var errStoppedEarly = errors.New("stopped before it had caught up; run it again 
 // Config is what a worker needs.
 type Config struct {
 	Pipeline string
+	// Task is which of a split pipeline's tasks this is. Task 0 has the pipeline's own log.
+	Task int
 	// Version names Spec, which holds no secret.
 	Version string
 	Spec    json.RawMessage
@@ -110,7 +112,7 @@ func New(config Config) *Worker {
 	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
 	w.pace.settle, w.pace.idle = config.Maintenance.delays()
 	w.notes = make(chan cdc.Decision, maxNotes)
-	w.board.status = Status{Name: config.Pipeline, State: Starting, Version: config.Version}
+	w.board.status = Status{Name: config.Pipeline, Task: config.Task, State: Starting, Version: config.Version}
 	return w
 }
 
