@@ -42,15 +42,21 @@ func checkOwner(t *catalog.Table, pipeline string) error {
 // pipeline's to write. Unless another engine made the last snapshot, it reads only the catalog.
 func (l *Lake) CheckTable(ctx context.Context, name cdc.TableName, pipeline, log string) error {
 	t, err := l.catalog.Load(ctx, name)
+	if err != nil {
+		return explainLoad(name, err)
+	}
+	return l.checkTable(ctx, t, pipeline, log)
+}
+
+// explainLoad says what it means that a table which was published cannot be loaded.
+func explainLoad(name cdc.TableName, err error) error {
 	switch {
 	case errors.Is(err, ErrNoTable):
 		return errors.Join(dropped(name), ErrNoTable)
 	case errors.Is(err, ErrDamaged):
 		return refusal(err)
-	case err != nil:
-		return err
 	}
-	return l.checkTable(ctx, t, pipeline, log)
+	return err
 }
 
 func (l *Lake) checkTable(ctx context.Context, t *catalog.Table, pipeline, log string) error {

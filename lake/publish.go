@@ -79,6 +79,10 @@ type Publication struct {
 	Layout Layout
 	// Alone keeps a table that is likely to fail out of the others' commit in [Lake.PublishAll].
 	Alone bool
+	// Shared says that several logs add rows to the table. Host is set in all but the one that gives it
+	// its schema and layout, and names that. Their changes only add rows, under schemas that it has published.
+	Shared bool
+	Host   string
 
 	seat *seat
 }
@@ -97,10 +101,14 @@ func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
 		} else if !errors.Is(err, ErrConflict) && (done || err != nil) {
 			return err
 		}
-		if err != nil {
-			if failures++; failures == maxPublishAttempts {
-				return err
-			}
+		if err == nil {
+			continue
+		}
+		if failures++; failures == maxSharedAttempts || failures == maxPublishAttempts && !p.Shared {
+			return err
+		}
+		if p.Shared {
+			yield(ctx, failures)
 		}
 	}
 }
@@ -108,6 +116,9 @@ func (l *Lake) Publish(ctx context.Context, index *Index, p Publication) error {
 // publishNext commits one snapshot. The mark comes from the very version that
 // the commit is conditional on.
 func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (done bool, err error) {
+	if p.Host != "" {
+		return true, l.publishAsGuest(ctx, p)
+	}
 	base, err := l.loadOrDraft(ctx, p.Table, ownerProperties(p.Pipeline))
 	if errors.Is(err, ErrDamaged) {
 		return false, refusal(err)
@@ -127,6 +138,9 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 		return true, nil
 	}
 	s, more := nextStep(pending)
+	if err := checkShared(base, s); p.Shared && err != nil {
+		return false, err
+	}
 	if !s.reset() && s.restore == 0 {
 		if err := l.checkRows(ctx, base, p.Log); err != nil {
 			return false, err

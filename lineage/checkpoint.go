@@ -39,6 +39,8 @@ type Checkpoint struct {
 	Trial *Trial `json:"trial,omitempty"`
 	// Pause is set while the source is not to be read.
 	Pause *Pause `json:"pause,omitempty"`
+	// Split is set from when a pipeline first has several tasks.
+	Split Split `json:"split,omitzero"`
 
 	// The source's bookmark.
 	Position       cdc.Position `json:"position,omitzero"`

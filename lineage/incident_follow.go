@@ -26,6 +26,7 @@ func (s Incidents) After(next *Checkpoint) Incidents {
 		f.decided(decision)
 	}
 	f.followConditions()
+	f.followPeers()
 	f.followLetters()
 	f.followOverflow()
 	for _, request := range next.Requests {
@@ -143,7 +144,9 @@ func (f *follower) followConditions() {
 	if f.resolve(PipelinePaused, "the pipeline was resumed", func(Incident) bool { return pause == nil }); pause != nil && !pause.Asked {
 		f.raise(Incident{Kind: PipelinePaused, Severity: Critical, Reason: pause.Reason})
 	}
-	over := func(i Incident) bool { return f.at.Tables[i.Table].stopped().Kind != i.Kind }
+	over := func(i Incident) bool {
+		return (f.at.Tables[i.Table].stopped().Kind != i.Kind || i.Subject != "") && !f.at.Split.stopsPeer(i)
+	}
 	f.resolve(TablePaused, "the table is no longer paused", over)
 	f.resolve(TableHeld, "the table is no longer held", over)
 	for _, table := range slices.SortedFunc(maps.Keys(f.at.Tables), cdc.TableName.Compare) {

@@ -30,9 +30,9 @@ type Log struct {
 	inDoubt bool
 }
 
-// Open reads the head of a pipeline's log, which may not exist yet.
+// Open reads the head of the log of a pipeline, or of a [TaskName]. It may not exist yet.
 func Open(ctx context.Context, in *lake.Lake, pipeline string) (*Log, error) {
-	return open(ctx, in, cdc.TableName{Namespace: Namespace, Name: "log_" + pipeline})
+	return open(ctx, in, LogTable(pipeline))
 }
 
 func open(ctx context.Context, in *lake.Lake, name cdc.TableName) (*Log, error) {

@@ -24,12 +24,16 @@ type cursor struct {
 	// Followed tells a topic that is new to the cluster, and so began at 0, from one that is new to the pipeline.
 	Followed selection         `json:"followed"`
 	Topics   map[string]*topic `json:"topics"`
+	// Task is the one whose cursor it is, in a split pipeline.
+	Task int `json:"task,omitempty"`
 }
 
 type topic struct {
 	// ID is empty where the brokers are too old to have one.
 	ID         string  `json:"id,omitempty"`
 	Partitions []place `json:"partitions"`
+	// Holders has the task of each partition that is not task 0's. The place of another task's means nothing.
+	Holders map[int]int `json:"holders,omitempty"`
 }
 
 // place is the next offset to read, and the leader epoch of the record before it.
@@ -59,12 +63,15 @@ func (c *cursor) followed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Topics)), func(name string) bool { return !c.Followed.has(name) })
 }
 
-// String gives each partition's offset or, of many, their sum.
+// String gives the offset of each partition that is read or, of many, their sum.
 func (c *cursor) String() string {
 	var parts []string
 	var partitions, sum int64
 	for _, name := range c.followed() {
 		for i, at := range c.Topics[name].Partitions {
+			if !c.reads(name, i) {
+				continue
+			}
 			if partitions, sum = partitions+1, sum+at.Offset; partitions <= maxListed {
 				parts = append(parts, fmt.Sprintf("%s/%d:%d", name, i, at.Offset))
 			}

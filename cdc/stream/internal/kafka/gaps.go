@@ -98,7 +98,7 @@ func (c cluster) gaps(ctx context.Context, from *cursor, found layout) ([]gap, e
 		if known := from.Topics[name]; found[name] != nil && !known.replacedBy(found[name]) {
 			intact = append(intact, name)
 			for i, at := range known.Partitions {
-				if at.Epoch != noEpoch {
+				if at.Epoch != noEpoch && from.reads(name, i) {
 					epochs.Add(name, int32(i), at.Epoch)
 				}
 			}
@@ -113,6 +113,9 @@ func (c cluster) gaps(ctx context.Context, from *cursor, found layout) ([]gap, e
 	}
 	for _, name := range intact {
 		for i, at := range from.Topics[name].Partitions {
+			if !from.reads(name, i) {
+				continue
+			}
 			now := found[name].partitions[i]
 			// A log that was cut back and has grown again shows only in where the last record's epoch ends.
 			if epoch, asked := epochEnds[name][int32(i)]; epoch.Err != nil {

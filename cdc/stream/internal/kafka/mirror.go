@@ -87,7 +87,9 @@ func (m *mirror) commit(ctx context.Context, encoded []byte) error {
 	offsets := kadm.Offsets{}
 	for _, name := range at.followed() {
 		for i, place := range at.Topics[name].Partitions {
-			offsets.Add(kadm.Offset{Topic: name, Partition: int32(i), At: place.Offset, LeaderEpoch: place.Epoch})
+			if at.reads(name, i) {
+				offsets.Add(kadm.Offset{Topic: name, Partition: int32(i), At: place.Offset, LeaderEpoch: place.Epoch})
+			}
 		}
 	}
 	if len(offsets) == 0 {

@@ -23,7 +23,7 @@ const probeAfter = 500 * time.Millisecond
 func (s *session) probe(ctx context.Context) error {
 	for name, goal := range s.goals {
 		for i, partition := range goal.partitions {
-			for at := s.placeOf(name, int32(i)); at.Offset < partition.stable; {
+			for at := s.placeOf(name, int32(i)); at.Offset < partition.stable && s.cursor.reads(name, i); {
 				next, err := s.cluster.skipVoid(ctx, name, s.layout[name], int32(i), at.Offset)
 				if errors.Is(err, kerr.OffsetOutOfRange) {
 					return fmt.Errorf("%s/%d: %w", name, i, err)

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -98,9 +97,10 @@ func missingTopic(name string) *cdc.Problem {
 
 func (s *session) caughtUp() bool {
 	for name, goal := range s.goals {
-		places := s.cursor.Topics[name].Partitions
-		if !slices.EqualFunc(goal.partitions, places[:len(goal.partitions)], func(p partitionLayout, at place) bool { return at.Offset >= p.stable }) {
-			return false
+		for i, partition := range goal.partitions {
+			if s.placeOf(name, int32(i)).Offset < partition.stable && s.cursor.reads(name, i) {
+				return false
+			}
 		}
 	}
 	return true

@@ -145,6 +145,9 @@ func Move(from, encoded []byte) (Moved, error) {
 	}
 	var effects []string
 	for _, m := range planned.Moves {
+		if err := at.checkHome(m); err != nil {
+			return Moved{}, err
+		}
 		effects = append(effects, at.move(m)...)
 	}
 	if len(effects) == 0 {

@@ -75,6 +75,9 @@ func (s *session) consume() {
 	for _, name := range s.cursor.followed() {
 		places := s.cursor.Topics[name].Partitions
 		for i := s.consumed[name]; i < len(places); i++ {
+			if !s.cursor.reads(name, i) {
+				continue
+			}
 			if added[name] == nil {
 				added[name] = map[int32]kgo.Offset{}
 			}
