@@ -12,19 +12,30 @@ type machine struct {
 	state State
 	// err is the first record that could not be read. No event is applied after it.
 	err error
+	// changed is told of each new state, or of err.
+	changed func(State, error)
 }
 
-// Apply returns the new State, or an error.
+// outcome is the answer to whoever proposed an event.
+type outcome struct {
+	state   State
+	refusal error
+}
+
+// Apply returns an outcome, or an error.
 func (m *machine) Apply(entry *raft.Log) any {
 	var event Event
 	if m.err == nil {
 		m.err = decodeRecord(entry.Data, &event)
 	}
 	if m.err != nil {
+		m.changed(State{}, m.err)
 		return m.err
 	}
+	refusal := m.state.Refusal(event)
 	m.state = m.state.Apply(event)
-	return m.state
+	m.changed(m.state, nil)
+	return outcome{m.state, refusal}
 }
 
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
@@ -42,6 +53,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 	}
 	m.state = State{}
 	m.err = decodeRecord(record, &m.state)
+	m.changed(m.state, m.err)
 	return m.err
 }
 

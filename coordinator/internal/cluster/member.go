@@ -4,182 +4,174 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
 	"path/filepath"
-	"time"
+	"sync"
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/weir/weir/cdc"
 )
 
-const (
-	// A node that is alone wins its election in a few writes to disk.
-	electionDeadline = time.Minute
-	// The log is cut back to trailingEntries once it is longer than maxEntries.
-	maxEntries      = 128
-	trailingEntries = 16
+// Why a member ends by itself. Its state on disk is discarded when it is closed.
+var (
+	// ErrLeft says that it was told to leave, and has.
+	ErrLeft = errors.New("this node has left the cluster")
+	// ErrSuperseded says that another cluster has taken the place of its own. A new member would join that.
+	ErrSuperseded = errors.New("another cluster has taken the place of this node's")
+	errReplaced   = errors.New("another node has joined with this one's name or address")
 )
 
 // Member is this node's part in the cluster. It holds the lock on the data directory.
 type Member struct {
-	node   string
-	folder string
-	lock   *flock.Flock
-	store  *raftboltdb.BoltStore
-	raft   *raft.Raft
+	options Options
+	start   Start
+	process Process
+	folder  string
+	lock    *flock.Flock
+	store   *raftboltdb.BoltStore
+	raft    *raft.Raft
+	network *network
+	pulses  pulses
+
+	// alive ends with the cause, when the member does.
+	alive context.Context
+	end   context.CancelCauseFunc
+	loops sync.WaitGroup
+
+	mu       sync.Mutex
+	identity identity
+	view     State
+	changed  chan struct{}
+	contact  contact
 }
 
-// Open locks a data directory and returns once the cluster has a leader. If the directory is new,
-// it founds a cluster of one.
-func Open(ctx context.Context, dataDir string, logger *slog.Logger) (*Member, error) {
-	lock, err := lockDataDir(dataDir)
+// Open locks a data directory and reads the node's identity, which it makes if there is none.
+func Open(options Options) (*Member, error) {
+	lock, err := lockDataDir(options.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	m := &Member{folder: filepath.Join(dataDir, "raft"), lock: lock}
-	err = withoutPanic(func() error { return m.startRaft(logger) })
-	if err == nil {
-		err = m.awaitLeader(ctx)
-	}
-	if err != nil {
+	m := &Member{options: options, folder: filepath.Join(options.DataDir, "raft"), lock: lock, changed: make(chan struct{})}
+	m.alive, m.end = context.WithCancelCause(context.Background())
+	if err := withoutPanic(m.openStore); err != nil {
 		_ = m.Close() // The first error says more.
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
 		return nil, storageProblem(m.folder, err)
 	}
+	m.process = Process{Node: m.identity.Node, Boot: uuid.NewString()}
 	return m, nil
 }
 
-func lockDataDir(dataDir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dataDir, 0o700); err != nil {
-		return nil, storageProblem(dataDir, err)
-	}
-	lock := flock.New(filepath.Join(dataDir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, storageProblem(dataDir, err)
-	} else if !locked {
-		return nil, &cdc.Problem{
-			Cause:  "another Weir process is using data_dir " + dataDir,
-			Remedy: "stop it, or give each node a data_dir of its own",
+// Join begins to found or find the cluster, and does not wait for that. [Member.View] shows when it is done.
+func (m *Member) Join(ctx context.Context, start Start) (err error) {
+	if m.start = start; !m.options.alone() {
+		if err := m.bindToLake(); err != nil {
+			return err
+		}
+		if m.network, err = listen(ctx, m); err != nil {
+			return err
 		}
 	}
-	return lock, nil
+	if err := withoutPanic(m.startRaft); err != nil {
+		return storageProblem(m.folder, err)
+	}
+	m.loops.Go(m.leadWhenElected)
+	m.loops.Go(m.sendHeartbeats)
+	if m.network != nil {
+		m.loops.Go(m.network.serve)
+		m.loops.Go(m.survey)
+	}
+	return nil
 }
 
-func (m *Member) startRaft(logger *slog.Logger) (err error) {
-	if err := found(m.folder); err != nil {
-		return err
+func (m *Member) bindToLake() error {
+	if known := m.identity.Lake; known != m.start.Lake && known != "" && m.identity.Cluster != "" {
+		return &cdc.Problem{
+			Cause:  fmt.Sprintf("data_dir %s is that of a cluster with another catalog or warehouse", m.options.DataDir),
+			Remedy: "set `lake` back, or if the cluster has moved, delete data_dir on every node", Permanent: true,
+		}
 	}
-	if err := rewrite(filepath.Join(m.folder, logFile)); err != nil {
-		return err
-	}
-	if m.store, err = raftboltdb.NewBoltStore(filepath.Join(m.folder, logFile)); err != nil {
-		return err
-	}
-	if m.node, err = inspect(m.store); err != nil {
-		return err
-	}
-	config := raft.DefaultConfig()
-	config.LocalID = raft.ServerID(m.node)
-	config.TrailingLogs = trailingEntries
-	config.NoLegacyTelemetry = true
-	config.Logger = hclog.New(&hclog.LoggerOptions{
-		Name:        "raft",
-		Level:       hclog.Error,
-		DisableTime: true,
-		Output:      slog.NewLogLogger(logger.Handler(), slog.LevelWarn).Writer(),
-	})
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(m.folder, 1, config.Logger)
-	if err != nil {
-		return err
-	}
-	// With no peers there is nobody to dial, and no second port to choose.
-	_, transport := raft.NewInmemTransport(raft.ServerAddress(m.node))
-	config.HeartbeatTimeout, config.ElectionTimeout = time.Hour, time.Hour // Until awaitLeader.
-	fsm := &machine{}
-	if m.raft, err = raft.NewRaft(config, fsm, m.store, m.store, snapshots, transport); err != nil && fsm.err != nil {
-		return fsm.err
-	}
-	return err
-}
-
-// awaitLeader calls an election at once. Raft does that when its heartbeat timeout is shortened,
-// which spares a node that is alone both the usual wait and timers that would tick fast for good.
-func (m *Member) awaitLeader(ctx context.Context) error {
-	voters := m.raft.GetConfiguration().Configuration().Servers
-	if len(voters) != 1 || voters[0].ID != raft.ServerID(m.node) || voters[0].Suffrage != raft.Voter {
-		return errors.New("this node is not the cluster's voter")
-	}
-	usual, timing := raft.DefaultConfig(), m.raft.ReloadableConfig()
-	timing.HeartbeatTimeout, timing.ElectionTimeout = usual.HeartbeatTimeout, usual.ElectionTimeout
-	if err := m.raft.ReloadConfig(timing); err != nil {
-		return err
-	}
-	select {
-	case <-m.raft.LeaderCh():
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(electionDeadline):
-		return fmt.Errorf("no leader was elected in %s", electionDeadline)
-	}
+	return m.changeIdentity(func(id *identity) { id.Lake = m.start.Lake })
 }
 
 // Node returns this node's id, which lasts as long as its data directory.
-func (m *Member) Node() string { return m.node }
+func (m *Member) Node() string { return m.process.Node }
 
-// Start tells the cluster that this process has started with a file of pipelines, and returns
-// the state in which it has its assignments.
-func (m *Member) Start(file []Definition) (State, error) {
-	state, err := m.propose(Event{Started: &Started{Node: m.node, NewClusterID: uuid.NewString(), File: file}})
-	if err == nil {
-		err = m.trimLog()
-	}
-	if err != nil {
-		return State{}, storageProblem(m.folder, err)
-	}
-	return state, nil
+// View returns the latest state that this node has seen, and a channel that is closed when there is a later one.
+// The state may be stale. Until joined, its assignments for this node are those of an earlier process.
+func (m *Member) View() (state State, joined bool, changed <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.view, m.view.Nodes[m.process.Node].Boot == m.process.Boot, m.changed
 }
 
-func (m *Member) propose(event Event) (State, error) {
-	record, err := encodeRecord(event)
-	if err != nil {
-		return State{}, err
-	}
-	future := m.raft.Apply(record, 0)
-	if err := future.Error(); err != nil {
-		return State{}, err
-	}
-	if err, failed := future.Response().(error); failed {
-		return State{}, err
-	}
-	return future.Response().(State), nil
+func (m *Member) state() State {
+	state, _, _ := m.View()
+	return state
 }
 
-// trimLog bounds the log of a node whose runs are too short for Raft's own snapshot timer.
-func (m *Member) trimLog() error {
-	first, err := m.store.FirstIndex()
-	if err != nil || m.raft.LastIndex()-first < maxEntries {
-		return err
+// show takes a state from Raft or from the leader, whichever is first.
+func (m *Member) show(state State, err error) {
+	if err != nil {
+		m.end(storageProblem(m.folder, err))
+		return
 	}
-	return m.raft.Snapshot().Error()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if state.Sequence <= m.view.Sequence || state.ID != m.identity.Cluster {
+		return
+	}
+	m.view = state
+	close(m.changed)
+	m.changed = make(chan struct{})
+	if departure, gone := state.departure(m.process.Node); gone && departure.Replaced {
+		m.end(&cdc.Problem{Cause: errReplaced.Error(), Remedy: "give each node its own cluster.node and cluster.advertise, and start this one again", Permanent: true, Err: errReplaced})
+	} else if gone {
+		m.end(ErrLeft)
+	}
+}
+
+// Ended is closed when the member has ended by itself, and Err then says why.
+func (m *Member) Ended() <-chan struct{} { return m.alive.Done() }
+
+// Err is nil until Ended is closed.
+func (m *Member) Err() error { return context.Cause(m.alive) }
+
+// Leads reports whether this node believes that it is the leader.
+func (m *Member) Leads() bool { return m.raft.State() == raft.Leader }
+
+// SayGoodbye has this node's tasks, whose workers must have ended, given to others at once.
+// If nobody hears it, they are after FailoverAfter.
+func (m *Member) SayGoodbye() {
+	if _, joined, _ := m.View(); !joined || m.options.alone() || m.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.alive, m.options.FailoverAfter/2)
+	defer cancel()
+	if _, err := m.Submit(ctx, Event{Stopped: &m.process}); err == nil && m.Leads() {
+		m.handOverLeadership()
+	}
 }
 
 // Close stops Raft and unlocks the data directory.
 func (m *Member) Close() error {
+	cause := m.Err()
+	m.end(nil)
 	var errs []error
+	if m.network != nil {
+		m.network.close()
+	}
 	if m.raft != nil {
 		errs = append(errs, m.raft.Shutdown().Error())
 	}
+	m.loops.Wait()
 	if m.store != nil {
 		errs = append(errs, m.store.Close())
+	}
+	if errors.Is(cause, ErrLeft) || errors.Is(cause, ErrSuperseded) || errors.Is(cause, errReplaced) {
+		errs = append(errs, discard(m.folder))
 	}
 	return errors.Join(append(errs, m.lock.Close())...)
 }

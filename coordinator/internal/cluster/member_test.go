@@ -9,25 +9,40 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/stretchr/testify/require"
 )
 
+// open starts a node that is alone, and waits until it has its assignments.
 func open(tb testing.TB, dataDir string) (*Member, error) {
-	return Open(tb.Context(), dataDir, slog.New(slog.DiscardHandler))
+	member, err := Open(Options{DataDir: dataDir, Voters: 1, MayVote: true, FailoverAfter: time.Minute, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	for err = member.Join(tb.Context(), Start{File: []Definition{version("shop", "1")}}); err == nil; err = member.Err() {
+		_, joined, changed := member.View()
+		if joined {
+			return member, nil
+		}
+		select {
+		case <-changed:
+		case <-member.Ended():
+		}
+	}
+	return nil, errors.Join(err, member.Close())
 }
 
-// runOnce is one process's life, with starts events in it.
+// runOnce starts and stops a process several times.
 func runOnce(tb testing.TB, dataDir string, starts int) (state State, node string) {
-	member, err := open(tb, dataDir)
-	require.NoError(tb, err)
 	for range starts {
-		state, err = member.Start([]Definition{version("shop", "1")})
+		member, err := open(tb, dataDir)
 		require.NoError(tb, err)
+		state, node = member.state(), member.Node()
+		require.NoError(tb, member.Close())
 	}
-	require.NoError(tb, member.Close())
-	return state, member.Node()
+	return state, node
 }
 
 func TestARestartKeepsTheIdsAndRaisesTheAssignment(t *testing.T) {
@@ -37,7 +52,7 @@ func TestARestartKeepsTheIdsAndRaisesTheAssignment(t *testing.T) {
 	require.NotEmpty(t, first.ID)
 	require.Equal(t, first.ID, second.ID)
 	require.Equal(t, firstNode, secondNode)
-	require.Equal(t, []Pipeline{{version("shop", "1"), firstNode, 2}}, second.AssignedTo(firstNode))
+	require.Equal(t, []Task{{Pipeline: "shop", Node: firstNode, Assignment: 2}}, second.OwnedBy(firstNode))
 
 	require.NoError(t, os.RemoveAll(dataDir))
 	third, thirdNode := runOnce(t, dataDir, 1)
@@ -47,15 +62,14 @@ func TestARestartKeepsTheIdsAndRaisesTheAssignment(t *testing.T) {
 
 func TestTheLogStaysShortAndItsSnapshotIsNeeded(t *testing.T) {
 	dataDir := t.TempDir()
-	runOnce(t, dataDir, maxEntries+5)
+	const starts = maxEntries/3 + 2 // Each is three entries.
+	runOnce(t, dataDir, starts)
 	member, err := open(t, dataDir)
 	require.NoError(t, err)
 	first, err := member.store.FirstIndex()
 	require.NoError(t, err)
 	require.Less(t, member.raft.LastIndex()-first, uint64(2*trailingEntries))
-	state, err := member.Start([]Definition{version("shop", "1")})
-	require.NoError(t, err)
-	require.Equal(t, uint64(maxEntries+6), state.Pipelines["shop"].Assignment)
+	require.Equal(t, uint64(starts+1), member.state().Tasks["shop"].Assignment)
 	require.NoError(t, member.Close())
 
 	snapshots, err := filepath.Glob(filepath.Join(dataDir, "raft", "snapshots", "*", "state.bin"))
@@ -141,9 +155,8 @@ func TestAnyOnePageMayBeZeroed(t *testing.T) {
 			refused++
 			continue
 		}
-		state, err := member.Start([]Definition{version("shop", "1")})
-		require.NoError(t, errors.Join(err, member.Close()))
-		require.Equal(t, uint64(21), state.LastAssignment)
+		require.Equal(t, uint64(21), member.state().LastAssignment)
+		require.NoError(t, member.Close())
 	}
 	require.Positive(t, refused)
 }

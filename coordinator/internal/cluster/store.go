@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -21,12 +22,56 @@ const (
 	nodeKey = "weir.node"
 )
 
-// found makes the Raft folder of a new cluster of one, unless there is one. The folder appears
-// whole or not at all, so anything that is missing from it later is damage.
-func found(folder string) error {
-	if _, err := os.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+func lockDataDir(dataDir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dataDir, 0o700); err != nil {
+		return nil, storageProblem(dataDir, err)
+	}
+	lock := flock.New(filepath.Join(dataDir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, storageProblem(dataDir, err)
+	} else if !locked {
+		return nil, &cdc.Problem{
+			Cause:  "another Weir process is using data_dir " + dataDir,
+			Remedy: "stop it, or give each node a data_dir of its own",
+		}
+	}
+	return lock, nil
+}
+
+// openStore starts afresh where the file now names another cluster, or none.
+func (m *Member) openStore() error {
+	if _, err := os.Lstat(m.folder); !errors.Is(err, fs.ErrNotExist) {
+		if err := m.readStore(); err != nil || m.identity.Named == m.options.Cluster {
+			return err
+		}
+		if err := errors.Join(m.store.Close(), discard(m.folder)); err != nil {
+			return err
+		}
+	}
+	fresh := identity{Node: uuid.NewString(), Named: m.options.Cluster}
+	if m.options.alone() {
+		fresh.Cluster = uuid.NewString()
+	}
+	if err := create(m.folder, fresh, ""); err != nil {
 		return err
 	}
+	return m.readStore()
+}
+
+func (m *Member) readStore() (err error) {
+	path := filepath.Join(m.folder, logFile)
+	if err := rewrite(path); err != nil {
+		return err
+	}
+	if m.store, err = raftboltdb.NewBoltStore(path); err == nil {
+		m.identity, err = inspect(m.store)
+	}
+	return err
+}
+
+// create makes the Raft folder of a new node, which is the one voter of its cluster if it has one.
+// The folder appears whole or not at all, so anything that is missing from it later is damage.
+func create(folder string, who identity, address string) error {
 	draft := folder + ".new"
 	if err := os.RemoveAll(draft); err != nil {
 		return err
@@ -38,7 +83,14 @@ func found(folder string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(bootstrap(store, uuid.NewString()), store.Close(), syncFolder(draft)); err != nil {
+	if err = storeIdentity(store, who); err == nil && who.Cluster != "" {
+		config := raft.DefaultConfig()
+		config.LocalID = raft.ServerID(who.Node)
+		at, transport := raft.NewInmemTransport(raftAddress(who.Node, address))
+		voters := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: at}}}
+		err = raft.BootstrapCluster(config, store, store, raft.NewDiscardSnapshotStore(), transport, voters)
+	}
+	if err := errors.Join(err, store.Close(), syncFolder(draft)); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, folder); err != nil {
@@ -47,19 +99,24 @@ func found(folder string) error {
 	return syncFolder(filepath.Dir(folder))
 }
 
-func bootstrap(store *raftboltdb.BoltStore, node string) error {
-	record, err := encodeRecord(node)
+// discard removes the folder whole or not at all.
+func discard(folder string) error {
+	aside := folder + ".new"
+	if err := os.RemoveAll(aside); err != nil {
+		return err
+	}
+	if err := os.Rename(folder, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(aside)
+}
+
+func storeIdentity(store *raftboltdb.BoltStore, who identity) error {
+	record, err := encodeRecord(who)
 	if err != nil {
 		return err
 	}
-	if err := store.Set([]byte(nodeKey), record); err != nil {
-		return err
-	}
-	config := raft.DefaultConfig()
-	config.LocalID = raft.ServerID(node)
-	address, transport := raft.NewInmemTransport(raft.ServerAddress(node))
-	voters := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: address}}}
-	return raft.BootstrapCluster(config, store, store, raft.NewDiscardSnapshotStore(), transport, voters)
+	return store.Set([]byte(nodeKey), record)
 }
 
 func syncFolder(path string) error {
@@ -70,34 +127,37 @@ func syncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// inspect reads the whole store and returns the node's id. Raft would answer the same faults with
+// inspect reads the whole store and returns the node's identity. Raft would answer the same faults with
 // a panic in a goroutine of its own.
-func inspect(store *raftboltdb.BoltStore) (node string, err error) {
+func inspect(store *raftboltdb.BoltStore) (who identity, err error) {
 	record, err := store.Get([]byte(nodeKey))
 	if err != nil {
-		return "", fmt.Errorf("the node's id: %w", err)
+		return who, fmt.Errorf("the node's id: %w", err)
 	}
-	if err := decodeRecord(record, &node); err != nil {
-		return "", err
+	if err := decodeRecord(record, &who); err != nil {
+		return who, err
 	}
 	first, firstErr := store.FirstIndex()
 	last, lastErr := store.LastIndex()
 	if err := errors.Join(firstErr, lastErr); err != nil {
-		return "", err
+		return who, err
 	}
-	if last == 0 || first > last {
-		return "", errors.New("the log is empty")
+	alone := who.Named == ""
+	if last == 0 && alone || first > last {
+		return who, errors.New("the log is empty")
 	}
-	for index := first; index <= last; index++ {
+	for index := max(first, 1); index <= last; index++ {
 		var entry raft.Log
-		if err := store.GetLog(index, &entry); err != nil {
-			return "", fmt.Errorf("entry %d: %w", index, err)
+		if err = store.GetLog(index, &entry); errors.Is(err, raft.ErrLogNotFound) && !alone {
+			continue // A snapshot from the leader leaves a gap.
+		} else if err != nil {
+			return who, fmt.Errorf("entry %d: %w", index, err)
 		}
 		if err := checkEntry(&entry, index); err != nil {
-			return "", err
+			return who, err
 		}
 	}
-	return node, nil
+	return who, nil
 }
 
 func checkEntry(entry *raft.Log, index uint64) error {
@@ -106,7 +166,7 @@ func checkEntry(entry *raft.Log, index uint64) error {
 		return fmt.Errorf("entry %d is out of place", index)
 	case entry.Type == raft.LogCommand:
 		return decodeRecord(entry.Data, new(Event))
-	case entry.Type == raft.LogConfiguration, entry.Type == raft.LogNoop && len(entry.Data) == 0:
+	case entry.Type == raft.LogConfiguration, (entry.Type == raft.LogNoop || entry.Type == raft.LogBarrier) && len(entry.Data) == 0:
 		return nil
 	}
 	return fmt.Errorf("entry %d is of an unknown type", index)
