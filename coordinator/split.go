@@ -1,6 +1,49 @@
 package coordinator
 
-import "github.com/weir/weir/coordinator/internal/worker"
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/weir/weir/coordinator/internal/split"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
+	"github.com/weir/weir/coordinator/internal/worker"
+)
 
 // fitTask makes a pipeline's worker that of the task which config names.
-func (n *node) fitTask(*worker.Config) {}
+func (n *node) fitTask(config *worker.Config) {
+	if config.Task > 0 {
+		config.Committed = nil // Task 0 has all the incidents and dead letters.
+	} else if logic, err := config.Build(config.Spec, config.SentBy != ""); err == nil {
+		config.Tasks, config.Rules = logic.Tasks, logic.Rules
+	}
+}
+
+// checkTasks refuses to split what is not append-only Kafka, as far as the pipeline is loaded.
+func (p Pipeline) checkTasks(written strictyaml.Value) error {
+	switch {
+	case written.Written != nil && p.Tasks < 1 || p.Tasks > split.MaxTasks:
+		return written.Refuse(fmt.Sprintf("a pipeline cannot have %d tasks", p.Tasks), fmt.Sprintf("write a number from 1 to %d", split.MaxTasks))
+	case p.Tasks <= 1:
+		return nil
+	case p.kind() != kafkaKind:
+		return written.Refuse("only Kafka has partitions for tasks to share, and this source is "+p.kind(), "remove `tasks`; several pipelines spread other work over a cluster")
+	}
+	for _, rule := range p.Tables {
+		if rule.Mode != "" && rule.Mode != "mirror" {
+			return written.Refuse(fmt.Sprintf("the tables %q have the mode %s, which takes one task", rule.Match, rule.Mode), "remove `tasks` or the mode")
+		}
+	}
+	if p.Source.Stream.Kafka == nil {
+		return nil
+	}
+	if err := p.Source.Stream.CheckSplit(); err != nil {
+		return refuse(written, err)
+	}
+	return nil
+}
+
+func (p Pipeline) writtenRules() string {
+	keys, _ := writtenIn(p.spec) // It was made of these.
+	text, _ := json.Marshal(keys["tables"])
+	return string(text)
+}

@@ -106,12 +106,12 @@ func (l Lead) Exchange(checkpoint uint64) (_ lineage.Split, moves []Move) {
 			moves = append(moves, acquire(&own.Peers[i], other.Peers[0], i+1, 0)...)
 		}
 	}
-	for _, p := range Assigned(moves) {
+	for _, p := range assigned(moves) {
 		if p.Until > p.Offset {
 			own.Keeps = keeping(own.Keeps, p.Name(), p.Until)
 		}
 	}
-	l.Partitions = after(l.Partitions, moves)
+	l.Partitions = After(l.Partitions, moves)
 	// Those that it has to keep for now will be given away later, and none other in their place.
 	free := slices.DeleteFunc(HeldBy(0, l.Partitions), func(p cdc.Partition) bool { return p.Unfollowed || own.Keeps[p.Name()] != 0 })
 	var grants []Move
@@ -128,6 +128,6 @@ func (l Lead) Exchange(checkpoint uint64) (_ lineage.Split, moves []Move) {
 		}
 		peer.Active, grants = true, append(grants, release(peer, given, checkpoint, 0, i+1))
 	}
-	l.Partitions = after(l.Partitions, grants)
+	l.Partitions = After(l.Partitions, grants)
 	return l.Review(), append(moves, grants...)
 }

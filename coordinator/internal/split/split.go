@@ -24,8 +24,8 @@ type Move struct {
 	lineage.Handover
 }
 
-// Assigned returns the partitions of some moves, in order and with their new tasks.
-func Assigned(moves []Move) (all []cdc.Partition) {
+// assigned returns the partitions of some moves, in order and with their new tasks.
+func assigned(moves []Move) (all []cdc.Partition) {
 	for _, move := range moves {
 		for _, p := range move.Partitions {
 			p.Task = move.To
@@ -40,13 +40,13 @@ func HeldBy(task int, partitions []cdc.Partition) []cdc.Partition {
 	return slices.DeleteFunc(slices.Clone(partitions), func(p cdc.Partition) bool { return p.Task != task })
 }
 
-// after returns the partitions as some moves leave them.
-func after(partitions []cdc.Partition, moves []Move) []cdc.Partition {
+// After returns the partitions as some moves leave them.
+func After(partitions []cdc.Partition, moves []Move) []cdc.Partition {
 	all, places := slices.Clone(partitions), map[string]int{}
 	for i, p := range all {
 		places[p.Name()] = i
 	}
-	for _, p := range Assigned(moves) {
+	for _, p := range assigned(moves) {
 		if i, known := places[p.Name()]; known {
 			p.Unfollowed = all[i].Unfollowed
 			all[i] = p
@@ -101,7 +101,7 @@ func Follow(task int, own lineage.Split, partitions []cdc.Partition, lead lineag
 		recalled[name] = true
 	}
 	var back []cdc.Partition
-	held := HeldBy(task, after(partitions, moves))
+	held := HeldBy(task, After(partitions, moves))
 	for _, p := range held {
 		// Without a model it cannot read anything.
 		if until, isUnfit := unfit[p.Name()]; isUnfit || recalled[p.Name()] || own.Copied == "" && !lead.Model {

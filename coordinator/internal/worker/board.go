@@ -146,7 +146,9 @@ func Observe(ctx context.Context, in *lake.Lake, pipeline string) (Status, error
 		return Status{}, err
 	}
 	b := board{status: Status{Name: pipeline, State: Stopped, Version: head.Version, Tables: newTables(schemas, head.Tables).statuses()}}
-	b.showHead(head)
+	if b.showHead(head); head.Split.Running() > 1 {
+		b.showSplit(head.Split, false)
+	}
 	incidents, err := log.Incidents()
 	if err != nil {
 		return Status{}, err

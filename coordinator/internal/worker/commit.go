@@ -59,6 +59,7 @@ type committer struct {
 	replays    []mailbox.Letter
 	settlement *lineage.Settlement
 	window     window
+	crew       crew
 
 	everConnected bool
 }
@@ -86,6 +87,7 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
 	c.inbox.own, c.version = c.serve, lineage.Version{ID: head.Version, Spec: head.Spec}
 	c.trial.begin(head.Trial)
+	c.crew.Split = head.Split
 	c.paused, c.settlement = head.Pause, head.Settlement
 	if c.settlement != nil && slices.ContainsFunc(head.Requests, c.settles) {
 		c.settlement = nil
@@ -95,12 +97,17 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 		if err != nil {
 			return err
 		}
-		c.tables = newTables(schemas, head.Tables)
+		if c.tables = newTables(schemas, head.Tables); w.isGuest() {
+			c.tables.uncollected = lineage.DeadLetterTable(w.Pipeline)
+		}
 		if c.tables.inputs, err = c.journal.InputSchemas(head); err != nil {
 			return err
 		}
 		if c.register, err = log.Register(); err != nil {
 			return err
+		}
+		if running, known := c.register.At(head.Number); known {
+			c.version.Sent = running.Sent
 		}
 		if c.incidents, err = log.Incidents(); err != nil {
 			return err
@@ -149,12 +156,16 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	w := c.worker
 	defer w.takeTurn()()
 	c.giveUpOverdue()
+	c.collect(ctx, &s)
 	next, err := c.draft(s)
 	if err != nil {
 		return err
 	}
 	c.recordLetters(s, next)
 	c.watchRate(s, next)
+	if err := c.recordSplit(s, next); err != nil {
+		return err
+	}
 	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
 	c.upkeep.record(next, c.log.Head())
 	incidents := c.incidents.After(next)
@@ -169,7 +180,9 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	for _, decision := range next.Decisions {
 		logDecision(ctx, w.Logger, decision)
 	}
-	w.board.committed(next)
+	if w.board.committed(next); !w.isGuest() {
+		w.board.showSplit(next.Split, w.UntilCaughtUp)
+	}
 	c.announce(ctx, incidents)
 	c.inbox.committed(next.Requests)
 	c.upkeep.agenda.note(cdc.TableName{}, 1)

@@ -27,7 +27,7 @@ func (t *tables) names() []cdc.TableName {
 func (t *tables) statuses() []TableStatus {
 	statuses := []TableStatus{}
 	for _, name := range t.names() {
-		if status := t.status(name); status.Condition != conditionLive || t.schemas[name] != nil {
+		if status := t.status(name); status.Condition != conditionLive || t.schemas[name] != nil && name != t.uncollected {
 			statuses = append(statuses, status)
 		}
 	}

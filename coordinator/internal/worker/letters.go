@@ -27,6 +27,9 @@ type settling struct {
 type repeated struct{ records, letters int64 }
 
 func (c *committer) recordLetters(s stretch, next *lineage.Checkpoint) {
+	if c.worker.isGuest() {
+		return // The lead counts them when it collects them.
+	}
 	counts := letters.Counts{}
 	for _, item := range slices.Concat(s.chunks, s.segments) {
 		counts.Add(item.letters)

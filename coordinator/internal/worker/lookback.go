@@ -17,6 +17,9 @@ var _ cdc.Lookback = (*sink)(nil)
 func (s *sink) Pin(ctx context.Context, table cdc.TableName) (string, error) {
 	var shown lake.Snapshot
 	err := s.ask(ctx, func(c *committer) (err error) {
+		if c.sharesTables() {
+			return unavailable(table, "is written by several tasks")
+		}
 		if c.hurry(table); c.anyDue() {
 			if err := c.publish(ctx); err != nil {
 				return err
@@ -121,6 +124,9 @@ func (s *sink) ask(ctx context.Context, question func(*committer) error) error {
 
 func (c *committer) holdings(ctx context.Context, table cdc.TableName) (held holdings, err error) {
 	state := c.tables.states[table]
+	if c.sharesTables() {
+		return held, unavailable(table, "is written by several tasks")
+	}
 	if c.tables.schemas[table] == nil || state.Reread.Cause != "" {
 		return held, unavailable(table, "is not followed, or waits to be read again")
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -46,8 +47,11 @@ func (c *committer) publish(ctx context.Context) error {
 	for i, table := range names {
 		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Barrier)
 		publications[i] = lake.Publication{
-			Table: table, Pipeline: w.Pipeline, Log: c.log.ID(), Changes: changes[table],
-			Layout: w.settingsOf(table).Layout, Alone: c.tables.states[table].Paused.Cause != "",
+			Table: table, Pipeline: w.pipeline, Log: c.log.ID(), Changes: changes[table],
+			Layout: w.settingsOf(table).Layout, Alone: c.tables.states[table].Paused.Cause != "", Shared: c.crew.Shared(),
+		}
+		if w.isGuest() {
+			publications[i].Shared, publications[i].Host = true, c.crew.Peers[0].Log
 		}
 	}
 	outcomes := w.Lake.PublishAll(finishing, w.Index, publications)
@@ -95,6 +99,10 @@ func (c *committer) settle(ctx context.Context, table cdc.TableName, next uint64
 		if gone = errors.Is(err, lake.ErrNoTable); !gone {
 			reread, refused, reason.Remedy = false, err == nil, "roll it back to Weir's last snapshot, or rename or drop it so that Weir starts it afresh"
 		}
+	}
+	if reread && c.worker.isGuest() {
+		reread, refused = false, true
+		reason.Remedy = cmp.Or(reason.Remedy, "its changes wait until task 0 has started the table afresh")
 	}
 	if reread {
 		delete(c.pauses, table)

@@ -89,6 +89,9 @@ func (c *committer) reprocess(ctx context.Context, version string, logic Logic, 
 
 // rewind makes again each table whose steps have changed since a savepoint, or each table at all.
 func (c *committer) rewind(ctx context.Context, version string, logic Logic, saved lineage.Savepoint, all bool) (stretch, error) {
+	if err := c.admitSplit(ctx, logic, all); err != nil {
+		return stretch{}, err
+	}
 	if saved.Name == "" || saved.Checkpoint < c.log.Head().Kept.Journal {
 		return c.reprocess(ctx, version, logic, all)
 	}
@@ -183,6 +186,11 @@ func (r *replay) survey(ctx context.Context, first uint64, gap string) error {
 			if table.follow(events); len(events.Segments) > 0 && r.rebuild.Misreads(table.Table, events.Schema) {
 				table.gap = "a field that its steps use has had another type"
 			}
+		}
+	}
+	for _, table := range r.runs {
+		if until := r.log.Head().Split.SharedUntil; r.crew.Shared() || until != 0 && table.first <= until {
+			table.gap = "other tasks have written rows of it, which this journal lacks"
 		}
 	}
 	for _, name := range r.exposed {

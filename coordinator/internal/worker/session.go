@@ -114,6 +114,10 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 	defer ticks.Stop()
 	polls := time.NewTicker(w.pollEvery(w.pace.mailbox))
 	defer polls.Stop()
+	var looks <-chan time.Time
+	if c.isSplit() {
+		looks = time.Tick(w.crewPoll())
+	}
 	for more := true; more && err == nil; {
 		select {
 		case <-ticks.C:
@@ -133,6 +137,11 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 			if c.anyDue() || c.upkeep.anyDiverged() {
 				err = s.publish(ctx)
 			}
+		case <-looks:
+			if c.watchCrew(ctx) {
+				s.sink.keepNextCut.Store(true)
+				s.sink.askForCut()
+			}
 		case decision := <-w.notes:
 			c.decide(decision)
 			s.sink.keepNextCut.Store(true)
@@ -150,7 +159,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 		}
 		s.tendReplays()
 		c.trial.watch(s.sink.active.Swap(false), s.sink.connected.Load())
-		if c.judge(nil); len(c.orders) > 0 || c.paused != nil {
+		if c.judge(nil); len(c.orders) > 0 || c.paused != nil || c.crew.due {
 			s.interrupt()
 		}
 	}

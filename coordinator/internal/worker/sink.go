@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,9 @@ type sink struct {
 	openBytes int64
 	filtered  int64
 	caughtUp  bool
+	// outgrown says that a guest's open cut is to be dropped, and reached is where that ended.
+	outgrown bool
+	reached  *cdc.Bookmark
 
 	mu          sync.Mutex
 	uncommitted map[*staged]struct{}
@@ -107,7 +111,13 @@ func (s *sink) Report(table cdc.TableName, progress cdc.ReadProgress) {
 	s.worker.board.showRead(table, progress)
 }
 
-func (s *sink) Decide(decision cdc.Decision) { s.decisions = append(s.decisions, decision) }
+func (s *sink) Decide(decision cdc.Decision) {
+	if s.worker.isGuest() {
+		s.decideAsGuest(decision)
+		return
+	}
+	s.decisions = append(s.decisions, decision)
+}
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 	changes = s.desk.relabel(changes)
@@ -122,6 +132,9 @@ type storing func(at lake.Staging, into []*staged) error
 
 // enqueue has items stored in the background, for which a batch stays in memory.
 func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items ...*staged) error {
+	if s.outgrown {
+		return nil
+	}
 	size := batchBytes(batch)
 	weight := min(max(size, stagingBytes/8), stagingBytes)
 	if err := s.room.Acquire(ctx, weight); err != nil {
@@ -183,6 +196,10 @@ func (s *sink) failure() error {
 func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	if s.active.Store(true); !s.connected.Swap(true) {
 		s.worker.board.setState(Running, nil)
+	}
+	if s.outgrown {
+		s.reached = cmp.Or(s.reached, &cut.Bookmark)
+		return errOutgrown
 	}
 	round, settled, err := s.settleRound(ctx, cut)
 	if err != nil {

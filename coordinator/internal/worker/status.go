@@ -28,6 +28,8 @@ const (
 	Failed State = "failed"
 	// Stopped: no worker runs it.
 	Stopped State = "stopped"
+	// Unknown: its owner is another node, which does not answer.
+	Unknown State = "unknown"
 )
 
 // Status is a pipeline as `weir status` and the API show it.
@@ -39,6 +41,10 @@ type Status struct {
 	Task int `json:"task,omitempty"`
 	// Tasks is how many tasks must run now, retired ones included until they have handed everything over. Only task 0 says, once it knows.
 	Tasks int `json:"tasks,omitempty"`
+	// OtherTasks is in the status of a split pipeline's task 0, whose position leaves out their partitions.
+	OtherTasks []TaskStatus `json:"other_tasks,omitempty"`
+	// Owner is the node that runs it, in a cluster. A worker does not set it.
+	Owner string `json:"owner,omitempty"`
 	// OnTrial says that the version is new, and may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
 	// Problem is the cause and remedy of Standby, Retrying, Paused or Failed.

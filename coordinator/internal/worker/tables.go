@@ -19,6 +19,8 @@ type tables struct {
 	// inputs holds the schemas of the events that pass through steps. The map is never changed.
 	inputs        map[cdc.TableName]*cdc.Schema
 	inputsChanged bool
+	// uncollected is a guest's table of dead letters, which is never published.
+	uncollected cdc.TableName
 }
 
 func newTables(schemas map[cdc.TableName]*cdc.Schema, states map[cdc.TableName]lineage.TableState) *tables {
@@ -76,7 +78,7 @@ func withheld(state lineage.TableState) bool { return state.Stale.Cause != "" ||
 func (t *tables) publishable() map[cdc.TableName]uint64 {
 	cursors := map[cdc.TableName]uint64{}
 	for table, state := range t.states {
-		if state.Cursor != 0 && state.Reread.Cause == "" && (state.Barrier == 0 || state.Cursor < state.Barrier) {
+		if state.Cursor != 0 && state.Reread.Cause == "" && (state.Barrier == 0 || state.Cursor < state.Barrier) && table != t.uncollected {
 			cursors[table] = state.Cursor
 		}
 	}

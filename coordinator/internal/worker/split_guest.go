@@ -1,0 +1,274 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/split"
+	"github.com/weir/weir/lineage"
+)
+
+// errOutgrown ends a guest's session without the cut that it was to make.
+var errOutgrown = errors.New("the records call for a decision of task 0")
+
+// serveLead is all that a guest does. It reads whatever it holds, and never ends by itself.
+func (c *committer) serveLead(ctx context.Context) error {
+	w := c.worker
+	if w.Source == nil {
+		return c.standInAsGuest(ctx)
+	}
+	c.stopUpkeep = c.upkeep.start(ctx)
+	defer func() { c.stopUpkeep() }()
+	for backoff := w.newBackoff(); ctx.Err() == nil; {
+		if err := c.meetCrew(ctx); err != nil {
+			return err
+		}
+		if c.crew.Copied == "" {
+			if err := c.rest(ctx); err != nil {
+				return err
+			}
+			continue
+		}
+		session := newSession(w, c)
+		sourceErr, commitErr := session.run(ctx)
+		if commitErr != nil {
+			return commitErr
+		}
+		problem, _ := errors.AsType[*cdc.Problem](sourceErr)
+		var err error
+		switch {
+		case session.sink != nil && session.sink.reached != nil:
+			err = c.noteOutgrown(ctx, *session.sink.reached)
+		case problem != nil && problem.Pauses:
+			// Task 0 will meet the same, and pause the pipeline.
+			err = c.giveAllUp(1)
+		case c.crew.due || session.progressed:
+			backoff = w.newBackoff()
+		default:
+			err = errors.Join(backoff.wait(ctx, sourceErr), c.keepLease(ctx))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// rest is what a guest does while it holds nothing.
+func (c *committer) rest(ctx context.Context) error {
+	w, lead := c.worker, c.crew.logs[0]
+	switch {
+	case c.crew.reported != "":
+		w.board.setState(Retrying, errors.New(c.crew.reported))
+	case lead != nil && lead.Head().Pause != nil:
+		w.board.setState(Paused, pauseProblem(lead.Head().Pause))
+	default:
+		w.board.setState(Running, nil)
+	}
+	if err := c.keepLease(ctx); err != nil {
+		return err
+	}
+	return sleep(ctx, w.crewPoll())
+}
+
+func (c *committer) standInAsGuest(ctx context.Context) error {
+	if err := c.meetCrew(ctx); err != nil {
+		return err
+	}
+	problems, _ := c.unfinished()
+	return errors.Join(problems...)
+}
+
+// noteOutgrown has the partitions handed back that a dropped cut had moved, unless a later model may already fit their records.
+func (c *committer) noteOutgrown(ctx context.Context, reached cdc.Bookmark) error {
+	if c.look(ctx); c.newModel() != nil {
+		return nil
+	}
+	before, err1 := split.Partitions(c.bookmark)
+	now, err2 := split.Partitions(reached)
+	offsets := map[string]int64{}
+	for _, p := range now {
+		offsets[p.Name()] = p.Offset
+	}
+	c.crew.unfit = map[string]int64{}
+	for _, p := range split.HeldBy(c.worker.Task, before) {
+		if offsets[p.Name()] > p.Offset {
+			c.crew.unfit[p.Name()] = offsets[p.Name()]
+		}
+	}
+	if err := errors.Join(err1, err2); err != nil || len(c.crew.unfit) > 0 {
+		return err
+	}
+	return c.giveAllUp(1)
+}
+
+// giveAllUp has every partition handed back, for task 0 to read at least so many offsets of each.
+func (c *committer) giveAllUp(offsets int64) error {
+	all, err := split.Partitions(c.bookmark)
+	c.crew.unfit = map[string]int64{}
+	for _, p := range split.HeldBy(c.worker.Task, all) {
+		c.crew.unfit[p.Name()] = p.Offset + offsets
+	}
+	return err
+}
+
+// modelName changes with all that a guest copies.
+func modelName(head *lineage.Checkpoint) string {
+	return fmt.Sprintf("%s %.12s %.12s %.12s", head.Version, head.Schemas.SHA256, head.SourceState.SHA256, head.StepsState.SHA256)
+}
+
+// newModel returns the lead's head if that is a model, and not the one that has been copied.
+func (c *committer) newModel() *lineage.Checkpoint {
+	if lead := c.crew.logs[0]; lead != nil && lead.Head().Split.Model && modelName(lead.Head()) != c.crew.Copied {
+		return lead.Head()
+	}
+	return nil
+}
+
+// plan returns the guest's next step, and whether it holds anything after that.
+func (c *committer) plan() (record lineage.Split, moves []split.Move, holds bool, err error) {
+	w, lead := c.worker, c.crew.logs[0].Head().Split
+	if c.isRefused() && c.crew.unfit == nil {
+		// Only task 0 can start a table afresh, and does so with its next records.
+		if err := c.giveAllUp(0); err != nil {
+			return record, nil, false, err
+		}
+	}
+	all, err := split.Partitions(c.bookmark)
+	record, moves = split.Follow(w.Task, c.crew.Split, all, lead, c.crew.unfit, c.log.Head().Number+1)
+	return record, moves, len(split.HeldBy(w.Task, split.After(all, moves))) > 0, err
+}
+
+func (c *committer) isRefused() bool {
+	for _, pause := range c.pauses {
+		if pause.refused {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *committer) watchLead() (news bool) {
+	if c.crew.logs[0] != nil {
+		c.forgetCollected()
+		_, moves, _, _ := c.plan() // The source reports a bookmark that cannot be read.
+		c.crew.due = len(moves) > 0 || c.newModel() != nil
+	}
+	return false
+}
+
+func (c *committer) meetLead(ctx context.Context) error {
+	w := c.worker
+	if c.crew.logs[0] == nil {
+		return nil
+	}
+	c.forgetCollected()
+	// The others must not show later records of a partition before these.
+	if err := errors.Join(c.publish(ctx), c.flush(ctx)); err != nil {
+		return err
+	}
+	record, moves, holds, err := c.plan()
+	if err != nil {
+		return err
+	}
+	at, why := c.bookmark, "task 0 has recalled them, or has no model to read them by"
+	if len(c.crew.unfit) > 0 {
+		why = "only task 0 can decide what becomes of their next records"
+	}
+	if head := c.newModel(); holds && head != nil {
+		if copied, err := c.readModel(head); err != nil {
+			c.reportOnce(ctx, err) // Its files may have expired, and then a later one will do.
+		} else if err := c.copyModel(ctx, head, copied); err != nil {
+			return err
+		} else {
+			at.State, at.Steps, record.Copied = copied.state, copied.steps, modelName(head)
+		}
+	}
+	spent := !holds && !record.Spent && w.Task >= c.crew.logs[0].Head().Split.Tasks && len(c.tables.states) == 0
+	c.crew.Split, c.crew.unfit = record, nil
+	if spent {
+		return c.retire(ctx, moves, why)
+	}
+	if head := c.log.Head(); len(moves)+len(c.undecided) == 0 && reflect.DeepEqual(record, head.Split) && (holds || maps.Equal(c.tables.states, head.Tables)) {
+		return nil
+	}
+	return c.commitMoves(ctx, at, moves, why)
+}
+
+// retire also deletes the task's journal, which nobody would look after once it has stopped.
+func (c *committer) retire(ctx context.Context, moves []split.Move, why string) error {
+	if c.stopUpkeep != nil {
+		c.stopUpkeep()
+		defer func() { c.stopUpkeep = c.upkeep.start(ctx) }()
+	}
+	c.upkeep.journalFrom = math.MaxUint64
+	if err := c.commitMoves(ctx, c.bookmark, moves, why); err != nil {
+		return err
+	}
+	if c.worker.Maintenance.Enabled {
+		if err := c.worker.retry(ctx, func() error { return errors.Join(c.upkeep.expireJournal(ctx), c.upkeep.sweepStaged(ctx)) }); err != nil {
+			return err
+		}
+	}
+	c.crew.Spent = true
+	return c.commitDecisions(ctx)
+}
+
+// model is what a guest copies of one of the lead's checkpoints.
+type model struct {
+	version      lineage.Version
+	schemas      map[cdc.TableName]*cdc.Schema
+	state, steps []byte
+}
+
+func (c *committer) readModel(head *lineage.Checkpoint) (m model, _ error) {
+	lead := c.crew.logs[0]
+	register, err := lead.Register()
+	var errs [3]error
+	m.version, _ = register.At(head.Number)
+	m.schemas, errs[0] = lineage.NewJournal(lead).Schemas(head)
+	m.state, errs[1] = c.load(head.SourceState)
+	m.steps, errs[2] = c.load(head.StepsState)
+	return m, errors.Join(err, errors.Join(errs[:]...))
+}
+
+// copyModel takes on the lead's version and tables.
+func (c *committer) copyModel(ctx context.Context, head *lineage.Checkpoint, m model) error {
+	logic, err := c.logicOf(ctx, m.version)
+	if err != nil {
+		return err
+	}
+	if c.stopUpkeep != nil {
+		c.stopUpkeep()
+		defer func() { c.stopUpkeep = c.upkeep.start(ctx) }()
+	}
+	c.switchTo(logic)
+	letters := c.tables.schemas[c.tables.uncollected]
+	c.version, c.tables.schemas, c.tables.schemasChanged = m.version, map[cdc.TableName]*cdc.Schema{}, true
+	maps.Copy(c.tables.schemas, m.schemas)
+	if delete(c.tables.schemas, lineage.DeadLetterTable(c.worker.pipeline)); letters != nil {
+		c.tables.schemas[c.tables.uncollected] = letters
+	}
+	c.decide(cdc.Decision{Kind: cdc.ModelCopied, Cause: fmt.Sprintf("it works by version %s and the schemas of checkpoint %d of task 0", m.version.ID, head.Number)})
+	return nil
+}
+
+func (c *committer) recordGuest(next *lineage.Checkpoint) {
+	_, records := freshRecords(next, repeated{})
+	if c.crew.Records += records; len(next.Changes[c.tables.uncollected].Segments) > 0 {
+		c.crew.Letters = next.Number
+	}
+}
+
+// decideAsGuest has the cut dropped. The lead ends a drift by what it reads itself.
+func (s *sink) decideAsGuest(decision cdc.Decision) {
+	if decision.Kind != cdc.DriftEnded {
+		s.outgrown = true
+		s.askForCut()
+	}
+}
