@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
@@ -17,8 +18,16 @@ import (
 )
 
 // Index knows the file and position of each key in a node's tables. It is a
-// cache: whatever it lacks is rebuilt from the tables.
-type Index struct{ keys *keyindex.Index }
+// cache: whatever it lacks is restored from a copy or rebuilt from the tables.
+type Index struct {
+	keys *keyindex.Index
+	// copyRows is the size from which a table has a copy of its index.
+	copyRows int64
+	// rowsPerStale bounds the stale entries, and so what each costs of the pass that removes them.
+	rowsPerStale int64
+	// spoiled holds, by table, the path of the last copy that could not be read.
+	spoiled sync.Map
+}
 
 // OpenIndex opens or creates the index in dir, which no other process may be using.
 func OpenIndex(dir string) (*Index, error) {
@@ -26,20 +35,37 @@ func OpenIndex(dir string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Index{index}, nil
+	return &Index{keys: index, copyRows: minCopyRows, rowsPerStale: 8}, nil
 }
 
 // Close releases the index.
 func (x *Index) Close() error { return x.keys.Close() }
 
 // Forget drops what is known of a table, so that its next publication goes by the
-// table's own rows. It may not run while that table is being published.
+// table's own rows, and not by a copy of the index. It may not run while that table is being published.
 func (x *Index) Forget(name cdc.TableName) error {
 	entries, err := x.keys.Table(name)
 	if err != nil {
 		return err
 	}
-	return entries.Clear()
+	return entries.Doubt()
+}
+
+// Release frees what is known of a pipeline's tables, but for some. It may not run while those that go are published.
+func (x *Index) Release(pipeline string, except ...cdc.TableName) error {
+	kept := make(map[string]bool, len(except))
+	for _, name := range except {
+		kept[name.String()] = true
+	}
+	return x.keys.DropPipeline(pipeline, kept)
+}
+
+func (x *Index) entriesOf(t *catalog.Table) (*keyindex.Table, error) {
+	entries, err := x.keys.Table(t.Name)
+	if err == nil {
+		entries.BelongTo(t.Metadata.Properties()[propertyPipeline])
+	}
+	return entries, err
 }
 
 func stampOf(snapshotID int64, schema *cdc.Schema, log string, mark uint64) keyindex.Stamp {
@@ -53,7 +79,7 @@ func currentStamp(t *catalog.Table, schema *cdc.Schema) keyindex.Stamp {
 
 // currentEntries returns the entries of the rows that a step builds on.
 func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Table, s *step) (*keyindex.Table, error) {
-	entries, err := index.keys.Table(t.Name)
+	entries, err := index.entriesOf(t)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +92,7 @@ func (l *Lake) currentEntries(ctx context.Context, index *Index, t *catalog.Tabl
 	} else if s.restore != 0 {
 		want.Rows = fmt.Sprint("snapshot ", s.restore) // They are not those of the table's mark.
 	}
-	return entries, l.refreshIndex(ctx, entries, index.keys.Scratch(), t, s.last().Schema, want)
+	return entries, l.refreshIndex(ctx, index, entries, t, s.last().Schema, want)
 }
 
 // resolve finds the rows that a step supersedes, in one sorted pass over the index.
@@ -115,7 +141,7 @@ func (l *Lake) runOf(segment Segment) keys.Run {
 	}}
 }
 
-// redoIndex spares a rebuild when the table is one snapshot ahead of the index:
+// redoIndex spares a catch-up when the table is one snapshot ahead of the index:
 // after a crash or a lost reply between the two commits.
 func (l *Lake) redoIndex(ctx context.Context, index *Index, t *catalog.Table, log string, published []Change) error {
 	current, last := t.Metadata.CurrentSnapshot(), published[len(published)-1]
@@ -126,7 +152,7 @@ func (l *Lake) redoIndex(ctx context.Context, index *Index, t *catalog.Table, lo
 	if err != nil {
 		return err
 	}
-	if stamp := entries.Stamp(); stamp.Snapshot != *current.ParentSnapshotID || stamp.Keys != keys.Signature(last.Schema) {
+	if stamp := entries.Stamp(); stamp.Snapshot != *current.ParentSnapshotID || stamp.Keys != keys.Signature(last.Schema) || !entries.Masked() {
 		return nil
 	}
 	// The changes at hand must be exactly those of the snapshot, and name all its files.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
@@ -19,115 +20,144 @@ import (
 // runRows bounds the keys that are sorted in memory.
 const runRows = 1 << 18
 
-// refreshIndex makes entries describe the table's current snapshot, from the table alone.
-// If only the files have changed since, whoever rewrote them, it reads just the added ones.
-func (l *Lake) refreshIndex(ctx context.Context, entries *keyindex.Table, scratch string, t *catalog.Table, schema *cdc.Schema, want keyindex.Stamp) error {
-	had := entries.Stamp()
-	if had == want {
-		return nil
-	}
-	files, err := l.inventory(t.Name, t.Metadata.CurrentSnapshot(), &l.cache)
-	if err != nil {
-		return err
-	}
-	scan := keyScan{files, entries, scratch, schema, want}
-	if had.Rows == want.Rows && had.Keys == want.Keys {
-		if err := scan.followRewrites(ctx); !errors.Is(err, keyindex.ErrNotMoved) {
-			return err
-		}
-		return diverged(fmt.Sprintf("another writer changed the rows of %s, and then rewrote its files", t.Name))
-	}
-	slog.DebugContext(ctx, "rebuilding the key index", "table", t.Name, "files", len(files.data))
-	if err := entries.Clear(); err != nil {
-		return err
-	}
-	return scan.apply(ctx, files.holds, func(update *keyindex.Update, runs []keys.Run) error {
-		if err := update.Resolve(runs); err != nil {
-			return err
-		}
-		doubled, err := update.Superseded()
-		if len(doubled) > 0 {
-			return diverged(fmt.Sprintf("the lake's %s holds a key twice", t.Name))
-		}
-		return err
-	})
-}
-
-type keyScan struct {
-	files   *inventory
+// refresh makes a table's entries describe its current snapshot.
+type refresh struct {
+	index   *Index
 	entries *keyindex.Table
-	scratch string
+	table   *catalog.Table
 	schema  *cdc.Schema
 	stamp   keyindex.Stamp
+
+	files *inventory
+	live  positions
 }
 
-// followRewrites needs no snapshot but the current one, so the stamped one may have expired.
-func (s keyScan) followRewrites(ctx context.Context) error {
-	indexed, err := s.entries.Files()
+// refreshIndex starts from what leaves least to read: the entries, a copy of them, or nothing.
+func (l *Lake) refreshIndex(ctx context.Context, index *Index, entries *keyindex.Table, t *catalog.Table, schema *cdc.Schema, want keyindex.Stamp) (err error) {
+	had := entries.Stamp()
+	if had == want && entries.Masked() {
+		return nil
+	}
+	r := &refresh{index: index, entries: entries, table: t, schema: schema, stamp: want}
+	if r.files, err = l.inventory(t.Name, t.Metadata.CurrentSnapshot(), &l.cache); err != nil {
+		return err
+	}
+	if r.live, err = r.files.live(ctx); err != nil {
+		return err
+	}
+	switch {
+	case had == want:
+	case had.Rows == want.Rows && had.Keys == want.Keys:
+		if err = r.followRewrites(ctx); errors.Is(err, keyindex.ErrNotMoved) {
+			return diverged(fmt.Sprintf("another writer changed the rows of %s, and then rewrote its files", t.Name))
+		}
+	default:
+		if err = r.catchUp(ctx); errors.Is(err, errNoStart) || errors.Is(err, keyindex.ErrDoubled) {
+			err = r.rebuild(ctx)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	gone := map[uint32]bool{}
+	return entries.Mask(r.live)
+}
+
+func (r *refresh) rebuild(ctx context.Context) error {
+	slog.DebugContext(ctx, "rebuilding the key index", "table", r.table.Name, "files", len(r.files.data))
+	if err := r.entries.Clear(); err != nil {
+		return err
+	}
+	err := r.advance(ctx, r.live, 0)
+	if errors.Is(err, keyindex.ErrDoubled) {
+		return diverged(fmt.Sprintf("the lake's %s holds a key twice", r.table.Name))
+	}
+	return err
+}
+
+// followRewrites reads just the added files when only the files have changed, whoever rewrote them.
+// It needs no snapshot but the current one, so the stamped one may have expired.
+func (r *refresh) followRewrites(ctx context.Context) error {
+	indexed, err := r.entries.Files()
+	if err != nil {
+		return err
+	}
+	gone, added := map[uint32]bool{}, positions{}
 	for location, id := range indexed {
-		if !s.files.holds(location) {
+		if !r.files.holds(location) {
 			gone[id] = true
 		}
 	}
-	added := func(location string) bool {
-		_, known := indexed[location]
-		return !known && s.files.holds(location)
+	for location, rows := range r.live {
+		if _, known := indexed[location]; !known {
+			added[location] = rows
+		}
 	}
-	return s.apply(ctx, added, func(update *keyindex.Update, runs []keys.Run) error {
+	return r.withKeysOf(ctx, added, func(update *keyindex.Update, runs []keys.Run) error {
 		return update.Relocate(keyindex.Relocation{From: gone, To: runs})
 	})
 }
 
-// apply commits what use makes of the keys of the live rows of some files.
-func (s keyScan) apply(ctx context.Context, wanted func(location string) bool, use func(*keyindex.Update, []keys.Run) error) error {
-	deleted, err := s.files.deleted(ctx, wanted)
-	if err != nil {
-		return err
-	}
-	update, err := s.entries.NewUpdate(keys.SharingOf(s.schema))
+// update commits what change does, under a stamp.
+func (r *refresh) update(ctx context.Context, stamp keyindex.Stamp, change func(*keyindex.Update) error) error {
+	update, err := r.entries.NewUpdate(keys.SharingOf(r.schema))
 	if err != nil {
 		return err
 	}
 	defer update.Close()
-	spill := keys.NewSpiller(s.scratch, runRows)
-	defer spill.Close()
-	for _, file := range s.files.data {
-		if location := file.FilePath(); wanted(location) {
-			if err := s.addKeys(ctx, spill, liveFile{location: location, deleted: deleted.of(location)}, update.AddFile(location)); err != nil {
-				return err
-			}
-		}
-	}
-	runs, err := spill.Runs()
-	if err != nil {
-		return store.Explain(err, s.scratch)
-	}
-	if err := use(update, runs); err != nil {
+	update.StopOn(ctx.Err)
+	if err := change(update); err != nil {
 		return err
 	}
-	return update.Commit(s.stamp)
+	return update.Commit(stamp)
 }
 
-func (s keyScan) addKeys(ctx context.Context, spill *keys.Spiller, file liveFile, first uint64) error {
-	ids, position := keys.Columns(s.schema), uint32(0)
-	return s.files.lake.readColumns(ctx, file.location, ids, func(rows int, columns []arrow.Array) (err error) {
+// withKeysOf commits what use makes of the keys of some rows, and of having all the files known.
+func (r *refresh) withKeysOf(ctx context.Context, wanted positions, use func(*keyindex.Update, []keys.Run) error) error {
+	indexed, err := r.entries.Files()
+	if err != nil {
+		return err
+	}
+	scratch := r.index.keys.Scratch()
+	spill := keys.NewSpiller(scratch, runRows)
+	defer spill.Close()
+	return r.update(ctx, r.stamp, func(update *keyindex.Update) error {
+		for _, file := range r.files.data {
+			location := file.FilePath()
+			id, known := indexed[location]
+			first := uint64(id) << 32
+			if !known {
+				first = update.AddFile(location)
+			}
+			if rows := wanted[location]; rows != nil && !rows.IsEmpty() {
+				if err := r.addKeys(ctx, spill, location, rows, first); err != nil {
+					return store.Explain(err, scratch)
+				}
+			}
+		}
+		runs, err := spill.Runs()
+		if err != nil {
+			return store.Explain(err, scratch)
+		}
+		return use(update, runs)
+	})
+}
+
+func (r *refresh) addKeys(ctx context.Context, spill *keys.Spiller, location string, wanted *roaring.Bitmap, first uint64) error {
+	ids, positions, start := keys.Columns(r.schema), wanted.Iterator(), uint32(0)
+	return r.files.lake.readColumns(ctx, location, ids, func(rows int, columns []arrow.Array) (err error) {
 		for i, id := range ids {
 			if columns[i] == nil {
-				if columns[i], err = columnar.Missing(s.schema.Columns[s.schema.Index(id)], rows); err != nil {
+				if columns[i], err = columnar.Missing(r.schema.Columns[r.schema.Index(id)], rows); err != nil {
 					return err
 				}
 			}
 		}
-		encoder, err := keys.NewEncoder(s.schema, columns)
-		for row := 0; row < rows && err == nil; row, position = row+1, position+1 {
-			if !file.deleted.Contains(position) {
-				err = spill.Add(encoder, row, first+uint64(position))
-			}
+		encoder, err := keys.NewEncoder(r.schema, columns)
+		for err == nil && positions.HasNext() && positions.PeekNext()-start < uint32(rows) {
+			position := positions.Next()
+			err = spill.Add(encoder, int(position-start), first+uint64(position))
 		}
-		return store.Explain(err, s.scratch)
+		start += uint32(rows)
+		return err
 	})
 }

@@ -8,6 +8,9 @@
 //	'k' generation hash place  → file, position   (tables without: one entry a copy)
 //	'k' generation key place   → file, position   (grouped tables: one entry a row)
 //
+// An entry is stale if its row is gone. Only [Update.Advance] leaves such entries, since
+// finding them would take the keys of the lost rows, and so a scan. Updates pass over them.
+//
 // A table that starts afresh takes a new generation, so that it never reads
 // through the tombstones of its old one. One goroutine at a time may use a table.
 package keyindex
@@ -18,9 +21,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/gofrs/flock"
@@ -30,7 +33,7 @@ import (
 )
 
 // layout is part of the folder's name, so another release's index is rebuilt rather than misread.
-const layout = "v1"
+const layout = "v2"
 
 const (
 	spaceStamps = 's'
@@ -44,6 +47,8 @@ type Index struct {
 	options *pebble.Options
 	dir     string
 	lock    *flock.Flock
+	// masks holds a *mask by the key of a table's stamp.
+	masks sync.Map
 }
 
 // Open opens or creates the index in dir, and refuses one that is in use.
@@ -125,19 +130,27 @@ type record struct {
 	Stamp
 	Generation uint64 `json:"generation"`
 	NextFile   uint32 `json:"next_file"`
+	Stale      int64  `json:"stale,omitempty"`
+	Pipeline   string `json:"pipeline,omitempty"`
+	Doubted    bool   `json:"doubted,omitempty"`
 }
 
 // Table is one table's part of the index.
 type Table struct {
 	index  *Index
+	from   pebble.Reader
 	key    []byte
 	record record
 }
 
 // Table returns a table's part, which may be empty.
-func (x *Index) Table(name cdc.TableName) (*Table, error) {
-	t := &Table{index: x, key: append([]byte{spaceStamps}, name.String()...)}
-	value, closer, err := x.db.Get(t.key)
+func (x *Index) Table(name cdc.TableName) (*Table, error) { return x.table(x.db, stampKey(name)) }
+
+func stampKey(name cdc.TableName) []byte { return append([]byte{spaceStamps}, name.String()...) }
+
+func (x *Index) table(from pebble.Reader, key []byte) (*Table, error) {
+	t := &Table{index: x, from: from, key: key}
+	value, closer, err := from.Get(t.key)
 	if errors.Is(err, pebble.ErrNotFound) || pebble.IsCorruptionError(err) {
 		return t, nil
 	} else if err != nil {
@@ -152,20 +165,6 @@ func (x *Index) Table(name cdc.TableName) (*Table, error) {
 
 // Stamp returns what the entries describe.
 func (t *Table) Stamp() Stamp { return t.record.Stamp }
-
-// Clear removes every entry and the stamp.
-func (t *Table) Clear() error {
-	batch := t.index.db.NewBatch()
-	defer batch.Close()
-	if old := t.record.Generation; old != 0 {
-		for _, space := range []byte{spaceFiles, spaceKeys} {
-			if err := batch.DeleteRange(prefix(space, old), prefix(space, old+1), nil); err != nil {
-				return err
-			}
-		}
-	}
-	return t.commit(batch, record{Generation: 1 + rand.Uint64N(1<<63)}) //nolint:gosec // Not a secret.
-}
 
 func (t *Table) commit(batch *pebble.Batch, next record) error {
 	value, err := json.Marshal(next)

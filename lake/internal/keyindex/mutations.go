@@ -26,10 +26,13 @@ type mutations struct {
 	paths   []string
 	sst     *sstable.Writer
 	entries int
+
+	interrupted func() error
+	steps       int
 }
 
 func newMutations(index *Index) *mutations {
-	return &mutations{index: index, batch: index.db.NewBatch()}
+	return &mutations{index: index, batch: index.db.NewBatch(), interrupted: func() error { return nil }}
 }
 
 func (m *mutations) spilled() bool { return len(m.paths) > 0 }
@@ -62,7 +65,7 @@ func (m *mutations) makeRoom() error {
 	case !m.spilled() && m.batch.Len() > maxBatchBytes:
 		return m.spillBatch()
 	}
-	return nil
+	return m.step()
 }
 
 func (m *mutations) spillBatch() error {

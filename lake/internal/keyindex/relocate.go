@@ -16,7 +16,7 @@ var ErrNotMoved = errors.New("the rewritten files hold other rows than those the
 // Files returns the id of each data file that the entries describe, by location.
 func (t *Table) Files() (map[string]uint32, error) {
 	low := prefix(spaceFiles, t.record.Generation)
-	entries, err := t.index.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: prefix(spaceFiles, t.record.Generation+1)})
+	entries, err := t.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: prefix(spaceFiles, t.record.Generation+1)})
 	if err != nil {
 		return nil, t.index.explain(err)
 	}
@@ -42,35 +42,12 @@ type Relocation struct {
 // Relocate is what an update does instead of [Update.Resolve] when files were rewritten.
 func (u *Update) Relocate(r Relocation) error {
 	u.gone = r.From
-	finish := func() error {
-		switch {
-		case len(u.added) == 0:
-			return nil
-		case u.sharing != keys.Unique:
+	return u.byKey(r.To, r.Dead, func() error {
+		if u.sharing != keys.Unique {
 			return u.moveCopies()
 		}
 		return u.moveRow(r.Trusted)
-	}
-	err := keys.Merge(r.To, u.table.index.Scratch(), func(entry *keys.Entry) error {
-		if r.Dead != nil && r.Dead(entry.Row) {
-			return nil
-		}
-		if !bytes.Equal(u.key[u.prefixLen:], entry.Key) {
-			if err := finish(); err != nil {
-				return err
-			}
-			u.key, u.added = append(u.key[:u.prefixLen], entry.Key...), u.added[:0]
-		}
-		u.added = append(u.added, entry.Row)
-		return nil
 	})
-	if err == nil {
-		err = finish()
-	}
-	if err == nil {
-		err = u.out.finish()
-	}
-	return u.table.index.explain(err)
 }
 
 func (u *Update) moveRow(trusted bool) error {
@@ -110,8 +87,11 @@ func (u *Update) moveCopies() error {
 	}
 	if err := u.entries.Error(); err != nil {
 		return err
-	} else if moved != len(u.added) {
+	}
+	stale := int64(moved - len(u.added))
+	if stale < 0 || stale > u.stale {
 		return ErrNotMoved
 	}
+	u.stale -= stale
 	return u.addCopies()
 }

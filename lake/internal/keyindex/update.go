@@ -40,6 +40,10 @@ type Update struct {
 	// gone holds the ids of the files that a relocation empties.
 	gone map[uint32]bool
 
+	// mask may be nil. stale is what [Table.Stale] will be.
+	mask  *mask
+	stale int64
+
 	dead      map[uint32]*roaring.Bitmap
 	unmatched int
 	value     []byte
@@ -48,13 +52,13 @@ type Update struct {
 // NewUpdate begins an update. The caller closes it.
 func (t *Table) NewUpdate(sharing keys.Sharing) (*Update, error) {
 	low, high := prefix(spaceKeys, t.record.Generation), prefix(spaceKeys, t.record.Generation+1)
-	entries, err := t.index.db.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
+	entries, err := t.from.NewIter(&pebble.IterOptions{LowerBound: low, UpperBound: high})
 	if err != nil {
 		return nil, t.index.explain(err)
 	}
 	return &Update{
 		table: t, sharing: sharing, entries: entries, out: newMutations(t.index),
-		key: bytes.Clone(low), prefixLen: len(low), dead: map[uint32]*roaring.Bitmap{},
+		key: bytes.Clone(low), prefixLen: len(low), dead: map[uint32]*roaring.Bitmap{}, mask: t.mask(), stale: t.record.Stale,
 	}, nil
 }
 
@@ -66,6 +70,9 @@ func (u *Update) AddFile(location string) uint64 {
 
 // Resolve applies runs, in order, whose bases came from AddFile. It is called once.
 func (u *Update) Resolve(runs []keys.Run) error {
+	if u.stale > 0 && u.mask == nil {
+		return errUnmasked
+	}
 	err := keys.Merge(runs, u.table.index.Scratch(), u.apply)
 	if err == nil && len(u.key) > u.prefixLen {
 		err = u.finishKey()
@@ -184,11 +191,14 @@ func (u *Update) removeCopies(limit int) (removed int, err error) {
 	if err := u.seek(u.key); err != nil {
 		return 0, err
 	}
-	for ; removed < limit && u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.key); removed++ {
+	for ; removed < limit && u.entries.Valid() && bytes.HasPrefix(u.entries.Key(), u.key); u.entries.Next() {
+		stale := u.stale
 		if err := errors.Join(u.killCurrent(), u.out.delete(u.entries.Key())); err != nil {
 			return removed, err
 		}
-		u.entries.Next()
+		if u.stale == stale {
+			removed++
+		}
 	}
 	return removed, u.entries.Error()
 }
@@ -222,9 +232,12 @@ func (u *Update) current() (place, error) {
 	return file<<32 | position, nil
 }
 
+// killCurrent is called for an entry that goes. The row of a stale one is gone already.
 func (u *Update) killCurrent() error {
 	row, err := u.current()
-	if err == nil {
+	if err == nil && u.mask.hides(row) {
+		u.stale--
+	} else if err == nil {
 		u.kill(row)
 	}
 	return err
@@ -288,7 +301,9 @@ func (u *Update) Commit(stamp Stamp) error {
 			return err
 		}
 	}
-	next.Stamp = stamp
+	if next.Stamp, next.Stale, next.Doubted = stamp, u.stale, false; next.Stale == 0 {
+		t.index.masks.Delete(string(t.key))
+	}
 	return t.commit(u.out.batch, next)
 }
 
