@@ -76,7 +76,7 @@ func (c *Compaction) reload(ctx context.Context) (*catalog.Table, *inventory, er
 	return t, files, nil
 }
 
-// checkOutput keeps a writer that slept for long from committing files that were since removed as orphans.
+// checkOutput notices that another engine has taken the new files for orphans. Weir's own sweep fences the table instead.
 func (c *Compaction) checkOutput() error {
 	written := slices.Concat(c.data, c.deletes)
 	if len(written) == 0 {

@@ -130,5 +130,5 @@ func (g *Ledger) CommitMerge(ctx context.Context, merge *Merge) (*Ledger, Expiry
 
 // RemoveOrphans deletes the files in the ledger's folder that nothing reaches.
 func (g *Ledger) RemoveOrphans(ctx context.Context, sweep Sweep) (Removed, error) {
-	return g.lake.sweepTable(ctx, g.table, sweep)
+	return g.lake.sweepTable(ctx, g.table, sweep, false)
 }

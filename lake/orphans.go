@@ -38,19 +38,20 @@ type Sweep struct {
 }
 
 // RemoveOrphans deletes the files in the folder of a pipeline's table that nothing reaches.
+// If there are any it first commits to the table, so that nobody who has written one can still commit it.
 func (l *Lake) RemoveOrphans(ctx context.Context, name cdc.TableName, pipeline string, sweep Sweep) (Removed, error) {
 	t, err := l.catalog.Load(ctx, name)
 	if err != nil || checkOwner(t, pipeline) != nil {
 		return Removed{}, err
 	}
-	return l.sweepTable(ctx, t, sweep)
+	return l.sweepTable(ctx, t, sweep, true)
 }
 
-func (l *Lake) sweepTable(ctx context.Context, t *catalog.Table, sweep Sweep) (Removed, error) {
+func (l *Lake) sweepTable(ctx context.Context, t *catalog.Table, sweep Sweep, fences bool) (Removed, error) {
 	if !collects(t) {
 		return Removed{}, nil
 	}
-	s := &tableSweep{Sweep: sweep, lake: l, table: t, suspects: snapshot.Suspects{}, versions: snapshot.Suspects{}}
+	s := &tableSweep{Sweep: sweep, lake: l, table: t, fences: fences, suspects: snapshot.Suspects{}, versions: snapshot.Suspects{}}
 	if err := s.run(ctx); !errors.Is(err, errSharedFolder) {
 		return s.removed, err
 	}
@@ -87,6 +88,8 @@ type tableSweep struct {
 	Sweep
 	lake  *Lake
 	table *catalog.Table
+	// fences is false for a ledger, which the takeover itself has moved.
+	fences bool
 	// versions are metadata files of any age.
 	suspects, versions snapshot.Suspects
 	removed            Removed
@@ -101,9 +104,31 @@ func (s *tableSweep) judge(ctx context.Context) error {
 	}
 	s.sparePending(pending)
 	now, err := s.lake.catalog.Load(ctx, s.table.Name)
+	if err == nil {
+		err = s.spareReached(ctx, now)
+	}
 	if err != nil {
 		return err
 	}
+	if shared, err := s.sharesFolder(ctx); err != nil || shared {
+		return cmp.Or(err, errSharedFolder)
+	}
+	if s.fences && len(s.suspects) > 0 {
+		if now, err = s.lake.fence(ctx, now); errors.Is(err, ErrDiverged) {
+			return nil // They wait until the table has been read again.
+		} else if err != nil {
+			return err
+		}
+		if err := s.spareReached(ctx, now); err != nil {
+			return err
+		}
+	}
+	removed, err := s.lake.removeAll(ctx, slices.Collect(maps.Values(s.suspects)))
+	s.removed = s.removed.Plus(removed)
+	return err
+}
+
+func (s *tableSweep) spareReached(ctx context.Context, now *catalog.Table) error {
 	if now.Metadata.TableUUID() != s.table.Metadata.TableUUID() {
 		return ErrConflict
 	}
@@ -111,15 +136,7 @@ func (s *tableSweep) judge(ctx context.Context) error {
 		s.suspects.Clear(location)
 		s.versions.Clear(location)
 	}
-	if err := s.suspects.ClearReached(ctx, s.lake.store, now.Metadata.Snapshots()); err != nil {
-		return err
-	}
-	if shared, err := s.sharesFolder(ctx); err != nil || shared {
-		return cmp.Or(err, errSharedFolder)
-	}
-	removed, err := s.lake.removeAll(ctx, slices.Collect(maps.Values(s.suspects)))
-	s.removed = s.removed.Plus(removed)
-	return err
+	return s.suspects.ClearReached(ctx, s.lake.store, now.Metadata.Snapshots())
 }
 
 // sparePending goes by the id in a staged file's name, which the files that are made of it repeat.

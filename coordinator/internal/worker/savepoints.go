@@ -78,7 +78,7 @@ func (c *committer) tag(ctx context.Context, table *lineage.SavedTable, tag stri
 	}
 	shown, err := c.ownSnapshot(ctx, table.Name)
 	if err == nil {
-		err = c.worker.Lake.Tag(ctx, table.Name, c.worker.Pipeline, tag, shown.ID)
+		err = c.worker.Lake.Tag(c.whileOwner(ctx), table.Name, c.worker.Pipeline, tag, shown.ID)
 	}
 	if err == nil {
 		table.Snapshot = shown.ID
@@ -110,7 +110,7 @@ func (c *committer) untag(ctx context.Context, saved lineage.Savepoint) error {
 		return err
 	}
 	return eachTable(saved, func(table *lineage.SavedTable) error {
-		if err := c.worker.Lake.Untag(ctx, table.Name, c.worker.Pipeline, saved.Tag()); !outOfReach(err) {
+		if err := c.worker.Lake.Untag(c.whileOwner(ctx), table.Name, c.worker.Pipeline, saved.Tag()); !outOfReach(err) {
 			return err
 		}
 		return nil
@@ -120,6 +120,11 @@ func (c *committer) untag(ctx context.Context, saved lineage.Savepoint) error {
 func (c *committer) confirm(ctx context.Context) error {
 	defer c.worker.takeTurn()()
 	return c.log.Confirm(ctx)
+}
+
+// whileOwner is for commits that are made without the turn.
+func (c *committer) whileOwner(ctx context.Context) context.Context {
+	return lake.WhileOwner(ctx, func() error { return c.confirm(ctx) })
 }
 
 func (c *committer) forgetSavepoint(name, cause string) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
@@ -47,12 +48,14 @@ type upkeep struct {
 	taken map[string]bool
 	// diverged holds the tables that the committer is to look at.
 	diverged map[cdc.TableName]bool
+	// uncopied holds the tables that are known to have no copy of their index.
+	uncopied map[cdc.TableName]bool
 }
 
 func newUpkeep(c *committer) *upkeep {
 	w, head := c.worker, c.log.Head()
 	u := &upkeep{Worker: w, committer: c, agenda: newAgenda(time.Now()), swept: head.Swept, taken: map[string]bool{}, diverged: map[cdc.TableName]bool{}}
-	u.budget.Maintenance = w.Maintenance
+	u.budget.Maintenance, u.uncopied = w.Maintenance, map[cdc.TableName]bool{}
 	return u
 }
 
@@ -109,8 +112,10 @@ func (u *upkeep) tidyOwnFiles(ctx context.Context) {
 func (u *upkeep) compactRound(ctx context.Context) {
 	u.serveRequests(ctx)
 	for _, table := range u.agenda.tables() {
-		if u.Maintenance.Enabled && u.runIfDue(ctx, job{compactTable, table}) {
-			u.serveRequests(ctx)
+		for _, c := range []chore{compactTable, copyIndex} {
+			if u.Maintenance.Enabled && u.runIfDue(ctx, job{c, table}) {
+				u.serveRequests(ctx)
+			}
 		}
 	}
 }
@@ -121,8 +126,8 @@ func (w *Worker) takeTurn() (release func()) {
 	return w.turn.Unlock
 }
 
-// asOwner runs between the committer's commits, if the log has not been taken over. What
-// it commits is finished even if ctx ends.
+// asOwner runs between the committer's commits, if the log has not been taken over, which each
+// commit confirms again. What it commits is finished even if ctx ends.
 func (u *upkeep) asOwner(ctx context.Context, commit func(context.Context) error) error {
 	defer u.takeTurn()()
 	if err := ctx.Err(); err != nil {
@@ -131,7 +136,8 @@ func (u *upkeep) asOwner(ctx context.Context, commit func(context.Context) error
 	if err := u.committer.log.Confirm(ctx); err != nil {
 		return err
 	}
-	return commit(context.WithoutCancel(ctx))
+	finishing := context.WithoutCancel(ctx)
+	return commit(lake.WhileOwner(finishing, func() error { return u.committer.log.Confirm(finishing) }))
 }
 
 // log returns the log as it is now, with no commit or publication under way.

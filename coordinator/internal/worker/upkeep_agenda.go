@@ -22,6 +22,7 @@ const (
 	sweepTable      chore = "removing orphans"
 	checkTable      chore = "checking for other writers"
 	compactTable    chore = "compacting"
+	copyIndex       chore = "copying the key index"
 )
 
 // job is a chore for a table or, without one, for the pipeline.

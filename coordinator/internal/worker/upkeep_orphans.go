@@ -47,6 +47,7 @@ func (u *upkeep) sweepPipeline(ctx context.Context) error {
 		u.removedOrphans(u.log().RemoveOrphans(ctx, lake.Sweep{Before: before, Settle: settle})),
 		u.removedOrphans(u.Lake.RemoveScratch(ctx, before)),
 		u.removedOrphans(mailbox.Open(u.Lake, u.Pipeline).RemoveStrayKeys(ctx, before)),
+		u.removedOrphans(u.Lake.RemoveStrayIndexCopies(ctx, u.Pipeline, u.confirmer(ctx))),
 		u.sweepLeftovers(ctx, before),
 		u.removeEmptyFolders(),
 	)

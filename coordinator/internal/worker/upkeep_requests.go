@@ -156,6 +156,7 @@ func (u *upkeep) runOnce(ctx context.Context) error {
 		for _, table := range u.agenda.tables() {
 			do(job{expireSnapshots, table})
 			do(job{sweepTable, table})
+			do(job{copyIndex, table})
 		}
 	}
 	return cmp.Or(c.commitDecisions(ctx), ctx.Err(), failure)

@@ -65,6 +65,8 @@ func (u *upkeep) rhythmOf(c chore) rhythm {
 		return rhythm{first: settle, settle: sweeps, idle: sweeps}
 	case checkTable:
 		return rhythm{first: settle, settle: 5 * settle, idle: 5 * settle}
+	case copyIndex:
+		return rhythm{first: settle, settle: settle, idle: idle}
 	default:
 		return rhythm{burstCommits, settle, settle, idle}
 	}
@@ -124,6 +126,8 @@ func (u *upkeep) perform(ctx context.Context, j job, thorough bool, used *meter)
 		return u.sweepTable(ctx, j.table)
 	case checkTable:
 		return u.checkTable(ctx, j.table)
+	case copyIndex:
+		return u.copyIndex(ctx, j.table, used)
 	default:
 		return u.compactSome(ctx, j.table, thorough, used)
 	}

@@ -103,7 +103,7 @@ func (c *Catalog) Place(ctx context.Context, draft *Table) (*Table, error) {
 // A REST catalog tells versions apart by their refs, schema, partition spec and
 // sort order. So a commit that only sets properties fences nobody.
 func (c *Catalog) Commit(ctx context.Context, base *Table, updates []table.Update) (*Table, error) {
-	next, err := c.backend.commit(ctx, []Commit{{base, updates}})
+	next, err := c.send(ctx, []Commit{{base, updates}})
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (c *Catalog) Atomic() bool { return c.backend.atomic() }
 // Unless the catalog is Atomic, some may have been committed when it fails.
 func (c *Catalog) CommitAll(ctx context.Context, commits []Commit) ([]*Table, error) {
 	if c.Atomic() && len(commits) > 0 {
-		return c.backend.commit(ctx, commits)
+		return c.send(ctx, commits)
 	}
 	next := make([]*Table, len(commits))
 	for i, commit := range commits {
