@@ -1,5 +1,7 @@
 package cdc
 
+import "time"
+
 // DecisionKind says what was decided.
 type DecisionKind string
 
@@ -110,6 +112,11 @@ type Decision struct {
 	Severe   bool   `json:"severe,omitempty"`
 	// Shard limits the removal of rows to one shard's, and leaves the table's condition as it is.
 	Shard string `json:"shard,omitempty"`
+	// Task, Node, By and Time are for a cluster's decisions: what and whom it is about, who asked for it, and when it was made.
+	Task string    `json:"task,omitempty"`
+	Node string    `json:"node,omitempty"`
+	By   string    `json:"by,omitempty"`
+	Time time.Time `json:"time,omitzero"`
 	// Schema is the table's schema from here on, for the kinds that set one.
 	Schema *Schema `json:"schema,omitempty"`
 }

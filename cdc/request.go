@@ -34,6 +34,8 @@ const (
 	// Pause stops the reading of the source until a Resume.
 	Pause  RequestKind = "pause"
 	Resume RequestKind = "resume"
+	// Remove ends a pipeline until it is applied again. Its tables and its log stay.
+	Remove RequestKind = "remove"
 	// Seek has a stream go on from other offsets.
 	Seek RequestKind = "seek"
 	// Acknowledge says that somebody is seeing to an incident, and Silence keeps it from being announced for a time.

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/coordinator/internal/alert"
 	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lineage"
 )
 
 // followerGrace is how long a pipeline that has ended by itself waits for its last alerts and copies.
@@ -22,10 +23,12 @@ type followers struct {
 	copier  letters.Copier
 	scratch string
 	started atomic.Bool
+	// idle is for a split pipeline's further tasks, whose incidents and dead letters its first passes on.
+	idle bool
 }
 
 func (n *node) newFollowers(t *task, logger *slog.Logger) *followers {
-	f := &followers{scratch: filepath.Join(n.config.DataDir, "scratch", t.name)}
+	f := &followers{scratch: filepath.Join(n.config.DataDir, "scratch", lineage.TaskName(t.name, t.assigned.Number)), idle: t.assigned.Number > 0}
 	f.herald.Pipeline, f.herald.Endpoints, f.herald.Store, f.herald.Logger = t.name, n.config.Alerts, n.lake, logger
 	f.copier.Pipeline, f.copier.Lake, f.copier.Logger = t.name, n.lake, logger
 	f.copier.Target = func() letters.Target { return t.running.Load().letterTarget() }
@@ -33,6 +36,9 @@ func (n *node) newFollowers(t *task, logger *slog.Logger) *followers {
 }
 
 func (f *followers) committed(news worker.News) {
+	if f.idle {
+		return
+	}
 	f.herald.Offer(news.Incidents, news.Log.Head().Time)
 	f.copier.Offer(news.Log)
 }
@@ -40,6 +46,9 @@ func (f *followers) committed(news worker.News) {
 // start returns their end, which waits for nobody if ctx has ended.
 func (f *followers) start(ctx context.Context) (stop func()) {
 	_ = os.RemoveAll(f.scratch) // What a crash has left there only takes room.
+	if f.idle {
+		return func() {}
+	}
 	f.herald.Start()
 	f.copier.Start()
 	f.started.Store(true)

@@ -187,7 +187,7 @@ func (j *journaled) run(in *lake.Lake, deliver func(context.Context, cdc.Sink, *
 	defer index.Close()
 	j.next = deliver
 	return worker.New(worker.Config{
-		Pipeline: "shop", Version: versionOf(pipeline.spec), Spec: pipeline.spec, File: config.fileID(), Build: build, Cluster: fmt.Sprint("cluster ", j.runs), Node: "n",
+		Pipeline: "shop", Version: versionOf(pipeline.spec), Spec: pipeline.spec, File: config.fileID(), Build: func(spec json.RawMessage, _ bool) (worker.Logic, error) { return build(spec) }, Cluster: fmt.Sprint("cluster ", j.runs), Node: "n",
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance, Settings: logic.Settings, UntilCaughtUp: true,
 		Lake: in, Index: index, Source: logic.Source, Steps: logic.Steps, Logger: slog.New(slog.DiscardHandler),
 	}).Run(j.t.Context())

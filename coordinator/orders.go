@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -24,6 +25,8 @@ type record struct {
 	lake     *lake.Lake
 	log      *lineage.Log
 	register lineage.Register
+	// ownerSeen is when an order last saw a node run the pipeline.
+	ownerSeen time.Time
 }
 
 // openRecord opens the log of a pipeline that has run. The name may be empty if the file has only one.
@@ -37,7 +40,7 @@ func openRecord(ctx context.Context, config *Config, name string) (*record, erro
 		return nil, err
 	}
 	if err = r.reload(ctx); err == nil && r.log.Head().Number == 0 {
-		err = &cdc.Problem{Cause: fmt.Sprintf("pipeline %s has never run", r.inFile.Name), Remedy: "start it with `weir run`", Permanent: true}
+		err = &cdc.Problem{Cause: fmt.Sprintf("pipeline %s has never run", r.inFile.Name), Remedy: "start it with `weir run`", Permanent: true, Err: errNeverRan}
 	}
 	if err != nil {
 		r.close()
@@ -72,6 +75,7 @@ func (r *record) order(ctx context.Context, kind cdc.RequestKind, cause string, 
 	// An order that nobody waits for must not surprise somebody later.
 	defer func() { _ = box.Remove(request.ID) }()
 	var standInErr error
+	r.ownerSeen = time.Now()
 	for {
 		if err := r.reload(ctx); err != nil {
 			return nil, errors.Join(err, standInErr)
@@ -82,7 +86,7 @@ func (r *record) order(ctx context.Context, kind cdc.RequestKind, cause string, 
 		refused, problem, err := worker.FetchAnswer(r.lake, name, request.ID)
 		switch {
 		case refused:
-			return nil, &cdc.Problem{Cause: problem, Permanent: true}
+			return nil, &cdc.Problem{Cause: problem, Permanent: true, Err: errRefused}
 		case err != nil || standInErr != nil:
 			return nil, errors.Join(err, standInErr)
 		}
@@ -94,12 +98,19 @@ func (r *record) order(ctx context.Context, kind cdc.RequestKind, cause string, 
 
 func (r *record) waitOrStandIn(ctx context.Context) error {
 	running, err := r.log.Head().OwnerRuns(r.lake)
-	if err == nil && !running {
-		// On a disk, the lock of a node that is just starting is all that can be in the way.
-		if err = r.standIn(ctx); !errors.Is(err, worker.ErrBusy) || !r.lake.Local() {
+	if running {
+		r.ownerSeen = time.Now()
+	}
+	// A cluster gets the time to find another owner, which has the key index at hand.
+	if err == nil && !running && time.Since(r.ownerSeen) >= 2*r.config.Cluster.FailoverAfter {
+		before := r.log.Head().Number
+		if err = r.standIn(ctx); !errors.Is(err, worker.ErrBusy) && !errors.Is(err, lineage.ErrFenced) {
 			return err
 		}
-		err = nil
+		// On a disk, the lock of a node that is just starting is all that can be in the way.
+		if r.lake.Local() || r.reload(ctx) == nil && r.log.Head().Number != before {
+			err = nil
+		}
 	}
 	pause(ctx, waitPoll)
 	return err
@@ -123,7 +134,7 @@ func (r *record) standIn(ctx context.Context) error {
 		Pipeline: r.inFile.Name, Cluster: uuid.NewString(), Node: "a command", TakeoverAfter: r.inFile.TakeoverAfter, UntilCaughtUp: true,
 		Maintenance: r.inFile.Maintenance.forWorker(), Lake: r.lake, Index: index, Logger: slog.New(slog.DiscardHandler),
 		MayFollow: mayFollow, Seek: moveBookmark,
-		Build: func(spec json.RawMessage) (worker.Logic, error) {
+		Build: func(spec json.RawMessage, _ bool) (worker.Logic, error) {
 			version, err := l.otherVersion(r.inFile, spec)
 			if err != nil {
 				return worker.Logic{}, err

@@ -6,29 +6,13 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
-	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir/weir/coordinator/internal/cluster"
 	"github.com/weir/weir/coordinator/internal/worker"
 )
-
-// scripted is a worker that ends when it is sent a result, or with onStop when it is cancelled.
-type scripted struct {
-	result chan error
-	onStop error
-}
-
-func (s *scripted) Status() PipelineStatus { return bareStatus("", worker.Running) }
-
-func (s *scripted) Run(ctx context.Context) error {
-	select {
-	case err := <-s.result:
-		return err
-	case <-ctx.Done():
-		return s.onStop
-	}
-}
 
 func TestSupervise(t *testing.T) {
 	errA, errB := errors.New("a broke"), errors.New("b broke")
@@ -47,39 +31,54 @@ func TestSupervise(t *testing.T) {
 		"stopped before catching up": {untilCaughtUp: true, a: errA, b: errB, stop: true, want: "pipeline a: a broke\npipeline b: b broke"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				ctx, stop := context.WithCancel(t.Context())
-				defer stop()
-				a, b := &scripted{result: make(chan error)}, &scripted{result: make(chan error), onStop: test.b}
-				tasks := []*task{{name: "a", runner: a}, {name: "b", runner: b}}
-				var log bytes.Buffer
-				ended := make(chan error, 1)
-				go func() {
-					ended <- supervise(ctx, tasks, RunOptions{UntilCaughtUp: test.untilCaughtUp, Logger: slog.New(slog.NewTextHandler(&log, nil))})
-				}()
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			var log bytes.Buffer
+			config := nodeConfig(t, t.TempDir(), [2]string{"a", brokenSource}, [2]string{"b", brokenSource})
+			n := newNode(config, RunOptions{UntilCaughtUp: test.untilCaughtUp, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+			require.NoError(t, n.start(ctx))
+			crew, results := newCrew(n), map[string]chan error{"a": make(chan error), "b": make(chan error)}
+			crew.own = func(ctx context.Context, t *task, _ cluster.State, _ bool, _ func()) error {
+				select {
+				case err := <-results[t.name]:
+					return err
+				case <-ctx.Done():
+					return test.b
+				}
+			}
+			ready, ended := make(chan struct{}), make(chan error, 1)
+			go func() { ended <- crew.supervise(ctx, func() { close(ready) }) }()
 
-				a.result <- test.a
-				synctest.Wait()
-				require.Empty(t, ended, "the node ended while a pipeline was running")
-				require.Equal(t, worker.Running, tasks[1].status().State)
-				if test.a != nil {
-					require.Equal(t, worker.Failed, tasks[0].status().State)
-					require.Equal(t, "a broke", tasks[0].status().Problem)
-					require.Contains(t, log.String(), "a broke")
-				}
-
-				if test.stop {
-					stop()
-				} else {
-					b.result <- test.b
-				}
-				if err := <-ended; test.want == "" {
-					require.NoError(t, err)
-				} else {
-					require.EqualError(t, err, test.want)
-				}
-				require.NotContains(t, log.String(), "b broke", "an error that is returned at once is not logged too")
-			})
+			<-ready
+			if results["a"] <- test.a; test.a != nil {
+				require.Eventually(t, func() bool { return n.ownStatus().Pipelines[0].State == worker.Failed }, time.Minute, time.Millisecond)
+				require.Equal(t, "a broke", n.ownStatus().Pipelines[0].Problem)
+			}
+			require.Empty(t, ended, "the node ended while a pipeline was running")
+			if test.stop {
+				stop()
+			} else {
+				results["b"] <- test.b
+			}
+			if err := <-ended; test.want == "" {
+				require.NoError(t, err)
+			} else {
+				require.EqualError(t, err, test.want)
+			}
+			require.NoError(t, n.close())
+			if test.a != nil {
+				require.Contains(t, log.String(), "a broke")
+			}
+			require.NotContains(t, log.String(), "b broke", "an error that is returned at once is not logged too")
 		})
 	}
+}
+
+func TestALoadIsAMovingAverageOfChanges(t *testing.T) {
+	var m meter
+	began := time.Now()
+	m.startAt(began, 600)
+	require.Equal(t, int64(600), m.rate(began, worker.Totals{SnapshotRows: 1e9}))
+	require.Equal(t, int64(853), m.rate(began.Add(time.Minute), worker.Totals{Inserts: 40_000, Deletes: 20_000, SnapshotRows: 1e9}))
+	require.Zero(t, m.rate(began.Add(time.Hour), worker.Totals{Inserts: 40_000, Deletes: 20_000}))
 }

@@ -2,56 +2,164 @@ package coordinator
 
 import (
 	"context"
+	"encoding/json"
+	"log/slog"
 	"sync/atomic"
 
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stream"
+	"github.com/weir/weir/coordinator/internal/cluster"
 	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lineage"
 )
 
-// runner is what a node needs of a worker.
-type runner interface {
-	Run(ctx context.Context) error
-	Status() PipelineStatus
-}
-
-// task is a pipeline that is assigned to this node.
+// task is one assignment of this node.
 type task struct {
-	name   string
-	runner runner
+	// name is the pipeline's.
+	name     string
+	assigned cluster.Task
+	// worker and followers are nil until its version has been built.
+	worker    atomic.Pointer[worker.Worker]
+	followers atomic.Pointer[followers]
 	// running is the version that its worker runs, or is about to.
 	running atomic.Pointer[Pipeline]
 	failure atomic.Pointer[string]
-	// followers is nil without a worker.
-	followers *followers
+	// logged is what the cluster should know of its last checkpoint.
+	logged atomic.Pointer[cluster.Event]
 	// inlet is for every version, if the source is push.
 	inlet stream.Inlet
-}
-
-func (t *task) run(ctx context.Context) error {
-	if t.followers != nil {
-		defer t.followers.start(ctx)()
-	}
-	err := t.runner.Run(ctx)
-	if err != nil {
-		t.failure.Store(new(err.Error()))
-	}
-	return err
+	meter meter
 }
 
 func (t *task) status() PipelineStatus {
-	status := t.runner.Status()
-	status.UndeliveredAlerts = t.followers.undelivered()
+	status := bareStatus(t.name, worker.Starting)
+	if w := t.worker.Load(); w != nil {
+		status = w.Status()
+	}
+	status.Task, status.UndeliveredAlerts = t.assigned.Number, t.followers.Load().undelivered()
 	if failure := t.failure.Load(); failure != nil {
 		status.State, status.Problem = worker.Failed, *failure
 	}
 	return status
 }
 
-// unstartable takes the place of a worker that could not be made, so that it fails like any other.
-type unstartable struct {
-	name string
-	err  error
+// observation is nil before the task's first checkpoint.
+func (t *task) observation() *cluster.Event {
+	logged := t.logged.Load()
+	if logged == nil {
+		return nil
+	}
+	observed := *logged.Observed
+	observed.Tasks = t.worker.Load().Status().Tasks
+	return &cluster.Event{By: logged.By, Observed: &observed}
 }
 
-func (u unstartable) Run(context.Context) error { return u.err }
-func (u unstartable) Status() PipelineStatus    { return bareStatus(u.name, worker.Starting) }
+// note reports whether a checkpoint is news for the cluster.
+func (t *task) note(head *lineage.Checkpoint) bool {
+	observed := cluster.Observed{Task: t.assigned.Key(), Assignment: t.assigned.Assignment, Epoch: head.Owner.Epoch, Version: head.Version, Paused: head.Pause != nil}
+	if before := t.logged.Load(); before != nil && *before.Observed == observed {
+		return false
+	}
+	event := cluster.Event{Observed: &observed}
+	if len(head.Requests) > 0 {
+		event.By = head.Requests[len(head.Requests)-1].By
+	}
+	t.logged.Store(&event)
+	return true
+}
+
+// runTask calls changed when there is something to tell the cluster.
+func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOver bool, changed func()) error {
+	logger := n.options.Logger.With("pipeline", t.assigned.Key())
+	pipeline, file, err := n.versionToBegin(ctx, state.Pipelines[t.name].Definition)
+	if err != nil {
+		return err
+	}
+	logic, err := t.logicOf(pipeline, logger)
+	if err != nil {
+		return err
+	}
+	n.loadResults(ctx, t)
+	t.running.Store(&pipeline)
+	followers := n.newFollowers(t, logger)
+	config := worker.Config{
+		Pipeline: t.name, Task: t.assigned.Number, Version: versionOf(pipeline.spec), Spec: pipeline.spec, File: file, SentBy: state.Pipelines[t.name].SentBy,
+		CheckFile: func(ctx context.Context, head *lineage.Checkpoint) error {
+			return n.config.checkAtStart(ctx, n.lake, pipeline, head)
+		},
+		Build: func(spec json.RawMessage, sent bool) (worker.Logic, error) {
+			other, err := n.config.versionOf(t.name, spec, sent)
+			if err != nil {
+				return worker.Logic{}, err
+			}
+			return t.logicOf(other, logger)
+		},
+		MayFollow: mayFollow, Seek: moveBookmark,
+		Cluster: state.ID, Succeeds: state.Succeeds, Node: n.config.Cluster.Node, Assignment: t.assigned.Assignment,
+		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: takeOver,
+		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker,
+		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
+		Committed: func(news worker.News) {
+			if followers.committed(news); t.note(news.Log.Head()) {
+				changed()
+			}
+		},
+	}
+	if !n.config.clustered() {
+		config.Node = n.member.Node()
+	}
+	n.fitTask(&config)
+	w := worker.New(config)
+	t.inlet.NextCheckpoint = w.NextCheckpoint
+	t.worker.Store(w)
+	t.followers.Store(followers)
+	defer followers.start(ctx)()
+	return w.Run(ctx)
+}
+
+func (t *task) logicOf(version Pipeline, logger *slog.Logger) (worker.Logic, error) {
+	version.Source.Stream = version.Source.Stream.WithInlet(&t.inlet)
+	logic, err := version.logic(logger)
+	logic.Adopted = func() { t.running.Store(&version) }
+	return logic, err
+}
+
+func (c *Config) versionOf(name string, spec json.RawMessage, sent bool) (Pipeline, error) {
+	if sent {
+		return c.sentVersion(name, spec)
+	}
+	own, _ := c.own(name)
+	return c.loader.otherVersion(own, spec)
+}
+
+// versionToBegin returns the file's for a node that is alone, whose worker then takes that file up. Any other
+// builds the log's version before it takes over, so that one which cannot run it fences nobody.
+func (n *node) versionToBegin(ctx context.Context, first cluster.Definition) (version Pipeline, file string, err error) {
+	if own, found := n.config.own(first.Name); found && !n.config.clustered() {
+		return own, n.config.fileID(), nil
+	}
+	spec, sent := json.RawMessage(first.Spec), first.SentBy != ""
+	if err := n.despiteOutages(ctx, func() error {
+		log, err := lineage.Open(ctx, n.lake, first.Name)
+		if err != nil || log.Head().Number == 0 {
+			return err
+		}
+		register, err := log.Register()
+		if err == nil {
+			running, _ := register.At(log.Head().Number)
+			sent = running.Sent
+			spec, err = n.lake.Get(log.Head().Spec)
+		}
+		return err
+	}); err != nil {
+		return version, "", err
+	}
+	if own, found := n.config.own(first.Name); len(spec) == 0 && found {
+		return own, "", nil // The log was dropped.
+	} else if len(spec) == 0 {
+		return version, "", &cdc.Problem{Cause: "its log is gone, and this node's file does not have it", Remedy: "apply it again", Permanent: true}
+	}
+	version, err = n.config.versionOf(first.Name, spec, sent)
+	return version, "", err
+}

@@ -77,7 +77,7 @@ func (v *verifications) merge(t *task, results map[cdc.TableName]verify.Summary)
 			continue
 		}
 		known[table] = result
-		if w, ok := t.runner.(*worker.Worker); ok {
+		if w := t.worker.Load(); w != nil {
 			w.Note(decisionOf(table, result))
 		}
 	}
@@ -116,29 +116,21 @@ func showStoredResults(warehouse *lake.Lake, status PipelineStatus) error {
 }
 
 // startVerifying keeps the results at hand, and verifies what is due, until stop is called.
-func (n *node) startVerifying(ctx context.Context, tasks []*task) (stop func() error) {
+func (n *node) startVerifying(ctx context.Context) (stop func() error) {
 	ctx, cancel := context.WithCancel(ctx)
-	refresh := func() {
-		for _, t := range tasks {
-			if stored, err := verify.Load(n.lake, t.name); err == nil {
-				n.verified.merge(t, stored)
-			} else {
-				n.options.Logger.DebugContext(ctx, "the results of verifications cannot be read", "pipeline", t.name, "problem", err.Error())
-			}
-		}
-	}
-	refresh()
 	var running sync.WaitGroup
 	running.Go(func() {
 		for pause(ctx, resultPoll) {
-			refresh()
+			for _, t := range n.ownTasks() {
+				n.loadResults(ctx, t)
+			}
 		}
 	})
 	running.Go(func() {
 		// It holds the version under which a table was, since the next may give it another mode.
 		incomparable := map[cdc.TableName]*Pipeline{}
 		for !n.options.UntilCaughtUp && ctx.Err() == nil {
-			if t, version, table := n.longestDue(tasks, incomparable); t == nil {
+			if t, version, table := n.longestDue(n.ownTasks(), incomparable); t == nil {
 				pause(ctx, duePoll)
 			} else if errors.Is(n.verifyOnSchedule(ctx, t, version.Verify, table), verify.ErrIncomparable) {
 				incomparable[table] = version
@@ -149,6 +141,17 @@ func (n *node) startVerifying(ctx context.Context, tasks []*task) (stop func() e
 		cancel()
 		running.Wait()
 		return nil
+	}
+}
+
+func (n *node) loadResults(ctx context.Context, t *task) {
+	if t.assigned.Number > 0 {
+		return
+	}
+	if stored, err := verify.Load(n.lake, t.name); err == nil {
+		n.verified.merge(t, stored)
+	} else {
+		n.options.Logger.DebugContext(ctx, "the results of verifications cannot be read", "pipeline", t.name, "problem", err.Error())
 	}
 }
 

@@ -39,7 +39,7 @@ func TestWhichTableIsDue(t *testing.T) {
 	for _, name := range []string{"fresh", "old", "undecided", "new"} {
 		runner.status.Tables = append(runner.status.Tables, TableStatus{Name: named(name), Condition: "live"})
 	}
-	tasks := []*task{{name: "shop", runner: runner}}
+	tasks := []*task{{name: "shop"}
 	n := newNode(mustParse(t, sampleFile+"    verify: {every: 24h}\n"), RunOptions{})
 	tasks[0].running.Store(&n.config.Pipelines[0])
 	n.verified.merge(tasks[0], map[cdc.TableName]verify.Summary{

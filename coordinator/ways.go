@@ -1,11 +1,8 @@
 package coordinator
 
 import (
-	"encoding/json"
-	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc/stream"
@@ -50,23 +47,4 @@ func polledHost(pipeline any) string {
 		return address.Scheme + "://" + address.Host
 	}
 	return written
-}
-
-// servePush passes a request on to the pipeline that it names.
-func (n *node) servePush(w http.ResponseWriter, r *http.Request) {
-	name := r.PathValue("pipeline")
-	n.mu.Lock()
-	tasks := n.tasks
-	n.mu.Unlock()
-	inlet := new(stream.Inlet) // It is closed, as one is while the node starts.
-	if i := slices.IndexFunc(tasks, func(t *task) bool { return t.name == name }); i >= 0 {
-		inlet = &tasks[i].inlet
-	}
-	if slices.ContainsFunc(n.config.Pipelines, func(p Pipeline) bool { return p.Name == name && p.Source.Stream.Push != nil }) {
-		inlet.Serve(w, r, r.PathValue("stream"))
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusNotFound)
-	_ = json.NewEncoder(w).Encode(map[string]string{"cause": "this node has no such pipeline whose source is push", "remedy": "check the name in the URL"}) // It fails only if the caller has left.
 }

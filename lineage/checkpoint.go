@@ -60,6 +60,8 @@ type Checkpoint struct {
 	Changes   map[cdc.TableName]Change `json:"changes,omitempty"`
 	Inputs    map[cdc.TableName]Input  `json:"inputs,omitempty"`
 	Decisions []cdc.Decision           `json:"decisions,omitempty"`
+	// Decided counts, in a cluster's log, the decisions of the owner's cluster up to here.
+	Decided uint64 `json:"decided,omitempty"`
 	// Requests are those of people that the source took on.
 	Requests []Request `json:"requests,omitempty"`
 	// Letters counts the dead letters that it makes and settles.
@@ -105,6 +107,8 @@ type Pause struct {
 	BySource bool `json:"by_source,omitempty"`
 	// Asked says that a person paused it, which is no incident.
 	Asked bool `json:"asked,omitempty"`
+	// Removed says that no worker is to stay with it. An apply ends that.
+	Removed bool `json:"removed,omitempty"`
 }
 
 // TableState says what keeps a table from showing the latest checkpoint.

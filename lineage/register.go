@@ -31,6 +31,8 @@ type Version struct {
 	Time       time.Time `json:"time"`
 	By         string    `json:"by,omitempty"`
 	Cause      string    `json:"cause"`
+	// Sent says that it came through the API, and so may use only what a node offers.
+	Sent bool `json:"sent,omitempty"`
 	// Replaced is the Checkpoint of the version that a rollback returns to, or 0, and Savepoint is where it starts from.
 	Replaced  uint64 `json:"replaced,omitempty"`
 	Savepoint string `json:"savepoint,omitempty"`
@@ -84,6 +86,14 @@ func (g *Log) Register() (register Register, err error) {
 		return register, fmt.Errorf("reading the versions of checkpoint %d: %w", g.head.Number, err)
 	}
 	return register, nil
+}
+
+// FileChanged reports whether a configuration file has changed since it was last applied. One that is new to the log has, if its version is new too.
+func (r Register) FileChanged(file, version string) bool {
+	if last, known := r.Files[file]; known {
+		return last != version
+	}
+	return !slices.ContainsFunc(r.Versions, func(v Version) bool { return v.ID == version })
 }
 
 // Savepoint finds one by its name.

@@ -25,6 +25,8 @@ type Letter struct {
 
 // Order is what a request about the pipeline as a whole says.
 type Order struct {
+	// By, if set, is who asks, in place of this process's user. It is stored as the request's.
+	By string `json:"-"`
 	// Savepoint names the one to create, restore or delete.
 	Savepoint string `json:"savepoint,omitempty"`
 	// Base is the Checkpoint of the [lineage.Version] that the asker saw. Under another, an apply or a rollback is refused.
@@ -44,6 +46,10 @@ type Order struct {
 	File      string         `json:"file,omitempty"`
 	Reprocess bool           `json:"reprocess,omitempty"`
 	Trial     *lineage.Trial `json:"trial,omitempty"`
+	// Sent says that the spec came through the API.
+	Sent bool `json:"sent,omitempty"`
+	// IfChanged says that a node has started with File, which is applied only if it has changed. Nobody waits for the answer.
+	IfChanged bool `json:"if_changed,omitempty"`
 }
 
 func parse(id string, content []byte) (Letter, error) {
@@ -67,7 +73,7 @@ func (l Letter) fault(id string) string {
 		return fmt.Sprintf("it has format %d, and this release of Weir reads %d", l.Format, format)
 	case l.ID != id || id == "":
 		return "its id is not its file's name"
-	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release, cdc.Pause, cdc.Resume, cdc.Seek}, l.Kind):
+	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release, cdc.Pause, cdc.Resume, cdc.Remove, cdc.Seek}, l.Kind):
 	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Acknowledge, cdc.Silence, cdc.Replay, cdc.Discard}, l.Kind):
 	case l.Order != nil || !closesReview && !slices.Contains([]cdc.RequestKind{cdc.Reread, cdc.Repair, cdc.Compact, cdc.Publish}, l.Kind):
 		return "it is of no known kind"

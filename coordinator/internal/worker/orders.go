@@ -79,9 +79,17 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 		return c.discardLetters(ctx, letter)
 	case cdc.Pause:
 		c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "paused it"), Remedy: "`weir pipeline resume` carries on"}, Asked: true})
+	case cdc.Remove:
+		c.remove(letter)
 	case cdc.Resume:
+		if c.paused != nil && c.paused.Removed {
+			return refusal{pauseProblem(c.paused)}
+		}
 		c.resume(askedBy(letter, "resumed it"))
 	case cdc.Save:
+		if err := c.refuseWhileShared("no checkpoint has all the rows for a savepoint"); err != nil {
+			return err
+		}
 		if err := c.save(ctx, letter, order.Savepoint, false); err != nil {
 			return err
 		}

@@ -10,12 +10,15 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
+// ErrRemoved ends the worker of a pipeline whose log has its removal.
+var ErrRemoved = errors.New("the pipeline has been removed")
+
 // pause has the source left alone from the next checkpoint on. A session that is running ends after one
 // more cut. A pipeline that is paused already keeps its first reason, but a seek no longer ends the pause
 // unless it would end both.
 func (c *committer) pause(why lineage.Pause) {
 	if c.paused != nil {
-		c.paused = &lineage.Pause{Reason: c.paused.Reason, Since: c.paused.Since, BySource: c.paused.BySource && why.BySource, Asked: c.paused.Asked && why.Asked}
+		c.paused = &lineage.Pause{Reason: c.paused.Reason, Since: c.paused.Since, BySource: c.paused.BySource && why.BySource, Asked: c.paused.Asked && why.Asked, Removed: c.paused.Removed}
 		return
 	}
 	why.Since, c.paused = time.Now().UTC(), &why
@@ -26,6 +29,18 @@ func (c *committer) resume(cause string) {
 	if c.paused != nil {
 		c.paused = nil
 		c.decide(cdc.Decision{Kind: cdc.PipelineResumed, Cause: cause})
+	}
+}
+
+// remove is a pause that also ends the worker.
+func (c *committer) remove(letter mailbox.Letter) {
+	c.paused = nil
+	c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "removed it"), Remedy: "`weir pipeline apply` brings it back"}, Asked: true, Removed: true})
+}
+
+func (c *committer) endRemoval(letter mailbox.Letter) {
+	if c.paused != nil && c.paused.Removed {
+		c.resume(askedBy(letter, "applied it again"))
 	}
 }
 
@@ -53,6 +68,9 @@ func (c *committer) waitWhilePaused(ctx context.Context) error {
 			c.trial.begin(c.trial.Trial) // The pause was not the version's silence.
 			break
 		}
+		if c.paused.Removed {
+			return ErrRemoved
+		}
 		if w.UntilCaughtUp {
 			return &cdc.Problem{Cause: "it is paused: " + c.paused.Cause, Remedy: c.paused.Remedy, Permanent: true}
 		}
@@ -78,6 +96,9 @@ func (c *committer) tendPause(ctx context.Context) error {
 		return c.carryOutOrders(ctx)
 	}
 	if err := c.publish(ctx); err != nil {
+		return err
+	}
+	if err := c.meetCrew(ctx); err != nil {
 		return err
 	}
 	return c.keepLease(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -27,6 +28,11 @@ type claim struct {
 	// stillFor is how long the claimant has watched the head stand still. Its own
 	// clock measures that, since nodes' clocks need not agree.
 	stillFor time.Duration
+}
+
+// outdated reports whether the claimant's own cluster has given the task to another since, so that nothing is grounds.
+func (c claim) outdated() bool {
+	return c.head.Owner.Cluster == c.cluster && c.assignment < c.head.Owner.Assignment
 }
 
 // grounds returns why the claimant may take over, or "" if it may not.
@@ -69,7 +75,10 @@ func (w *Worker) takeOver(ctx context.Context, presence string) (*committer, err
 		if c.head.Hash != watched || since.IsZero() {
 			watched, since = c.head.Hash, time.Now()
 		}
-		c.stillFor = time.Since(since)
+		if c.stillFor = time.Since(since); c.outdated() {
+			return nil, lineage.ErrFenced
+		}
+		c.ordered = c.ordered || slices.Contains(w.Succeeds, c.head.Owner.Cluster)
 		if grounds := c.grounds(); grounds != "" {
 			owned, err := w.beginEpoch(ctx, log, presence, grounds)
 			if err == nil && c.ownerPresent && !w.Lake.Local() {
@@ -108,10 +117,13 @@ func (w *Worker) standBy(ctx context.Context, head *lineage.Checkpoint) error {
 }
 
 func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, grounds string) (*committer, error) {
-	owned, err := newCommitter(ctx, w, log, lineage.Owner{
-		Epoch: log.Head().Owner.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment,
-		Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds(),
-	})
+	before := log.Head().Owner
+	owner := lineage.Owner{Epoch: before.Epoch + 1, Cluster: w.Cluster, Node: w.Node, Assignment: w.Assignment, Presence: presence, LeaseMillis: w.TakeoverAfter.Milliseconds()}
+	if w.Source == nil && before.Epoch > 0 {
+		// A stand-in keeps the last owner's place, so that the next of that cluster never waits for one that has crashed.
+		owner.Cluster, owner.Assignment = before.Cluster, before.Assignment
+	}
+	owned, err := newCommitter(ctx, w, log, owner)
 	if err != nil {
 		return nil, err
 	}

@@ -109,7 +109,7 @@ func (u upgrades) logic(version string) Logic {
 func (u upgrades) node(version string, config Config) *Worker {
 	logic := u.logic(version)
 	config.Source, config.Steps, config.File = logic.Source, logic.Steps, "weir.yaml"
-	config.Build = func(spec json.RawMessage) (Logic, error) {
+	config.Build = func(spec json.RawMessage, _ bool) (Logic, error) {
 		other := u.logic(string(spec))
 		other.Maintenance = config.Maintenance
 		return other, nil

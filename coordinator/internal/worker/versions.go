@@ -29,6 +29,9 @@ type Logic struct {
 	Source                        cdc.Source
 	Steps                         transform.Program
 	Breaker                       Breaker
+	Tasks                         int
+	// Rules differs between versions that treat tables differently.
+	Rules string
 	// Exposed, if set, returns the tables whose events, as of a bookmark, hold values that the version conceals.
 	Exposed func(cdc.Bookmark) ([]cdc.TableName, error)
 	// Adopted, if set, is called when a worker changes over to it.
@@ -36,7 +39,7 @@ type Logic struct {
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, nil, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, w.Tasks, w.Rules, nil, nil}
 }
 
 func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
@@ -49,18 +52,18 @@ func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
 // adopt may not run beside a session or maintenance.
 func (w *Worker) adopt(l Logic) {
 	w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps = l.CommitInterval, l.TakeoverAfter, l.Maintenance, l.Settings, l.Source, l.Steps
-	w.Breaker = l.Breaker
+	w.Breaker, w.Tasks, w.Rules = l.Breaker, l.Tasks, l.Rules
 	w.pace.settle, w.pace.idle = l.Maintenance.delays()
 	if l.Adopted != nil {
 		l.Adopted()
 	}
 }
 
-func (c *committer) build(id string, spec json.RawMessage) (Logic, error) {
+func (c *committer) build(id string, spec json.RawMessage, sent bool) (Logic, error) {
 	if c.worker.Build == nil {
 		return Logic{}, refuse("this worker can run no version but its own", "")
 	}
-	logic, err := c.worker.Build(spec)
+	logic, err := c.worker.Build(spec, sent)
 	if err != nil {
 		return Logic{}, refusal{fmt.Errorf("version %s cannot run here: %w", id, err)}
 	}
@@ -72,7 +75,7 @@ func (c *committer) logicOf(ctx context.Context, version lineage.Version) (Logic
 	if err != nil {
 		return Logic{}, err
 	}
-	return c.build(version.ID, spec)
+	return c.build(version.ID, spec, version.Sent)
 }
 
 func (c *committer) specOf(ctx context.Context, version lineage.Version) (spec []byte, err error) {
@@ -122,6 +125,9 @@ func (c *committer) promote(version lineage.Version, kind cdc.DecisionKind) {
 }
 
 func (c *committer) noteFile(file, version string) {
+	if file == "" {
+		return
+	}
 	if len(c.register.Files) >= maxFiles || c.register.Files == nil {
 		c.register.Files = map[string]string{}
 	}
@@ -133,21 +139,18 @@ func (c *committer) noteFile(file, version string) {
 func (c *committer) beginFirstVersion(ctx context.Context) error {
 	w := c.worker
 	version, err := c.storeSpec(ctx, w.Version, w.Spec)
-	version.Cause = "the pipeline is new"
+	version.Cause, version.By, version.Sent = "the pipeline is new", w.SentBy, w.SentBy != "" && w.File == ""
 	c.promote(version, cdc.VersionApplied)
 	c.noteFile(w.File, w.Version)
 	return err
 }
 
-// takeUpFile applies the node's file if that has changed since it was last applied, and otherwise
-// goes on with the log's version. A file that is new to the log counts as changed if its version is.
+// takeUpFile applies the node's file if that has changed since it was last applied, and otherwise goes on with the log's version.
 func (c *committer) takeUpFile(ctx context.Context) error {
 	w := c.worker
-	last, known := c.register.Files[w.File]
-	old := slices.ContainsFunc(c.register.Versions, func(v lineage.Version) bool { return v.ID == w.Version })
 	switch {
 	case w.Version == c.version.ID:
-	case known && last != w.Version || !known && !old:
+	case w.File != "" && c.register.FileChanged(w.File, w.Version):
 		if w.CheckFile != nil {
 			if err := w.CheckFile(ctx, c.log.Head()); err != nil {
 				return err
@@ -161,8 +164,9 @@ func (c *committer) takeUpFile(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.Logger.WarnContext(ctx, "the file has not changed, so a later version goes on; `weir pipeline diff` shows how they differ", "file", w.Version, "version", c.version.ID)
-		c.switchTo(logic)
+		if c.switchTo(logic); w.File != "" {
+			w.Logger.WarnContext(ctx, "the file has not changed, so a later version goes on; `weir pipeline diff` shows how they differ", "file", w.Version, "version", c.version.ID)
+		}
 	}
 	if c.noteFile(w.File, w.Version); c.registerChanged {
 		return c.commitDecisions(ctx)
@@ -178,17 +182,25 @@ func (c *committer) switchTo(logic Logic) {
 // apply takes a savepoint, and has a version take over in the checkpoint after it. It builds the logic unless given it.
 func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Logic) error {
 	order := letter.Order
+	if order.IfChanged && (order.Version == c.version.ID || !c.register.FileChanged(order.File, order.Version)) {
+		c.noteFile(order.File, order.Version)
+		return c.commitOrder(ctx, letter, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
+	}
 	if err := c.admit(ctx, json.RawMessage(order.Spec)); err != nil {
 		return err
 	}
 	if logic == nil {
-		built, err := c.build(order.Version, json.RawMessage(order.Spec))
+		built, err := c.build(order.Version, json.RawMessage(order.Spec), order.Sent)
 		if err != nil {
 			return err
 		}
 		logic = &built
 	}
+	if err := c.admitSplit(ctx, *logic, order.Reprocess); err != nil {
+		return err
+	}
 	if order.Version == c.version.ID && !order.Reprocess {
+		c.endRemoval(letter)
 		c.noteFile(order.File, order.Version)
 		return c.commitOrder(ctx, letter, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
 	}
@@ -212,7 +224,9 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err := c.save(ctx, letter, version.Savepoint, true); err != nil {
 		return err
 	}
+	version.Sent = order.Sent
 	c.promote(version, cdc.VersionApplied)
+	c.endRemoval(letter)
 	c.noteFile(order.File, order.Version)
 	c.switchTo(*logic)
 	// Only a person may have a concealed column shown again, so a version that conceals more gets no trial.

@@ -43,12 +43,14 @@ type Config struct {
 	// Version names Spec, which holds no secret.
 	Version string
 	Spec    json.RawMessage
-	// File tells the configuration file that they are from, from others.
+	// File tells the configuration file that they are from, from others. Without one, they are only for a new log.
 	File string
+	// SentBy is who sent them to the API, if anybody did.
+	SentBy string
 	// CheckFile, if set, may refuse them before they follow another version.
 	CheckFile func(ctx context.Context, head *lineage.Checkpoint) error
 	// Build returns the logic of another version, which the log says should run. It may be nil.
-	Build func(spec json.RawMessage) (Logic, error)
+	Build func(spec json.RawMessage, sent bool) (Logic, error)
 	// MayFollow says why one version cannot follow another, if it cannot. It may be nil.
 	MayFollow func(running, next json.RawMessage) error
 	// Seek returns a bookmark as an order to seek moves it, and says what that skips and repeats. It may be nil.
@@ -56,6 +58,8 @@ type Config struct {
 
 	Cluster, Node string
 	Assignment    uint64
+	// Succeeds has the clusters that an operator has declared lost.
+	Succeeds []string
 
 	CommitInterval time.Duration
 	// TakeoverAfter is this worker's lease: how long others wait on a still log.
@@ -75,7 +79,11 @@ type Config struct {
 	// Steps are those that Source applies.
 	Steps   transform.Program
 	Breaker Breaker
-	Logger  *slog.Logger
+	// Tasks is how many are to share Source's partitions.
+	Tasks int
+	// Rules is that of the version's [Logic].
+	Rules  string
+	Logger *slog.Logger
 	// Scratch is a folder for what does not fit in memory. The default is the temporary one.
 	Scratch string
 	// Committed, if set, is called after each checkpoint, and does not block.
@@ -85,9 +93,11 @@ type Config struct {
 // Worker runs one pipeline, once.
 type Worker struct {
 	Config
-	board board
-	pace  pace
-	notes chan cdc.Decision
+	// pipeline is the name that tables know it by. Pipeline becomes the task's, which its log and folder go by.
+	pipeline string
+	board    board
+	pace     pace
+	notes    chan cdc.Decision
 	// turn is held to use the log, the index or a table's head.
 	turn sync.Mutex
 	// nextCheckpoint is that of the latest session's sink.
@@ -111,6 +121,7 @@ type pace struct {
 func New(config Config) *Worker {
 	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
 	w.pace.settle, w.pace.idle = config.Maintenance.delays()
+	w.pipeline, w.Pipeline = config.Pipeline, lineage.TaskName(config.Pipeline, config.Task)
 	w.notes = make(chan cdc.Decision, maxNotes)
 	w.board.status = Status{Name: config.Pipeline, Task: config.Task, State: Starting, Version: config.Version}
 	return w
@@ -150,7 +161,10 @@ func (w *Worker) Run(ctx context.Context) error {
 			err = &cdc.Problem{Cause: "another node has taken over, so this one has stopped", Remedy: "nothing is lost; start it again to have it stand by", Permanent: true, Err: err}
 		}
 	}
-	if err != nil {
+	if errors.Is(err, ErrRemoved) {
+		w.board.setState(Stopped, nil)
+		return err
+	} else if err != nil {
 		w.board.setState(Failed, err)
 		return err
 	}
@@ -159,6 +173,9 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 func (w *Worker) run(ctx context.Context) error {
+	if w.isGuest() && w.UntilCaughtUp && w.Source != nil {
+		return nil // Task 0 stands in for it.
+	}
 	var presence string
 	var release func()
 	err := w.retry(ctx, func() (err error) {
@@ -174,11 +191,19 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.isGuest() {
+		return owned.serveLead(ctx)
+	}
 	if w.Source == nil {
 		return owned.standIn(ctx)
 	}
 	if err := owned.takeUpFile(ctx); err != nil {
 		return err
+	}
+	if owned.crew.steered = true; w.UntilCaughtUp {
+		if err := owned.gather(ctx); err != nil {
+			return err
+		}
 	}
 	owned.stopUpkeep = owned.upkeep.start(ctx)
 	defer func() { owned.stopUpkeep() }()
@@ -203,6 +228,12 @@ func (w *Worker) follow(ctx context.Context, owned *committer) error {
 		if err := owned.waitWhilePaused(ctx); err != nil {
 			return err
 		}
+		if err := owned.meetCrew(ctx); err != nil {
+			return err
+		}
+		if owned.paused != nil {
+			continue
+		}
 		session := newSession(w, owned)
 		sourceErr, commitErr := session.run(ctx)
 		if commitErr != nil {
@@ -219,7 +250,7 @@ func (w *Worker) follow(ctx context.Context, owned *committer) error {
 			backoff = w.newBackoff()
 			continue
 		}
-		if owned.paused != nil {
+		if owned.paused != nil || owned.crew.due && ctx.Err() == nil {
 			backoff = w.newBackoff()
 			continue
 		}
