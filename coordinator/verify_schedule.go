@@ -130,7 +130,7 @@ func (n *node) startVerifying(ctx context.Context) (stop func() error) {
 		// It holds the version under which a table was, since the next may give it another mode.
 		incomparable := map[cdc.TableName]*Pipeline{}
 		for !n.options.UntilCaughtUp && ctx.Err() == nil {
-			if t, version, table := n.longestDue(n.ownTasks(), incomparable); t == nil {
+			if t, version, table := n.longestDue(n.ownTasks(), (*task).status, incomparable); t == nil {
 				pause(ctx, duePoll)
 			} else if errors.Is(n.verifyOnSchedule(ctx, t, version.Verify, table), verify.ErrIncomparable) {
 				incomparable[table] = version
@@ -165,21 +165,21 @@ func pause(ctx context.Context, length time.Duration) bool {
 }
 
 // longestDue chooses among the live tables of the pipelines that this node is running.
-func (n *node) longestDue(tasks []*task, except map[cdc.TableName]*Pipeline) (owner *task, version *Pipeline, table cdc.TableName) {
+func (n *node) longestDue(tasks []*task, statusOf func(*task) PipelineStatus, except map[cdc.TableName]*Pipeline) (owner *task, version *Pipeline, table cdc.TableName) {
 	earliest := time.Now()
-	for i, t := range tasks {
+	for _, t := range tasks {
 		pipeline := t.running.Load()
 		if pipeline == nil || pipeline.Verify.Every == 0 {
 			continue
 		}
-		status := n.verified.show(tasks[i].status())
+		status := n.verified.show(statusOf(t))
 		for _, candidate := range status.Tables {
 			var due time.Time
 			if candidate.Verified != nil {
 				due = pipeline.Verify.dueAt(*candidate.Verified)
 			}
 			if status.State == worker.Running && candidate.Condition == "live" && except[candidate.Name] != pipeline && due.Before(earliest) {
-				earliest, owner, version, table = due, tasks[i], pipeline, candidate.Name
+				earliest, owner, version, table = due, t, pipeline, candidate.Name
 			}
 		}
 	}

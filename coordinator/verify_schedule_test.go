@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -25,36 +24,32 @@ func TestTheVerifySection(t *testing.T) {
 	}
 }
 
-type fixedStatus struct{ status PipelineStatus }
-
-func (fixedStatus) Run(context.Context) error { return nil }
-func (f *fixedStatus) Status() PipelineStatus { return f.status }
-
 func TestWhichTableIsDue(t *testing.T) {
 	named := func(name string) cdc.TableName { return cdc.TableName{Namespace: "shop", Name: name} }
 	ago := func(hours int, outcome string) verify.Summary {
 		return verify.Summary{Time: time.Now().Add(-time.Duration(hours) * time.Hour), Outcome: outcome}
 	}
-	runner := &fixedStatus{PipelineStatus{Name: "shop", State: worker.Standby, Tables: []TableStatus{{Name: named("stale"), Condition: "stale"}}}}
+	status := PipelineStatus{Name: "shop", State: worker.Standby, Tables: []TableStatus{{Name: named("stale"), Condition: "stale"}}}
 	for _, name := range []string{"fresh", "old", "undecided", "new"} {
-		runner.status.Tables = append(runner.status.Tables, TableStatus{Name: named(name), Condition: "live"})
+		status.Tables = append(status.Tables, TableStatus{Name: named(name), Condition: "live"})
 	}
-	tasks := []*task{{name: "shop"}
+	tasks := []*task{{name: "shop"}}
+	statusOf := func(*task) PipelineStatus { return status }
 	n := newNode(mustParse(t, sampleFile+"    verify: {every: 24h}\n"), RunOptions{})
 	tasks[0].running.Store(&n.config.Pipelines[0])
 	n.verified.merge(tasks[0], map[cdc.TableName]verify.Summary{
 		named("fresh"): ago(23, verify.Different), named("old"): ago(25, verify.Equal), named("undecided"): ago(3, verify.Inconclusive),
 	})
-	owner, _, _ := n.longestDue(tasks, nil)
+	owner, _, _ := n.longestDue(tasks, statusOf, nil)
 	require.Nil(t, owner, "a standby verifies nothing")
 
-	runner.status.State = worker.Running
+	status.State = worker.Running
 	for _, want := range []string{"new", "undecided", "old"} {
-		_, _, table := n.longestDue(tasks, nil)
+		_, _, table := n.longestDue(tasks, statusOf, nil)
 		require.Equal(t, named(want), table)
 		n.verified.merge(tasks[0], map[cdc.TableName]verify.Summary{table: ago(0, verify.Equal)})
 	}
 	n.verified.merge(tasks[0], map[cdc.TableName]verify.Summary{named("old"): ago(25, verify.Equal)})
-	owner, _, _ = n.longestDue(tasks, nil)
+	owner, _, _ = n.longestDue(tasks, statusOf, nil)
 	require.Nil(t, owner, "an earlier result replaced a later one")
 }
