@@ -16,7 +16,6 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
-	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/lake"
 )
@@ -28,6 +27,8 @@ const (
 	defaultTakeoverAfter  = 15 * time.Minute
 )
 
+const nameRule = "use up to 63 lower-case letters, digits, - and _, starting with a letter or digit"
+
 var pipelineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
 // Config is a node's configuration file, with its defaults filled in, its variables expanded and
@@ -35,10 +36,13 @@ var pipelineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 type Config struct {
 	// DataDir holds the node's caches. The default is ./state.
 	DataDir string `yaml:"data_dir"`
-	// Listen is the loopback address of the API. The default is 127.0.0.1:7420.
-	Listen    string      `yaml:"listen"`
-	Lake      lake.Config `yaml:"lake"`
-	Pipelines []Pipeline  `yaml:"pipelines"`
+	// Listen is the address of the API. The default is 127.0.0.1:7420. Any but loopback needs tokens and TLS.
+	Listen    string        `yaml:"listen"`
+	API       API           `yaml:"api"`
+	Offer     Offer         `yaml:"offer"`
+	Cluster   ClusterConfig `yaml:"cluster"`
+	Lake      lake.Config   `yaml:"lake"`
+	Pipelines []Pipeline    `yaml:"pipelines"`
 	// Alerts are no part of any version. A change takes a restart.
 	Alerts []AlertEndpoint `yaml:"alerts"`
 
@@ -56,6 +60,8 @@ type Pipeline struct {
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
 	Source        Source        `yaml:"source"`
+	// Tasks is how many share the partitions of an append-only Kafka source. The default is 1.
+	Tasks int `yaml:"tasks"`
 	// Tables and MaskKey make a [rules.Config].
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
@@ -70,6 +76,8 @@ type Pipeline struct {
 	written strictyaml.Value
 	// secrets has what the spec leaves out, as it was written.
 	secrets secrets
+	// onlyInLake says that the file has no pipeline of this name.
+	onlyInLake bool
 }
 
 // LoadConfig reads and checks a configuration file. An error gives the file, the line and the
@@ -134,10 +142,10 @@ func (l loader) parse(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Listen, err = api.LoopbackAddress(config.Listen); err != nil {
-		return nil, refuse(file.Field("listen"), err)
-	}
 	if err := l.settleFolders(config, file); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(l.settleCluster(config, file), l.settleAPI(config, file), l.settleOffer(config, file)); err != nil {
 		return nil, err
 	}
 	l.lake, l.dataDir = config.Lake, config.DataDir
@@ -148,7 +156,7 @@ func (l loader) parse(data []byte) (*Config, error) {
 		return nil, err
 	}
 	written := file.Field("pipelines")
-	if len(config.Pipelines) == 0 && l.withSources {
+	if len(config.Pipelines) == 0 && l.withSources && !config.clustered() {
 		return nil, written.Refuse("there are no pipelines", "list at least one under pipelines, with a name and a source")
 	}
 	firstLines := map[string]int{}
@@ -169,6 +177,14 @@ func (l loader) expand(path, text string) (string, error) {
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
 		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
+		return "", strictyaml.Skip
+	case !l.withSources && strings.HasPrefix(path, "offer."):
+		return "", strictyaml.Skip
+	case !l.withSources && strings.HasPrefix(path, "api."):
+		// A command that reads the lake needs none of it, and one that asks the node needs one token.
+		if expanded, err := expandVariables(text, l.lookup); err == nil && strings.TrimSpace(expanded) != "" {
+			return expanded, nil
+		}
 		return "", strictyaml.Skip
 	case strings.HasPrefix(path, "pipelines.tables.steps."):
 		return text, nil // A version's steps are the same wherever it runs.
@@ -200,7 +216,6 @@ func (l loader) settleFolders(config *Config, file strictyaml.Value) (err error)
 }
 
 func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (err error) {
-	const nameRule = "use up to 63 lower-case letters, digits, - and _, starting with a letter or digit"
 	if pipeline.Name == "" {
 		return written.Refuse("the pipeline has no name", `add one, such as "name: shop"`)
 	}
@@ -226,7 +241,8 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters"))); err != nil {
+	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters")),
+		pipeline.checkTasks(written.Field("tasks"))); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

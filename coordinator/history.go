@@ -34,6 +34,10 @@ func History(ctx context.Context, config *Config, pipeline string) ([]Reign, err
 		return nil, err
 	}
 	defer r.close()
+	return r.history(ctx)
+}
+
+func (r *record) history(ctx context.Context) (_ []Reign, err error) {
 	all := make([]Reign, len(r.register.Versions))
 	var next *Reign
 	for i, version := range slices.Backward(r.register.Versions) {
@@ -77,14 +81,16 @@ func (r *record) reignOf(ctx context.Context, version lineage.Version, next *Rei
 	return reign, nil
 }
 
-// PipelineSummary is one of a file's pipelines, as the lake has it.
+// PipelineSummary is a pipeline as the lake has it.
 type PipelineSummary struct {
 	Name string `json:"name"`
 	// Running says that a node runs it.
 	Running bool `json:"running"`
+	Paused  bool `json:"paused,omitempty"`
+	Removed bool `json:"removed,omitempty"`
 	// Version is empty if it has never run.
 	Version string `json:"version,omitempty"`
-	// InFile is the version that an apply would switch to.
+	// InFile is the version that an apply would switch to, and empty if the file has no such pipeline.
 	InFile     string `json:"file_version"`
 	Checkpoint uint64 `json:"checkpoint"`
 	// Tables leaves out Weir's own.
@@ -94,22 +100,42 @@ type PipelineSummary struct {
 	DeadLetters int64 `json:"dead_letters"`
 }
 
-// ListPipelines returns the file's, in its order. It only reads the lake, and needs none.
+// ListPipelines returns the file's, in its order, and then the lake's others. It only reads the lake, and needs none.
 func ListPipelines(ctx context.Context, config *Config) ([]PipelineSummary, error) {
-	all := []PipelineSummary{}
+	var names []string
 	for _, pipeline := range config.Pipelines {
-		all = append(all, PipelineSummary{Name: pipeline.Name, InFile: versionOf(pipeline.spec)})
+		names = append(names, pipeline.Name)
 	}
 	warehouse, err := lake.OpenExisting(ctx, config.Lake)
 	if errors.Is(err, lake.ErrNoLake) {
-		return all, nil
+		return config.summarize(ctx, nil, names)
 	} else if err != nil {
 		return nil, err
 	}
 	defer warehouse.Close()
-	for i := range all {
-		if err := all[i].read(ctx, warehouse); err != nil {
-			return nil, inPipeline(all[i].Name, err)
+	others, err := pipelinesIn(ctx, warehouse)
+	if err != nil {
+		return nil, err
+	}
+	return config.summarize(ctx, warehouse, append(names, slices.DeleteFunc(others, func(name string) bool { return slices.Contains(names, name) })...))
+}
+
+// summarize leaves out a pipeline that is removed, unless the file still has it. There may be no lake yet.
+func (c *Config) summarize(ctx context.Context, warehouse *lake.Lake, names []string) ([]PipelineSummary, error) {
+	all := []PipelineSummary{}
+	for _, name := range names {
+		summary := PipelineSummary{Name: name}
+		own, inFile := c.own(name)
+		if inFile {
+			summary.InFile = versionOf(own.spec)
+		}
+		if warehouse != nil {
+			if err := summary.read(ctx, warehouse); err != nil {
+				return nil, inPipeline(name, err)
+			}
+		}
+		if inFile || !summary.Removed {
+			all = append(all, summary)
 		}
 	}
 	return all, nil
@@ -130,7 +156,7 @@ func (s *PipelineSummary) read(ctx context.Context, warehouse *lake.Lake) error 
 			s.Tables++
 		}
 	}
-	s.DeadLetters = status.OpenDeadLetters
+	s.DeadLetters, s.Paused, s.Removed = status.OpenDeadLetters, log.Head().Pause != nil, isRemoved(log.Head())
 	return nil
 }
 

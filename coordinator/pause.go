@@ -14,7 +14,7 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
-// Steering is what a pause, a resumption or a seek did.
+// Steering is what a pause, a resumption, a seek or a removal did.
 type Steering struct {
 	Pipeline   string `json:"pipeline"`
 	Checkpoint uint64 `json:"checkpoint"`
@@ -30,12 +30,18 @@ type Steering struct {
 // Pause stops a pipeline's reading until [Resume], across restarts. It needs no node, and returns once the
 // log has the pause. What was read before it is still published. The name may be empty if there is only one.
 func Pause(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
-	return steer(ctx, config, pipeline, cdc.Pause, message, nil)
+	return steer(ctx, config, pipeline, cdc.Pause, message)
 }
 
 // Resume ends a pause. A source that still cannot go on pauses the pipeline again.
 func Resume(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
-	return steer(ctx, config, pipeline, cdc.Resume, message, nil)
+	return steer(ctx, config, pipeline, cdc.Resume, message)
+}
+
+// Remove ends a pipeline until it is applied again, even if a file still has it. Its tables and its log
+// stay. It needs no node.
+func Remove(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
+	return steer(ctx, config, pipeline, cdc.Remove, message)
 }
 
 // Seek has a Kafka pipeline go on from other offsets, and ends a pause for a gap. It needs a
@@ -44,8 +50,17 @@ func Seek(ctx context.Context, config *Config, pipeline, message string, to stre
 	if !config.loader.withSources {
 		return Steering{}, errors.New("coordinator.Seek needs a configuration from LoadConfig")
 	}
-	return steer(ctx, config, pipeline, cdc.Seek, message, func(r *record) (order mailbox.Order, err error) {
-		running, err := config.running(ctx, r.lake, r.inFile)
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return Steering{}, err
+	}
+	defer r.close()
+	return r.seek(ctx, message, to)
+}
+
+func (r *record) seek(ctx context.Context, message string, to stream.Seek) (Steering, error) {
+	return r.steer(ctx, cdc.Seek, message, func() (order mailbox.Order, err error) {
+		running, err := r.config.versionAtHead(r.lake, r.log, r.inFile.Name)
 		if err != nil {
 			return order, err
 		}
@@ -80,19 +95,23 @@ func moveBookmark(from cdc.Bookmark, plan json.RawMessage) (moved cdc.Bookmark, 
 	return moved, effect, err
 }
 
-func steer(ctx context.Context, config *Config, pipeline string, kind cdc.RequestKind, message string, prepare func(*record) (mailbox.Order, error)) (Steering, error) {
+func steer(ctx context.Context, config *Config, pipeline string, kind cdc.RequestKind, message string) (Steering, error) {
 	r, err := openRecord(ctx, config, pipeline)
 	if err != nil {
 		return Steering{}, err
 	}
 	defer r.close()
+	return r.steer(ctx, kind, message, nil)
+}
+
+func (r *record) steer(ctx context.Context, kind cdc.RequestKind, message string, prepare func() (mailbox.Order, error)) (_ Steering, err error) {
 	var order mailbox.Order
 	if prepare != nil {
-		if order, err = prepare(r); err != nil {
-			return Steering{}, err
+		if order, err = prepare(); err != nil {
+			return Steering{}, refusedIfLasting(err)
 		}
 	}
-	at, err := r.order(ctx, kind, message, order)
+	at, err := r.ask(ctx, kind, message, order)
 	if err != nil {
 		return Steering{}, err
 	}

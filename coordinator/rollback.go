@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/mailbox"
 )
 
@@ -29,6 +31,10 @@ func RollBack(ctx context.Context, config *Config, options RollBackOptions) (Swi
 		return Switch{}, err
 	}
 	defer r.close()
+	return r.rollBack(ctx, options)
+}
+
+func (r *record) rollBack(ctx context.Context, options RollBackOptions) (Switch, error) {
 	savepoint, _ := r.register.Savepoint(r.current().Savepoint)
 	return r.goBack(ctx, cdc.RollBack, r.current().Replaced, savepoint.Name, options)
 }
@@ -46,10 +52,9 @@ func (r *record) goBack(ctx context.Context, kind cdc.RequestKind, checkpoint ui
 		}
 		kept := earlier.concealments()
 		if lost := slices.DeleteFunc(running.concealments(), func(c string) bool { return slices.Contains(kept, c) }); len(lost) > 0 {
-			return Switch{}, &cdc.Problem{
-				Cause:  fmt.Sprintf("version %s would show what is concealed now, since it lacks %s", target.ID, strings.Join(lost, ", ")),
-				Remedy: "apply the old steps with today's rules and --reprocess, or go back all the same with --unmask", Permanent: true,
-			}
+			return Switch{}, api.Refuse(http.StatusBadRequest,
+				fmt.Sprintf("version %s would show what is concealed now, since it lacks %s", target.ID, strings.Join(lost, ", ")),
+				"apply the old steps with today's rules and --reprocess, or go back all the same with --unmask")
 		}
 	}
 	done, err := r.switchBy(ctx, kind, options.Message, mailbox.Order{Savepoint: savepoint})

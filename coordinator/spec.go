@@ -118,6 +118,11 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 			holder[key] = secret
 		}
 	}
+	return l.version(keys, spec)
+}
+
+// version reads the keys of a spec, with whatever secrets they have been lent.
+func (l loader) version(keys map[string]any, spec json.RawMessage) (Pipeline, error) {
 	text, err := yaml.Marshal(map[string]any{"pipelines": []any{keys}})
 	if err != nil {
 		return Pipeline{}, err

@@ -1,13 +1,18 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/coordinator/internal/mailbox"
+	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
@@ -17,6 +22,8 @@ type ApplyOptions struct {
 	Pipeline string
 	// Message says why, for the history.
 	Message string
+	// Base, if set, is the start of the id of the version that has to be running, or the apply is refused.
+	Base string
 	// Reprocess has the rows that other steps made, made again.
 	Reprocess bool
 	// Trial is how long the version has to run before it stands, or 0. In that time it is rolled back if it
@@ -55,20 +62,47 @@ type TableCause struct {
 
 // Apply checks a pipeline of a configuration from [LoadConfig] against its tables, takes a
 // savepoint, and has it take over. It needs no node, and returns once the log has the version.
+// A pipeline that has never run, or is removed, is sent to the file's node if that answers.
 func Apply(ctx context.Context, config *Config, options ApplyOptions) (Switch, error) {
 	if !config.loader.withSources {
 		return Switch{}, errors.New("coordinator.Apply needs a configuration from LoadConfig")
 	}
 	r, err := openRecord(ctx, config, options.Pipeline)
+	if err == nil {
+		defer r.close()
+	}
+	if errors.Is(err, errNeverRan) || errors.Is(err, lake.ErrNoLake) || err == nil && isRemoved(r.log.Head()) {
+		if remote, _, silent := OwnNode(ctx, config); silent == nil {
+			draft, err := ReadDraft(config.loader.path, options.Pipeline)
+			if err != nil {
+				return Switch{}, err
+			}
+			return remote.Apply(ctx, draft, options)
+		}
+	}
 	if err != nil {
 		return Switch{}, err
 	}
-	defer r.close()
+	if err := cmp.Or(r.needInFile(), r.state().checkBase(options.Base)); err != nil {
+		return Switch{}, err
+	}
+	return r.apply(ctx, options, config.fileID())
+}
+
+func (p pipelineState) checkBase(base string) error {
+	if !strings.HasPrefix(p.Version, strings.ToLower(base)) {
+		return p.stale()
+	}
+	return nil
+}
+
+// apply has r.inFile take over. One that is from no file was sent to the API.
+func (r *record) apply(ctx context.Context, options ApplyOptions, file string) (Switch, error) {
 	effects, err := r.effectsOfFile(ctx)
 	if err != nil {
 		return Switch{}, err
 	}
-	order := mailbox.Order{Version: versionOf(r.inFile.spec), Spec: string(r.inFile.spec), File: config.fileID(), Reprocess: options.Reprocess}
+	order := mailbox.Order{Version: versionOf(r.inFile.spec), Spec: string(r.inFile.spec), File: file, Sent: file == "", Reprocess: options.Reprocess}
 	if options.Trial > 0 {
 		order.Trial = &lineage.Trial{LeftMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters}
 	}
@@ -92,20 +126,20 @@ func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
 	}
 	if running.spec != nil {
 		if err := mayFollow(running.spec, r.inFile.spec); err != nil {
-			return nil, err
+			return nil, api.WithStatus(http.StatusBadRequest, err)
 		}
 	}
 	effects, err := r.inFile.effects(ctx, r.lake, r.log.Head(), running)
 	if err != nil {
-		return nil, err
+		return nil, refusedIfLasting(err)
 	}
-	return effects, r.inFile.newFaults(effects, running)
+	return effects, api.WithStatus(http.StatusBadRequest, r.inFile.newFaults(effects, running))
 }
 
 func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {
 	from := r.current()
 	order.Base = from.Checkpoint
-	at, err := r.order(ctx, kind, message, order)
+	at, err := r.ask(ctx, kind, message, order)
 	if err != nil {
 		return Switch{}, err
 	}
@@ -153,28 +187,4 @@ func (r *record) awaitPublished(ctx context.Context, checkpoint uint64, tables [
 		}
 	}
 	return nil
-}
-
-// AwaitTrial returns once the version of a switch has passed its trial. The error says why if it was rolled back.
-func AwaitTrial(ctx context.Context, config *Config, of Switch) error {
-	r, err := openRecord(ctx, config, of.Pipeline)
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	for {
-		// A switch that did nothing has no checkpoint, and waits for the trial that was under way.
-		if now := r.current(); now.ID != of.To || of.Checkpoint != 0 && now.Checkpoint > of.Checkpoint {
-			return &cdc.Problem{Cause: fmt.Sprintf("version %s runs instead: %s", now.ID, now.Cause), Remedy: "see `weir status` and `weir dlq list`, and apply a mended file"}
-		}
-		if r.log.Head().Trial == nil {
-			return nil
-		}
-		if !pause(ctx, waitPoll) {
-			return &cdc.Problem{Cause: "stopped waiting, and the trial goes on", Remedy: "`weir status` shows it", Err: ctx.Err()}
-		}
-		if err := r.reload(ctx); err != nil {
-			return err
-		}
-	}
 }

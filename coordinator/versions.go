@@ -4,12 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/api"
 	"github.com/weir/weir/lineage"
 )
 
@@ -55,21 +56,25 @@ func DiffSpecs(ctx context.Context, config *Config, pipeline, from, to string) (
 }
 
 func (r *record) diff(from, to string) (SpecDiff, error) {
-	old, err := r.show(from)
+	return diffSpecs(from, to, r.log.Head().Version, r.config.loader.path, r.show)
+}
+
+func diffSpecs(from, to, running, file string, show func(version string) (Spec, error)) (SpecDiff, error) {
+	old, err := show(from)
 	if err != nil {
 		return SpecDiff{}, err
 	}
-	next, err := r.show(to)
+	next, err := show(to)
 	label := func(spec Spec, asked string) string {
 		switch {
 		case asked == InFile:
-			return fmt.Sprintf("%s (%s)", spec.Version, r.config.loader.path)
-		case spec.Version == r.log.Head().Version:
+			return fmt.Sprintf("%s (%s)", spec.Version, file)
+		case spec.Version == running:
 			return spec.Version + " (running)"
 		}
 		return spec.Version
 	}
-	return SpecDiff{r.inFile.Name, old.Version, next.Version, udiff.Unified(label(old, from), label(next, to), old.YAML, next.YAML)}, err
+	return SpecDiff{old.Pipeline, old.Version, next.Version, udiff.Unified(label(old, from), label(next, to), old.YAML, next.YAML)}, err
 }
 
 func (r *record) show(version string) (Spec, error) {
@@ -84,7 +89,7 @@ func (r *record) show(version string) (Spec, error) {
 func (r *record) spec(version string) (json.RawMessage, error) {
 	switch version {
 	case InFile:
-		return r.inFile.spec, nil
+		return r.inFile.spec, r.needInFile()
 	case "":
 		return r.lake.Get(r.log.Head().Spec)
 	}
@@ -118,10 +123,10 @@ func findVersion(register lineage.Register, prefix string) (found lineage.Versio
 	}
 	switch len(ids) {
 	case 0:
-		err = &cdc.Problem{Cause: fmt.Sprintf("there is no version %q", prefix), Remedy: "`weir pipeline history` lists them", Permanent: true}
+		err = api.Refuse(http.StatusNotFound, fmt.Sprintf("there is no version %.100q", prefix), "`weir pipeline history` lists them")
 	case 1:
 	default:
-		err = &cdc.Problem{Cause: fmt.Sprintf("the versions %s and %s both start with %q", ids[0], ids[1], prefix), Remedy: "give more of it", Permanent: true}
+		err = api.Refuse(http.StatusBadRequest, fmt.Sprintf("the versions %s and %s both start with %q", ids[0], ids[1], prefix), "give more of it")
 	}
 	return found, err
 }

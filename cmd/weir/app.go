@@ -18,15 +18,34 @@ type app struct {
 	stdout, stderr io.Writer
 	configPath     string
 	json           bool
+	node           coordinator.RemoteOptions
+	// widen, if set, adds to a configuration the pipelines that the command may find in the lake.
+	widen func(*coordinator.Config) (*coordinator.Config, error)
 }
 
 func (a *app) loadConfig() (*coordinator.Config, error) {
-	return coordinator.LoadConfig(a.configPath)
+	return a.widened(coordinator.LoadConfig(a.configPath))
 }
 
 // loadConfigForReading is for commands that only read the lake. It needs none of the sources' secrets.
 func (a *app) loadConfigForReading() (*coordinator.Config, error) {
-	return coordinator.LoadConfigForReading(a.configPath)
+	return a.widened(coordinator.LoadConfigForReading(a.configPath))
+}
+
+func (a *app) widened(config *coordinator.Config, err error) (*coordinator.Config, error) {
+	if err != nil || a.widen == nil {
+		return config, err
+	}
+	return a.widen(config)
+}
+
+// print writes a result as JSON, or else as a text that is printable.
+func (a *app) print(result any, text string) error {
+	if a.json {
+		return a.printJSON(result)
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
 }
 
 func (a *app) printJSON(v any) error {

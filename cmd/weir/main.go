@@ -37,16 +37,18 @@ func main() {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "weir",
-		Short:         "Weir keeps Apache Iceberg tables equal to MySQL databases",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:              "weir",
+		Short:            "Weir keeps Apache Iceberg tables equal to MySQL databases",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: a.reachBeyondFile,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "weir.yaml", "configuration `file`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
 	root.AddCommand(
 		a.checkCommand(),
+		a.clusterCommand(),
 		a.demoCommand(),
 		a.dlqCommand(),
 		a.incidentCommand(),
@@ -56,10 +58,10 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(),
 		a.savepointCommand(),
 		a.schemaCommand(),
-		a.statusCommand(),
 		a.tableCommand(),
 		a.versionCommand(),
 	)
+	root.AddCommand(a.withNodeFlags(a.statusCommand())...)
 	return root
 }
 

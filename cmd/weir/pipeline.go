@@ -4,9 +4,11 @@ import "github.com/spf13/cobra"
 
 func (a *app) pipelineCommand() *cobra.Command {
 	command := &cobra.Command{Use: "pipeline", Short: "Change, pause or move a pipeline"}
-	command.AddCommand(a.pipelineApplyCommand(), a.pipelineDiffCommand(), a.pipelineHistoryCommand(), a.pipelineListCommand())
-	command.AddCommand(a.pipelineRollbackCommand(), a.pipelineShowCommand(), a.pipelineTestCommand())
-	command.AddCommand(a.pipelinePauseCommand(), a.pipelineResumeCommand(), a.pipelineSeekCommand())
+	command.AddCommand(a.withNodeFlags(
+		a.pipelineApplyCommand(), a.pipelineDiffCommand(), a.pipelineHistoryCommand(), a.pipelineListCommand(), a.pipelineRollbackCommand(),
+		a.pipelineShowCommand(), a.pipelinePauseCommand(), a.pipelineResumeCommand(), a.pipelineSeekCommand(), a.pipelineRemoveCommand(),
+	)...)
+	command.AddCommand(a.pipelineTestCommand())
 	return command
 }
 

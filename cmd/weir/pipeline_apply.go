@@ -17,10 +17,14 @@ const applyHelp = `Have the pipeline, as the file has it, take over from the ver
 
 It checks the steps against the tables, takes a savepoint, and switches at one checkpoint. During
 its trial the version is rolled back unasked if it stops committing, pauses a table or makes too many
-dead letters. The trial counts only the time in which a node runs it. No node needs to be running.`
+dead letters. The trial counts only the time in which a node runs it. No node needs to be running.
+
+With --node the pipeline is sent as it is written. It may hold no secret, and only the variables and
+files that the nodes offer. A pipeline that has never run needs a node, which creates it.`
 
 const applyExamples = `  weir pipeline apply --preview
   weir pipeline apply -m "prices in euros" --wait
+  weir pipeline apply -c shop.yaml --node https://weir-1:7420 --base 3fa9
   weir pipeline apply shop --reprocess --trial 1h --max-dead-letters 0.1%`
 
 func (a *app) pipelineApplyCommand() *cobra.Command {
@@ -36,7 +40,14 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 	}
 	command.RunE = interruptible(func(ctx context.Context, args []string) error {
 		options.Pipeline = pipelineArgument(args)
+		remote, err := a.namedNode()
 		switch {
+		case err != nil:
+			return err
+		case command.Flags().Changed("base") && options.Base == "":
+			return usageError{errors.New("--base is empty")}
+		case preview && remote != nil:
+			return usageError{errors.New("--preview reads the lake, and cannot go through --node or WEIR_NODE")}
 		case options.Trial < 0:
 			return usageError{errors.New("--trial cannot be negative")}
 		case events < 1:
@@ -46,10 +57,11 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 		case command.Flags().Changed("events"):
 			return usageError{errors.New("--events needs --preview")}
 		}
-		return a.apply(ctx, options, wait)
+		return a.apply(ctx, remote, options, wait)
 	})
 	flags := command.Flags()
 	flags.StringVarP(&options.Message, "message", "m", "", "the `reason`, for the history")
+	flags.StringVar(&options.Base, "base", "", "refuse unless this `version`, or one that starts so, is the one that runs")
 	flags.BoolVar(&options.Reprocess, "reprocess", false, "also make again the rows that earlier steps made")
 	flags.DurationVar(&options.Trial, "trial", 10*time.Minute, "how `long` the version may be rolled back unasked; 0 for no trial")
 	flags.Var((*percentage)(&options.MaxDeadLetters), "max-dead-letters", "the `share` of rows that may fail during the trial")
@@ -59,12 +71,24 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) apply(ctx context.Context, options coordinator.ApplyOptions, wait bool) error {
-	config, err := a.loadConfig()
-	if err != nil {
-		return err
+// startApply goes by the lake if remote is nil.
+func (a *app) startApply(ctx context.Context, remote *coordinator.Remote, options coordinator.ApplyOptions) (done coordinator.Switch, _ pipelineAccess, _ error) {
+	if remote != nil {
+		draft, err := coordinator.ReadDraft(a.configPath, options.Pipeline)
+		if err == nil {
+			done, err = remote.Apply(ctx, draft, options)
+		}
+		return done, remote, err
 	}
-	done, err := coordinator.Apply(ctx, config, options)
+	config, err := a.loadConfig()
+	if err == nil {
+		done, err = coordinator.Apply(ctx, config, options)
+	}
+	return done, byLake{config}, err
+}
+
+func (a *app) apply(ctx context.Context, remote *coordinator.Remote, options coordinator.ApplyOptions, wait bool) error {
+	done, access, err := a.startApply(ctx, remote, options)
 	if err != nil || !wait || !done.OnTrial {
 		return a.printSwitch(done, "Savepoint %s keeps what was before; `weir pipeline rollback` returns to it.", err)
 	}
@@ -73,7 +97,7 @@ func (a *app) apply(ctx context.Context, options coordinator.ApplyOptions, wait 
 		waiting = "Waiting for a node to run the version until its trial ends."
 	}
 	fmt.Fprintf(a.stderr, "Version %s is on trial. %s\n", done.To, waiting)
-	if err := coordinator.AwaitTrial(ctx, config, done); err != nil {
+	if err := access.AwaitTrial(ctx, done); err != nil {
 		return err
 	}
 	done.OnTrial, done.Running = false, true

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -23,11 +24,7 @@ func (a *app) pipelineDiffCommand() *cobra.Command {
 		Example: "  weir pipeline diff\n  weir pipeline diff shop --from 3fa9 --to 81c0",
 		Args:    optionalArgument,
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := a.loadConfigForReading()
-			if err != nil {
-				return err
-			}
-			diff, err := coordinator.DiffSpecs(command.Context(), config, pipelineArgument(args), from, to)
+			diff, err := a.diff(command.Context(), pipelineArgument(args), from, to)
 			if err != nil {
 				return err
 			}
@@ -41,6 +38,27 @@ func (a *app) pipelineDiffCommand() *cobra.Command {
 	command.Flags().StringVar(&from, "from", "", "the older `version` (default the one that runs)")
 	command.Flags().StringVar(&to, "to", coordinator.InFile, "the newer `version`")
 	return command
+}
+
+func (a *app) diff(ctx context.Context, name, from, to string) (none coordinator.SpecDiff, _ error) {
+	remote, err := a.namedNode()
+	if err != nil {
+		return none, err
+	}
+	if remote == nil {
+		config, err := a.loadConfigForReading()
+		if err != nil {
+			return none, err
+		}
+		return coordinator.DiffSpecs(ctx, config, name, from, to)
+	}
+	draft := coordinator.Draft{Name: name}
+	if from == coordinator.InFile || to == coordinator.InFile {
+		if draft, err = coordinator.ReadDraft(a.configPath, name); err != nil {
+			return none, err
+		}
+	}
+	return remote.DiffSpecs(ctx, draft, from, to)
 }
 
 func formatSpecDiff(diff coordinator.SpecDiff) string {

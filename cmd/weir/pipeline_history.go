@@ -16,11 +16,11 @@ func (a *app) pipelineHistoryCommand() *cobra.Command {
 		Short: "List each time that a version took over, oldest first",
 		Args:  optionalArgument,
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := a.loadConfigForReading()
+			access, err := a.pipelines(a.loadConfigForReading)
 			if err != nil {
 				return err
 			}
-			history, err := coordinator.History(command.Context(), config, pipelineArgument(args))
+			history, err := access.History(command.Context(), pipelineArgument(args))
 			if err != nil {
 				return err
 			}

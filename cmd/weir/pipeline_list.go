@@ -19,11 +19,11 @@ func (a *app) pipelineListCommand() *cobra.Command {
 		Short: "List the pipelines, and whether the file has the version that runs",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			config, err := a.loadConfigForReading()
+			access, err := a.pipelines(a.loadConfigForReading)
 			if err != nil {
 				return err
 			}
-			pipelines, err := coordinator.ListPipelines(command.Context(), config)
+			pipelines, err := access.ListPipelines(command.Context())
 			if err != nil {
 				return err
 			}
@@ -38,17 +38,22 @@ func (a *app) pipelineListCommand() *cobra.Command {
 
 func formatPipelines(pipelines []coordinator.PipelineSummary) string {
 	if len(pipelines) == 0 {
-		return "The file has no pipeline.\n"
+		return "There is no pipeline.\n"
 	}
 	rows := [][]string{{"PIPELINE", "STATE", "VERSION", "IN THE FILE", "CHECKPOINT", "TABLES", "DEAD LETTERS", "TRIAL"}}
 	for _, p := range pipelines {
-		state, inFile, trial := "stopped", p.InFile, "-"
-		if p.Running {
+		state, inFile, trial := "stopped", cmp.Or(p.InFile, "no"), "-"
+		switch {
+		case p.Removed:
+			state = "removed"
+		case p.Paused:
+			state = "paused"
+		case p.Running:
 			state = "running"
-		} else if p.Version == "" {
+		case p.Version == "":
 			state = "never run"
 		}
-		if p.InFile == p.Version {
+		if p.InFile == p.Version && p.InFile != "" {
 			inFile = "the same"
 		}
 		if p.Trial != nil {

@@ -22,24 +22,24 @@ A pipeline that paused at a gap in Kafka pauses again, unless the gap is gone: s
 func (a *app) pipelinePauseCommand() *cobra.Command {
 	return a.steeringCommand(&cobra.Command{
 		Use: "pause [NAME]", Short: "Stop reading a pipeline's source", Long: pauseHelp, Example: `  weir pipeline pause -m "the producer is sending test data"`,
-	}, a.loadConfigForReading, coordinator.Pause)
+	}, a.loadConfigForReading, pipelineAccess.Pause)
 }
 
 func (a *app) pipelineResumeCommand() *cobra.Command {
-	return a.steeringCommand(&cobra.Command{Use: "resume [NAME]", Short: "Carry on after a pause", Long: resumeHelp}, a.loadConfigForReading, coordinator.Resume)
+	return a.steeringCommand(&cobra.Command{Use: "resume [NAME]", Short: "Carry on after a pause", Long: resumeHelp}, a.loadConfigForReading, pipelineAccess.Resume)
 }
 
-type steerFunc func(ctx context.Context, config *coordinator.Config, pipeline, message string) (coordinator.Steering, error)
+type steerFunc func(access pipelineAccess, ctx context.Context, pipeline, message string) (coordinator.Steering, error)
 
 func (a *app) steeringCommand(command *cobra.Command, load func() (*coordinator.Config, error), steer steerFunc) *cobra.Command {
 	message := command.Flags().StringP("message", "m", "", "the `reason`, for the log")
 	command.Args = optionalArgument
 	command.RunE = interruptible(func(ctx context.Context, args []string) error {
-		config, err := load()
+		access, err := a.pipelines(load)
 		if err != nil {
 			return err
 		}
-		done, err := steer(ctx, config, pipelineArgument(args), *message)
+		done, err := steer(access, ctx, pipelineArgument(args), *message)
 		if err != nil {
 			return err
 		}
@@ -60,6 +60,8 @@ func formatSteering(done coordinator.Steering) string {
 		}
 	}
 	switch {
+	case done.Checkpoint == 0 || done.Pause != nil && done.Pause.Removed:
+		text.line("Pipeline %s is removed. Its tables stay, and `weir pipeline apply` brings it back.", done.Pipeline)
 	case done.Pause != nil:
 		text.line("Pipeline %s is paused: %s.", done.Pipeline, &cdc.Problem{Cause: done.Pause.Cause, Remedy: done.Pause.Remedy})
 	case len(done.Decisions) == 0:

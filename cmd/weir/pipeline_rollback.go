@@ -23,12 +23,12 @@ func (a *app) pipelineRollbackCommand() *cobra.Command {
 		Example: `  weir pipeline rollback -m "the totals are off by 100"`,
 		Args:    optionalArgument,
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			config, err := a.loadConfigForReading()
+			access, err := a.pipelines(a.loadConfigForReading)
 			if err != nil {
 				return err
 			}
 			options.Pipeline = pipelineArgument(args)
-			done, err := coordinator.RollBack(ctx, config, options)
+			done, err := access.RollBack(ctx, options)
 			return a.printSwitch(done, "It started from savepoint %s.", err)
 		}),
 	}

@@ -26,8 +26,8 @@ func (a *app) pipelineSeekCommand() *cobra.Command {
 	command := a.steeringCommand(
 		&cobra.Command{Use: "seek [NAME] --to POINT", Short: "Move a Kafka pipeline to other offsets", Long: seekHelp, Example: seekExamples},
 		a.loadConfig,
-		func(ctx context.Context, config *coordinator.Config, pipeline, message string) (coordinator.Steering, error) {
-			return coordinator.Seek(ctx, config, pipeline, message, seek)
+		func(access pipelineAccess, ctx context.Context, pipeline, message string) (coordinator.Steering, error) {
+			return access.Seek(ctx, pipeline, message, seek)
 		})
 	flags := command.Flags()
 	flags.StringVar(&seek.To, "to", "", "the `point`: earliest, latest, an offset, or a time, which is UTC unless it has a zone")

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/weir/weir/coordinator"
 )
 
 const pipelineShowHelp = `Print a version of a pipeline, by default the one that runs, as YAML for a configuration file.
@@ -23,11 +21,11 @@ func (a *app) pipelineShowCommand() *cobra.Command {
 		Long:  pipelineShowHelp,
 		Args:  optionalArgument,
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := a.loadConfigForReading()
+			access, err := a.pipelines(a.loadConfigForReading)
 			if err != nil {
 				return err
 			}
-			spec, err := coordinator.ShowSpec(command.Context(), config, pipelineArgument(args), version)
+			spec, err := access.ShowSpec(command.Context(), pipelineArgument(args), version)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -19,7 +20,7 @@ import (
 const statusHelp = `Show each pipeline's state and last checkpoint, and the condition of its tables.
 
 The answer comes from the node at the file's listen address, or from the lake if no node of this
-warehouse answers there. The source's password is not needed.`
+warehouse answers there. The source's password is not needed. With --node, no file is either.`
 
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
@@ -28,15 +29,11 @@ func (a *app) statusCommand() *cobra.Command {
 		Long:  statusHelp,
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			config, err := a.loadConfigForReading()
+			status, access, err := a.readStatus(command.Context())
 			if err != nil {
 				return err
 			}
-			status, err := coordinator.ReadStatus(command.Context(), config)
-			if err != nil {
-				return err
-			}
-			full := a.completeStatus(command.Context(), config, status)
+			full := a.completeStatus(command.Context(), access, status)
 			if a.json {
 				return a.printJSON(full)
 			}
@@ -44,6 +41,22 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		},
 	}
+}
+
+func (a *app) readStatus(ctx context.Context) (status coordinator.Status, _ pipelineAccess, _ error) {
+	remote, err := a.namedNode()
+	if err != nil {
+		return status, nil, err
+	}
+	if remote != nil {
+		status, err = remote.Status(ctx)
+		return status, remote, err
+	}
+	config, err := a.loadConfigForReading()
+	if err == nil {
+		status, err = coordinator.ReadStatus(ctx, config)
+	}
+	return status, byLake{config}, err
 }
 
 func formatStatus(status coordinator.Status, now time.Time) string {

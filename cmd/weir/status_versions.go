@@ -24,11 +24,11 @@ type fullPipeline struct {
 func isOwnTable(table coordinator.TableStatus) bool { return table.Name.Namespace == lineage.Namespace }
 
 // completeStatus opens the lake only if there is something to find. A node's answer stands even if that fails.
-func (a *app) completeStatus(ctx context.Context, config *coordinator.Config, status coordinator.Status) fullStatus {
+func (a *app) completeStatus(ctx context.Context, access pipelineAccess, status coordinator.Status) fullStatus {
 	var summaries []coordinator.PipelineSummary
 	if slices.ContainsFunc(status.Pipelines, func(p coordinator.PipelineStatus) bool { return p.OnTrial || slices.ContainsFunc(p.Tables, isOwnTable) }) {
 		var err error
-		if summaries, err = coordinator.ListPipelines(ctx, config); err != nil {
+		if summaries, err = access.ListPipelines(ctx); err != nil {
 			fmt.Fprintln(a.stderr, printable("weir: trials and dead letters cannot be counted: "+err.Error()))
 		}
 	}

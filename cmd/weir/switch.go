@@ -28,6 +28,8 @@ func formatSwitch(done coordinator.Switch, aboutSavepoint string) string {
 	case done.Checkpoint == 0:
 		text.line("Pipeline %s is at version %s already.", done.Pipeline, done.To)
 		return text.String()
+	case done.From == "":
+		text.line("Pipeline %s is created at version %s.", done.Pipeline, done.To)
 	case done.From == done.To:
 		text.line("Pipeline %s starts again with version %s at checkpoint %d.", done.Pipeline, done.To, done.Checkpoint)
 	default:

@@ -1,65 +1,99 @@
 package api
 
 import (
-	"encoding/json"
-	"fmt"
+	"context"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"time"
+	"path"
+	"strings"
 )
 
-// catalogPath is where engines attach to the Iceberg REST catalog.
-const catalogPath = "/iceberg"
+// Options says whom a server lets in.
+type Options struct {
+	// Without Tokens, it lets in every process of this machine.
+	Tokens Tokens
+	// PushToken returns a pipeline's own token, or "".
+	PushToken func(pipeline string) string
+	Logger    *slog.Logger
+}
 
-// NewServer returns the API of a node. Without a handler for metrics, there is no such route.
-func NewServer(status func() Status, metrics, catalog, push http.Handler, logger *slog.Logger) *http.Server {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(status()) // It fails only if the caller has left.
-	})
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintln(w, "ok")
-	})
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !status().Node.Ready {
-			http.Error(w, "the node is starting or stopping", http.StatusServiceUnavailable)
+// NewServer serves routes, each to those whom its access lets in.
+func NewServer(routes []Route, options Options) *http.Server {
+	// Pushes have limits of their own, and a probe must be answered however busy the node is.
+	allowances := map[Access]*allowance{
+		Read:  newAllowance("reads", readsPerSecond, readsAtOnce),
+		Admin: newAllowance("changes", changesPerSecond, changesAtOnce),
+	}
+	guard := func(access Access, next http.Handler) http.Handler {
+		return options.guard(access, allowances[access], next)
+	}
+	missing := guard(Read, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		WriteError(w, Refuse(http.StatusNotFound, "there is no such route", "see /v1/openapi.json"))
+	}))
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	mux.Handle("/", missing)
+	for _, route := range routes {
+		mux.Handle(route.Pattern, guard(route.Access, route.Handler.serve))
+		if method, at := route.Split(); strings.HasSuffix(at, "/") {
+			mux.Handle(strings.TrimSuffix(at, "/"), missing)
+		} else {
+			methods[at] = append(methods[at], method)
+		}
+	}
+	for at, allowed := range methods {
+		mux.Handle(at, guard(Read, wrongMethod(strings.Join(allowed, ", "))))
+	}
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		// The mux would redirect such a path, for anyone.
+		if at := r.URL.EscapedPath(); !strings.HasPrefix(at, "/") || at != path.Clean(at) && at != path.Clean(at)+"/" || at == "//" {
+			missing.ServeHTTP(w, r)
 			return
 		}
-		fmt.Fprintln(w, "ok")
-	})
-	routes.Handle("POST /v1/pipelines/{pipeline}/streams/{stream}", push)
-	routes.Handle(catalogPath+"/", http.StripPrefix(catalogPath, catalog))
-	if metrics != nil {
-		routes.Handle("GET /metrics", metrics)
+		mux.ServeHTTP(w, r)
 	}
 	return &http.Server{
-		Handler:           refuseWebPages(routes),
-		ReadHeaderTimeout: 5 * time.Second,
-		ReadTimeout:       10 * time.Second,
-		WriteTimeout:      30 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		Handler:           http.HandlerFunc(handler),
+		ReadHeaderTimeout: headerPatience, ReadTimeout: requestPatience, WriteTimeout: answerPatience, IdleTimeout: idlePatience,
+		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
+		// Anyone can fail a handshake, so that must not fill the log.
+		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Logger.Handler()}, slog.LevelWarn),
 	}
 }
 
-// refuseWebPages keeps out the pages in the operator's browser, which can reach loopback too. One
-// that points its own name at this machine shows in Host, and one that calls across sites in Origin.
-func refuseWebPages(next http.Handler) http.Handler {
+func (o Options) guard(access Access, limits *allowance, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
-		if _, ok := loopbackIP((&url.URL{Host: r.Host}).Hostname()); !ok {
-			http.Error(w, "the Host header is not a loopback address; call 127.0.0.1 or localhost", http.StatusForbidden)
+		role, err := o.admit(r, access)
+		if err == nil {
+			err = o.refuseWebPages(r)
+		}
+		release := func() {}
+		if err == nil && limits != nil {
+			release, err = limits.take()
+		}
+		if err != nil {
+			WriteError(w, err)
 			return
 		}
-		if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host {
-			http.Error(w, "pages of other sites may not call this API", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
+		defer release()
+		next.ServeHTTP(w, withAsker(r, role))
 	})
+}
+
+func wrongMethod(allowed string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Allow", allowed)
+		WriteError(w, Refuse(http.StatusMethodNotAllowed, "the route has no such method", "use "+allowed))
+	})
+}
+
+type quietHandshakes struct{ slog.Handler }
+
+func (q quietHandshakes) Handle(ctx context.Context, record slog.Record) error {
+	if strings.HasPrefix(record.Message, "http: TLS handshake error") {
+		return nil
+	}
+	return q.Handler.Handle(ctx, record)
 }

@@ -72,8 +72,11 @@ func (b Box) submit(request cdc.Request, order *Order) (lineage.Request, error) 
 		return lineage.Request{}, err
 	}
 	letter := Letter{Format: format, Order: order, Request: lineage.Request{
-		ID: id.String(), Kind: request.Kind, Table: request.Table, Review: request.Review, Cause: request.Cause, By: whoAmI(), Time: time.Now().UTC(),
+		ID: id.String(), Kind: request.Kind, Table: request.Table, Review: request.Review, Cause: request.Cause, By: WhoAmI(), Time: time.Now().UTC(),
 	}}
+	if order != nil && order.By != "" {
+		letter.By = order.By
+	}
 	if fault := letter.fault(letter.ID); fault != "" {
 		return lineage.Request{}, fmt.Errorf("%w: %s", ErrBad, fault)
 	}
@@ -98,7 +101,8 @@ func plainRows(keys *cdc.Batch) *cdc.Batch {
 	}
 }
 
-func whoAmI() string {
+// WhoAmI names this process's user and machine.
+func WhoAmI() string {
 	name := fmt.Sprint("uid ", os.Getuid())
 	if current, err := user.Current(); err == nil {
 		name = current.Username

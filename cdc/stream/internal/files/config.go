@@ -35,7 +35,12 @@ type Config struct {
 	Settle time.Duration `yaml:"settle"`
 	// MaxExpansion is how many times its size a compressed file may grow to, 200 by default. 64 MiB are always allowed.
 	MaxExpansion int64 `yaml:"max_expansion"`
+
+	mayFollow func(link string) bool
 }
+
+// FollowLinksIf has a link in a local folder be an error, unless a function allows it.
+func (c *Config) FollowLinksIf(allowed func(link string) bool) { c.mayFollow = allowed }
 
 // Remote reports whether the files are in a bucket.
 func (c *Config) Remote() bool { return strings.Contains(c.Path, "://") }
@@ -104,7 +109,7 @@ func New(config Config, options Options) *Reader {
 	config.Interval, config.Settle = cmp.Or(config.Interval, 10*time.Second), cmp.Or(config.Settle, 10*time.Second)
 	config.MaxExpansion = cmp.Or(config.MaxExpansion, 200)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	r := &Reader{config: config, options: options, store: disk{}, generation: 2000, queued: 50_000}
+	r := &Reader{config: config, options: options, store: disk{config.mayFollow}, generation: 2000, queued: 50_000}
 	if config.Remote() {
 		r.store = options.Buckets
 	}

@@ -79,9 +79,14 @@ func matches(pattern, parts []string) bool {
 }
 
 // disk is the store of a local folder. It follows links to files, and not those to folders, which may loop.
-type disk struct{}
+type disk struct{ mayFollow func(link string) bool }
 
-func (disk) Open(location string) (fs.File, error) {
+var errLeadsOut = errors.New("it is a link to what the pipeline is not offered")
+
+func (d disk) Open(location string) (fs.File, error) {
+	if d.mayFollow != nil && !d.mayFollow(location) { // It may have become a link since it was listed.
+		return nil, unreadable(location, errLeadsOut)
+	}
 	opened, err := os.Open(location)
 	if err != nil {
 		return nil, unreadable(location, err)
@@ -117,6 +122,9 @@ func (d disk) visitEntry(ctx context.Context, location string, entry fs.DirEntry
 	}
 	if entry.IsDir() {
 		return d.Walk(ctx, location, visit)
+	}
+	if entry.Type()&fs.ModeSymlink != 0 && d.mayFollow != nil && !d.mayFollow(location) {
+		return unreadable(location, errLeadsOut)
 	}
 	info, err := os.Stat(location)
 	if err != nil {
