@@ -9,6 +9,8 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/letters"
+	"github.com/weir/weir/coordinator/internal/worker"
+	"github.com/weir/weir/lineage"
 )
 
 // eachLetter visits a pipeline's dead letters, published or not and settled or not, in no particular order.
@@ -24,7 +26,16 @@ func (r *record) eachLetter(ctx context.Context, since time.Time, visit func(let
 	}
 	book := letters.Open(letters.Shelf{Lake: r.lake, Log: r.log, Pipeline: r.inFile.Name}, "")
 	defer book.Close()
-	return book.Each(ctx, first, visit)
+	if err := book.Each(ctx, first, visit); err != nil {
+		return err
+	}
+	// These are in no checkpoint of the pipeline's own log yet.
+	return worker.EachUncollected(ctx, r.lake, r.inFile.Name, r.log.Head(), func(made *lineage.Checkpoint, letter cdc.DeadLetter) error {
+		if made.Time.Before(since) {
+			return nil
+		}
+		return visit(letters.Row{DeadLetter: letter, Version: made.Version})
+	})
 }
 
 func deadLetterOf(pipeline string, row letters.Row) DeadLetter {

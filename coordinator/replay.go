@@ -54,6 +54,9 @@ func ReplayTable(ctx context.Context, config *Config, options ReplayOptions) (do
 	if err != nil {
 		return done, err
 	}
+	if err := r.checkUnshared(ctx, from, to); err != nil {
+		return done, err
+	}
 	now, known := inputOf(rebuild, options.Table)
 	if done.Extent, err = dryrun.Survey(ctx, r.log, now.Name, now.Into, from, to); err != nil {
 		return done, err

@@ -1,9 +1,11 @@
 package coordinator
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/split"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/coordinator/internal/worker"
@@ -11,9 +13,7 @@ import (
 
 // fitTask makes a pipeline's worker that of the task which config names.
 func (n *node) fitTask(config *worker.Config) {
-	if config.Task > 0 {
-		config.Committed = nil // Task 0 has all the incidents and dead letters.
-	} else if logic, err := config.Build(config.Spec, config.SentBy != ""); err == nil {
+	if logic, err := config.Build(config.Spec, config.SentBy != ""); err == nil { // Its own logic was built of the same.
 		config.Tasks, config.Rules = logic.Tasks, logic.Rules
 	}
 }
@@ -46,4 +46,16 @@ func (p Pipeline) writtenRules() string {
 	keys, _ := writtenIn(p.spec) // It was made of these.
 	text, _ := json.Marshal(keys["tables"])
 	return string(text)
+}
+
+// checkUnshared refuses a stretch of the journal that lacks the records which other tasks have read.
+func (r *record) checkUnshared(ctx context.Context, from, to uint64) error {
+	last, err := r.log.At(ctx, to)
+	if err != nil || last.Split.SharedUntil < max(from, 1) {
+		return err
+	}
+	return &cdc.Problem{
+		Cause:  fmt.Sprintf("up to checkpoint %d several tasks shared the records, and only task 0's are in the journal", last.Split.SharedUntil),
+		Remedy: "choose --from and --to within a time in which the pipeline had one task", Permanent: true,
+	}
 }

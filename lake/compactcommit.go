@@ -30,7 +30,11 @@ func (c *Compaction) Commit(ctx context.Context, index *Index) (err error) {
 	if !c.ran {
 		return errors.New("a compaction is committed once, after it has run")
 	}
-	for range maxPublishAttempts {
+	attempts := maxPublishAttempts
+	if c.identity.AppendOnly {
+		attempts = maxSharedAttempts // Other tasks may be adding rows.
+	}
+	for range attempts {
 		if err = c.commitOnce(ctx, index); !errors.Is(err, ErrConflict) {
 			break
 		}

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/split"
 	"github.com/weir/weir/lineage"
@@ -168,8 +170,7 @@ func (c *committer) standInFor(ctx context.Context, task int) error {
 		return nil
 	}
 	config := c.worker.Config
-	// Any later assignment takes the task over from this one at once.
-	config.Pipeline, config.Task, config.Assignment, config.TakeOver = c.worker.pipeline, task, 0, true
+	config.Pipeline, config.Task, config.Cluster, config.TakeOver = c.worker.pipeline, task, uuid.NewString(), true
 	config.Source, config.Committed, config.Logger = nil, nil, config.Logger.With("task", task)
 	return New(config).Run(ctx)
 }

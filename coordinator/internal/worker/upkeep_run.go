@@ -74,6 +74,9 @@ func (u *upkeep) rhythmOf(c chore) rhythm {
 
 // runIfDue reports whether it ran the job.
 func (u *upkeep) runIfDue(ctx context.Context, j job) bool {
+	if u.isGuest() && (j.chore == findTables || j.table != (cdc.TableName{})) {
+		return false // The lead looks after the tables.
+	}
 	due, quiet := u.agenda.due(j, u.rhythmOf(j.chore), time.Now())
 	if !due || u.budget.wait(ctx) != nil {
 		return false

@@ -77,7 +77,7 @@ func (u *upkeep) heldSnapshots(head *lineage.Checkpoint) (held []int64, err erro
 
 func (u *upkeep) sweepTable(ctx context.Context, table cdc.TableName) error {
 	return cmp.Or(u.sweepTags(ctx, table), u.removedOrphans(u.Lake.RemoveOrphans(u.committer.whileOwner(ctx), table, u.Pipeline, lake.Sweep{
-		Before: time.Now().Add(-u.Maintenance.OrphanAge),
+		Before: time.Now().Add(-u.orphanAgeOfTables()),
 		Settle: func() ([]lake.File, error) { return u.unpublishedFiles(ctx, table) },
 	})))
 }
@@ -102,19 +102,15 @@ func (u *upkeep) sweepTags(ctx context.Context, table cdc.TableName) error {
 
 // unpublishedFiles returns the staged files that this or any later owner may publish to a table,
 // of all that are in the log by now.
-func (u *upkeep) unpublishedFiles(ctx context.Context, table cdc.TableName) (files []lake.File, err error) {
+func (u *upkeep) unpublishedFiles(ctx context.Context, table cdc.TableName) ([]lake.File, error) {
 	log, err := u.confirmedLog(ctx)
-	if err != nil || log.Head().Tables[table].Cursor == 0 {
+	if err != nil {
 		return nil, err
 	}
-	for checkpoint, err := range log.From(ctx, log.Head().Tables[table].Cursor) {
-		if err != nil {
-			return nil, err
-		}
-		change := checkpoint.Changes[table]
-		for _, segment := range slices.Concat(change.Chunks, change.Segments) {
-			files = append(files, segment.After)
-		}
+	own, err := unpublishedIn(ctx, log, table)
+	if err != nil {
+		return nil, err
 	}
-	return files, nil
+	others, err := u.guestsFiles(ctx, log.Head(), table)
+	return append(own, others...), err
 }

@@ -19,6 +19,8 @@ const (
 	Behind = "behind"
 	// Expired: the snapshot for that checkpoint is gone, and the one given, if any, is older.
 	Expired = "expired"
+	// Shared: several tasks add rows to it, so the snapshot is the current one and that of no one checkpoint.
+	Shared = "shared"
 )
 
 // View is a pipeline's tables at one checkpoint.
@@ -77,6 +79,12 @@ func ViewAt(ctx context.Context, in *lake.Lake, pipeline string, moment Moment) 
 	}
 	if err != nil {
 		return View{}, err
+	}
+	if moment != Now && v.at.Split.Shared() {
+		return View{}, &cdc.Problem{
+			Cause:  fmt.Sprintf("at checkpoint %d several tasks wrote the tables, each with checkpoints of its own", v.at.Number),
+			Remedy: "list the current snapshots instead, or read a table as of a time", Permanent: true,
+		}
 	}
 	view := View{Pipeline: pipeline, Checkpoint: v.at.Number, Position: v.at.Position.String()}
 	view.Tables, err = v.tables(ctx)
@@ -179,6 +187,8 @@ func (v *viewer) describe(ctx context.Context, view *TableView, changed bool) (e
 	switch {
 	case withheld(state) || state.Reread.Cause != "":
 		view.Match = Behind
+	case view.Snapshot != 0 && v.at.Split.Shared() && view.Name.Namespace != lineage.Namespace:
+		view.Match, view.CompleteTo = Shared, time.Time{}
 	case view.Snapshot != 0 && !changed:
 		view.Match = Exact
 		if v.at.Position.Time.After(view.CompleteTo) {
