@@ -124,7 +124,7 @@ func (r *refresh) restore(ctx context.Context, covered int64) (lacking positions
 				return nil, false, err
 			}
 			if lacking, err = r.load(ctx, best); err == nil {
-				slog.DebugContext(ctx, "restored the key index from its copy", "table", r.table.Name)
+				slog.InfoContext(ctx, "restored the key index from its copy", "table", r.table.Name)
 				return lacking, true, nil
 			}
 			if replaced = true; errors.Is(err, ErrDamaged) {

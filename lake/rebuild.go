@@ -63,7 +63,11 @@ func (l *Lake) refreshIndex(ctx context.Context, index *Index, entries *keyindex
 }
 
 func (r *refresh) rebuild(ctx context.Context) error {
-	slog.DebugContext(ctx, "rebuilding the key index", "table", r.table.Name, "files", len(r.files.data))
+	level, rows := slog.LevelDebug, r.live.count()
+	if rows >= minCopyRows {
+		level = slog.LevelInfo
+	}
+	slog.Log(ctx, level, "rebuilding the key index from the table", "table", r.table.Name, "rows", rows)
 	if err := r.entries.Clear(); err != nil {
 		return err
 	}

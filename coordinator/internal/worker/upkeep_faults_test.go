@@ -110,7 +110,7 @@ func TestAStaleWorkerDeletesNothingThatItsSuccessorNeeds(t *testing.T) {
 			s = append(s,
 				[]event{changed(orders, "+7,x"), unseen(clicks, "+a,b", "+c,d"), decided(cdc.TableStale, clicks, nil), decided(cdc.ReadBegan, clicks, keyless), chunked(clicks, "a,b")},
 				[]event{chunked(clicks, "c,d"), decided(cdc.ReadEnded, clicks, nil)})
-			require.NoError(t, r.catchUp(newTeller(s[:4])))
+			require.NoError(t, r.worker(Config{Source: newTeller(s[:4]), Cluster: "one", Assignment: 1, UntilCaughtUp: true}).Run(t.Context()))
 			ice := &freezer{operation: at[0], target: at[1], nth: 1, frozen: make(chan struct{}), thawed: make(chan struct{})}
 			thaw := sync.OnceFunc(func() { close(ice.thawed) })
 			defer thaw()
