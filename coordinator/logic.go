@@ -44,7 +44,7 @@ func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
 	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker(), Breaker: p.DeadLetters.breaker()}
-	logic.Exposed = p.keylessRules().Exposed
+	logic.Exposed, logic.Tasks, logic.Rules = p.keylessRules().Exposed, p.Tasks, p.writtenRules()
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}

@@ -77,14 +77,14 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 	var problems strings.Builder
 	for _, p := range status.Pipelines {
 		pipelines = append(pipelines, []string{
-			p.Name, string(p.State), cmp.Or(p.Version, "-"), fmt.Sprint(p.Checkpoint), ago(p.CommittedAt), ago(p.SourceTime), cmp.Or(p.Position, "-"),
+			taskName(p), string(p.State), cmp.Or(p.Version, "-"), fmt.Sprint(p.Checkpoint), ago(p.CommittedAt), ago(p.SourceTime), cmp.Or(p.Position, "-"),
 		})
 		if p.Problem != "" {
-			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", p.Name, p.Problem)))
+			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", taskName(p), p.Problem)))
 		}
-		problems.WriteString(formatFailing(p) + formatTroubles(p, now))
+		problems.WriteString(formatTasks(p) + formatFailing(p) + formatTroubles(p, now))
 		for _, table := range p.Tables {
-			if isOwnTable(table) && table.Cause == "" {
+			if p.Task > 0 || isOwnTable(table) && table.Cause == "" {
 				continue
 			}
 			read := "-"

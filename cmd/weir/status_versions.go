@@ -35,7 +35,7 @@ func (a *app) completeStatus(ctx context.Context, access pipelineAccess, status 
 	full := fullStatus{status, make([]fullPipeline, len(status.Pipelines))}
 	for i, pipeline := range status.Pipelines {
 		full.Pipelines[i].PipelineStatus = pipeline
-		if j := slices.IndexFunc(summaries, func(s coordinator.PipelineSummary) bool { return s.Name == pipeline.Name }); j >= 0 {
+		if j := slices.IndexFunc(summaries, func(s coordinator.PipelineSummary) bool { return s.Name == pipeline.Name }); j >= 0 && pipeline.Task == 0 {
 			full.Pipelines[i].Trial, full.Pipelines[i].DeadLetters = summaries[j].Trial, summaries[j].DeadLetters
 		}
 	}

@@ -100,9 +100,13 @@ func RegisterMetrics(meter metric.Meter, status func() Status) (metric.Registrat
 	}
 	return meter.RegisterCallback(func(_ context.Context, observer metric.Observer) error {
 		for _, pipeline := range status().Pipelines {
+			whose := []attribute.KeyValue{attribute.String("pipeline", pipeline.Name)}
+			if pipeline.Task > 0 {
+				whose = append(whose, attribute.Int("task", pipeline.Task))
+			}
 			for i, in := range all {
 				in.read(pipeline, func(value int64, labels ...attribute.KeyValue) {
-					observer.ObserveInt64(gauges[i], value, metric.WithAttributes(append(labels, attribute.String("pipeline", pipeline.Name))...))
+					observer.ObserveInt64(gauges[i], value, metric.WithAttributes(append(labels, whose...)...))
 				})
 			}
 		}
