@@ -122,6 +122,9 @@ func (c *Config) running(ctx context.Context, warehouse *lake.Lake, inFile Pipel
 	if err != nil {
 		return Pipeline{}, err
 	}
+	if log.Head().Number > 0 && c.loader.withSources {
+		return c.versionAtHead(warehouse, log, inFile.Name) // One that was sent to the API is held to the offer here too.
+	}
 	spec := []byte(inFile.spec)
 	if log.Head().Number > 0 {
 		if spec, err = warehouse.Get(log.Head().Spec); err != nil {

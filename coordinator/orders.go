@@ -102,7 +102,7 @@ func (r *record) waitOrStandIn(ctx context.Context) error {
 		r.ownerSeen = time.Now()
 	}
 	// A cluster gets the time to find another owner, which has the key index at hand.
-	if err == nil && !running && time.Since(r.ownerSeen) >= 2*r.config.Cluster.FailoverAfter {
+	if err == nil && !running && (isRemoved(r.log.Head()) || time.Since(r.ownerSeen) >= 2*r.config.Cluster.FailoverAfter) {
 		before := r.log.Head().Number
 		if err = r.standIn(ctx); !errors.Is(err, worker.ErrBusy) && !errors.Is(err, lineage.ErrFenced) {
 			return err

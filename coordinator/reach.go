@@ -50,7 +50,7 @@ func Reach(ctx context.Context, config *Config, name string) (*Config, error) {
 	return &wider, nil
 }
 
-// versionAtHead reads the version that a log is at. One that was sent to the API is held to the offer here too.
+// versionAtHead reads the version that a log is at.
 func (c *Config) versionAtHead(warehouse *lake.Lake, log *lineage.Log, name string) (Pipeline, error) {
 	register, err := log.Register()
 	if err != nil {
@@ -60,11 +60,8 @@ func (c *Config) versionAtHead(warehouse *lake.Lake, log *lineage.Log, name stri
 	if err != nil {
 		return Pipeline{}, err
 	}
-	if version, _ := register.At(log.Head().Number); version.Sent {
-		return c.sentVersion(name, spec)
-	}
-	own, _ := c.own(name)
-	return c.loader.otherVersion(own, spec)
+	version, _ := register.At(log.Head().Number)
+	return c.versionOf(name, spec, version.Sent)
 }
 
 // pipelinesIn returns the names of those that have a log, sorted.
