@@ -11,7 +11,8 @@ type use struct{ path, text, sentTo string }
 
 // usesOf leaves out the steps, in which nothing is expanded.
 func usesOf(pipeline map[string]any) (all []use) {
-	rest := maps.Clone(pipeline)
+	rest := map[string]any{}
+	maps.Copy(rest, pipeline)
 	source, _ := pipeline["source"].(map[string]any)
 	source = maps.Clone(source)
 	delete(source, "servers")
