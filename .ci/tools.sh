@@ -161,10 +161,15 @@ use_program() {
 	fi
 }
 
-# The object stores and catalogs of the suite lake.
-use_storage_servers() {
+# The store and the catalog under a cluster's chaos.
+use_shared_lake() {
 	use_program WEIR_MINIO bin/minio minio "$MINIO_VERSION" conda_create "minio-server=$MINIO_VERSION"
 	use_program WEIR_POSTGRES bin/postgres postgresql "$POSTGRESQL_VERSION" conda_create "postgresql=$POSTGRESQL_VERSION"
+}
+
+# The object stores and catalogs of the suite lake.
+use_storage_servers() {
+	use_shared_lake
 	use_program WEIR_SEAWEEDFS bin/weed seaweedfs "$SEAWEEDFS_VERSION" conda_create "seaweedfs=$SEAWEEDFS_VERSION"
 	use_program WEIR_FAKE_GCS fake-gcs-server fake-gcs-server "$FAKE_GCS_VERSION" go_install "github.com/fsouza/fake-gcs-server@$FAKE_GCS_VERSION"
 	use_program WEIR_AZURITE node_modules/.bin/azurite-blob azurite "$AZURITE_VERSION" npm_install "azurite@$AZURITE_VERSION"

@@ -44,14 +44,18 @@ func (b bank) keepTransferring(t *testing.T) (stop func()) {
 		if draw.IntN(20) == 0 {
 			end = "ROLLBACK"
 		}
-		return []string{
-			"BEGIN",
-			fmt.Sprintf("UPDATE accounts SET balance = balance - %d WHERE id = %d", amount, payer),
-			fmt.Sprintf("INSERT INTO ledger VALUES (%d, %d, %d)", payer, payee, amount),
-			fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id = %d", amount, payee),
-			end,
-		}
+		return transfer(payer, payee, amount, end)
 	})
+}
+
+func transfer(payer, payee, amount int, end string) []string {
+	return []string{
+		"BEGIN",
+		fmt.Sprintf("UPDATE accounts SET balance = balance - %d WHERE id = %d", amount, payer),
+		fmt.Sprintf("INSERT INTO ledger VALUES (%d, %d, %d)", payer, payee, amount),
+		fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id = %d", amount, payee),
+		end,
+	}
 }
 
 // audit checks the lake's total.

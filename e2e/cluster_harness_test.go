@@ -42,6 +42,10 @@ type member struct {
 	// keys is its section `cluster`.
 	keys, lake     settingsMap
 	pipelines, top string
+	// program, if set, runs instead of the suite's binary.
+	program string
+	// frozen says that it has been sent SIGSTOP.
+	frozen bool
 }
 
 // newCluster starts nothing. Its members are named a, b, c and so on, with the voters first.
@@ -83,7 +87,7 @@ func (c *cluster) add(t *testing.T, role string) *member {
 	t.Helper()
 	name := string(rune('a' + len(c.members)))
 	m := &member{
-		node: &node{dir: filepath.Join(c.dir, name), warehouse: c.warehouse, address: freeAddress(t), env: cloudless()},
+		node: &node{dir: filepath.Join(c.dir, name), warehouse: c.warehouse, address: freeAddress(t), env: append(cloudless(), "TZ=UTC")},
 		name: name, lake: c.lake, pipelines: c.pipelines, top: c.top,
 		keys: settingsMap{"node": name, "listen": freeAddress(t), "voters": c.voters, "role": role, "failover_after": cmp.Or(c.failoverAfter, "2s")},
 	}
@@ -144,7 +148,7 @@ func (m *member) start(t *testing.T, options ...string) {
 	require.NoError(t, err)
 	defer log.Close()
 	p := &process{node: m.node, command: m.command(t.Context(), append([]string{"run"}, options...)...), log: log.Name(), exited: make(chan struct{})}
-	p.command.Stdout, p.command.Stderr = log, log
+	p.command.Path, p.command.Stdout, p.command.Stderr = cmp.Or(m.program, p.command.Path), log, log
 	require.NoError(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // ProcessState has the result.
@@ -190,3 +194,17 @@ func (m *member) stop(t *testing.T) {
 	t.Helper()
 	require.Zero(t, m.process.stop(t, syscall.SIGTERM), "the exit code of node %s", m.name)
 }
+
+func (m *member) freeze(t *testing.T) {
+	t.Helper()
+	require.NoError(t, m.process.command.Process.Signal(syscall.SIGSTOP))
+	m.frozen = true
+}
+
+func (m *member) thaw(t *testing.T) {
+	t.Helper()
+	require.NoError(t, m.process.command.Process.Signal(syscall.SIGCONT))
+	m.frozen = false
+}
+
+func (m *member) awake() bool { return m.running() && !m.frozen }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,6 +49,10 @@ func (s clusterStatus) task(pipeline string, number int) clusterTask {
 	return clusterTask{}
 }
 
+func (s clusterStatus) tasksOn(m *member) []clusterTask {
+	return where(s.Tasks, func(task clusterTask) bool { return task.Node == m.name })
+}
+
 // apiRefusal is an answer other than a success.
 type apiRefusal struct {
 	code int
@@ -65,13 +70,17 @@ func (m *member) call(ctx context.Context, method, path string, body, answer any
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+m.address+path, bytes.NewReader(content))
+	scheme := "http://"
+	if m.keys["certs"] != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, scheme+m.address+path, bytes.NewReader(content))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Close = true // On a connection that was used before, Go may send a request twice.
-	response, err := http.DefaultClient.Do(request)
+	// On a connection that was used before, Go may send a request twice.
+	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}).RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -100,7 +109,7 @@ func (m *member) view(ctx context.Context) (status clusterStatus, err error) {
 // status is the view of a node that takes itself for the leader.
 func (c *cluster) status(ctx context.Context) (clusterStatus, error) {
 	failures := []error{errors.New("no node leads")}
-	for _, m := range where(c.members, (*member).running) {
+	for _, m := range where(c.members, (*member).awake) {
 		status, err := m.view(ctx)
 		if err == nil && status.Leader == m.name {
 			return status, nil

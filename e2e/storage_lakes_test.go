@@ -52,7 +52,7 @@ func (l farLake) withSQLite(t *testing.T) farLake {
 }
 
 func minioAndPostgreSQL(t *testing.T) farLake {
-	endpoint, database := startMinIO(t), startPostgreSQL(t)
+	endpoint, database := startMinIO(t), runPostgreSQL(t, storageTool(t, "WEIR_POSTGRES"))
 	return inS3(endpoint).withSQL("postgres"+database, "postgresql+pg8000"+database).
 		with(nil, nil, settingsMap{"Absent": "s3://absent", "Strangers": s3Properties(endpoint, "wrong")})
 }

@@ -31,16 +31,22 @@ func cloudless() []string {
 	return []string{"AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull}
 }
 
-// storageTool returns the program that a variable names, or skips the test.
+// storageTool is installedTool for a test that runs with -long.
 func storageTool(t *testing.T, variable string) string {
 	t.Helper()
 	if !*long {
 		t.Skip("it runs with -long")
 	}
+	return installedTool(t, variable)
+}
+
+// installedTool returns the program that a variable names, or skips the test.
+func installedTool(t *testing.T, variable string) string {
+	t.Helper()
 	program, err := exec.LookPath(os.Getenv(variable))
 	if err != nil {
 		require.NotEqual(t, "true", os.Getenv("CI"), "$%s names no program", variable)
-		t.Skipf("SKIPPED: $%s names no program; `make test-long SUITE=lake` installs one", variable)
+		t.Skipf("SKIPPED: $%s names no program; `make test` or `make test-long` installs one", variable)
 	}
 	return program
 }
@@ -84,11 +90,16 @@ func signedCall(ctx context.Context, service, method, url, body string) error {
 	return fmt.Errorf("%s %s: %s", method, url, response.Status)
 }
 
-// startMinIO has the bucket "lake", and a key for server-side encryption named "weir".
 func startMinIO(t *testing.T) (endpoint string) {
 	t.Helper()
+	return runMinIO(t, storageTool(t, "WEIR_MINIO"))
+}
+
+// runMinIO has the bucket "lake", and a key for server-side encryption named "weir".
+func runMinIO(t *testing.T, program string) (endpoint string) {
+	t.Helper()
 	address := freeAddress(t)
-	command := exec.CommandContext(t.Context(), storageTool(t, "WEIR_MINIO"), "server", "--quiet", "--address", address, "--console-address", freeAddress(t), "--certs-dir", t.TempDir(), t.TempDir())
+	command := exec.CommandContext(t.Context(), program, "server", "--quiet", "--address", address, "--console-address", freeAddress(t), "--certs-dir", t.TempDir(), t.TempDir())
 	command.Env = []string{
 		"MINIO_ROOT_USER=" + storeKey, "MINIO_ROOT_PASSWORD=" + storeSecret, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
 		"MINIO_KMS_SECRET_KEY=weir:" + base64.StdEncoding.EncodeToString(bytes.Repeat([]byte("k"), 32)),
@@ -166,10 +177,10 @@ func startAzurite(t *testing.T) (address string) {
 	return address
 }
 
-// startPostgreSQL returns the URL of a database, without its scheme.
-func startPostgreSQL(t *testing.T) string {
+// runPostgreSQL returns the URL of a database, without its scheme.
+func runPostgreSQL(t *testing.T, program string) string {
 	t.Helper()
-	program, address := storageTool(t, "WEIR_POSTGRES"), freeAddress(t)
+	address := freeAddress(t)
 	dir, err := os.MkdirTemp("", "weir-postgres-") //nolint:usetesting // The server's user must be able to enter it.
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
