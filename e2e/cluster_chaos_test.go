@@ -28,7 +28,8 @@ func (k *deck[T]) deal(draw *rand.Rand) (card T) {
 		k.left = slices.Clone(k.all)
 	}
 	i := draw.IntN(len(k.left))
-	card, k.left = k.left[i], slices.Delete(k.left, i, i+1)
+	card = k.left[i]
+	k.left = slices.Delete(k.left, i, i+1)
 	return card
 }
 
