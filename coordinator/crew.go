@@ -13,7 +13,11 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
-const crewPoll = 250 * time.Millisecond
+const (
+	crewPoll = 250 * time.Millisecond
+	// stuckFailovers is how many times failover_after a worker may retry before its standby tries instead.
+	stuckFailovers = 15
+)
 
 // duty is what a node does for one task: own it, stand by for it, or forget it.
 type duty struct {
@@ -25,6 +29,9 @@ type duty struct {
 	warm atomic.Bool
 	// dismissed says that the crew has stopped it, so its outcome is no failure.
 	dismissed bool
+	// stuckSince is when its worker began to retry in vain, and givenUp says that another node is to try.
+	stuckSince time.Time
+	givenUp    bool
 	// ended and err are set by the crew's own goroutine.
 	ended time.Time
 	err   error
@@ -79,6 +86,8 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 		case d.ended.IsZero() && (stale || d.task != nil && state.Tasks[key].Releasing()):
 			d.dismissed = true
 			d.stop()
+		case d.ended.IsZero() && d.task != nil:
+			c.watch(d, state.Tasks[key])
 		case d.ended.IsZero():
 		case wanted[key] == role{} && d.role != role{} && state.Tasks[key].Number == 0 && c.node.config.clustered():
 			c.begin(ctx, key, &duty{}, func(ctx context.Context) error { return worker.ForgetIndex(ctx, c.node.lake, c.node.index, key) })
@@ -102,6 +111,21 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 	c.node.mu.Lock()
 	defer c.node.mu.Unlock()
 	c.node.tasks = tasks
+}
+
+// watch gives up on a worker that gets nowhere for long. It may be only this node that cannot reach the source or the lake.
+func (c *crew) watch(d *duty, task cluster.Task) {
+	status := d.task.status()
+	switch {
+	case status.State != worker.Retrying || task.Standby == "" || d.givenUp:
+		d.stuckSince = time.Time{}
+	case d.stuckSince.IsZero():
+		d.stuckSince = time.Now()
+	case time.Since(d.stuckSince) > stuckFailovers*c.node.config.Cluster.FailoverAfter:
+		c.node.options.Logger.Warn("the pipeline gets nowhere on this node, so another is to try", "pipeline", task.Key(), "problem", status.Problem)
+		d.dismissed, d.givenUp = true, true
+		d.stop()
+	}
 }
 
 func (c *crew) begin(ctx context.Context, key string, d *duty, work func(context.Context) error) {

@@ -37,7 +37,7 @@ func (c *crew) due(state cluster.State) (events []cluster.Event) {
 		case errors.Is(d.err, worker.ErrRemoved) && task.Number == 0:
 			events = append(events, cluster.Event{Removed: &cluster.Removed{Pipeline: key, Assignment: task.Assignment}})
 		case c.node.config.clustered() && (!failed && d.dismissed || task.Releasing() || time.Since(d.ended) > d.pause()):
-			events = append(events, cluster.Event{Released: &cluster.Released{Task: key, Assignment: task.Assignment, Failed: failed}})
+			events = append(events, cluster.Event{Released: &cluster.Released{Task: key, Assignment: task.Assignment, Failed: failed || d.givenUp}})
 		}
 	}
 	return events

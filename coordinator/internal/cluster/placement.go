@@ -51,12 +51,21 @@ func (s State) candidates(task Task, except string) []string {
 	return slices.DeleteFunc(sortedKeys(s.Nodes), func(id string) bool { return id == except || !s.mayTake(id, task) })
 }
 
-// successor chooses the next owner. A node that drains or has failed is better than none.
+// heirs returns the nodes that may follow a task's owner. One on which it has failed is better than none.
+func (s State) heirs(task Task) []string {
+	if nodes := s.candidates(task, task.Node); len(nodes) > 0 {
+		return nodes
+	}
+	task.FailedOn = nil
+	return s.candidates(task, task.Node)
+}
+
+// successor chooses the next owner. A node that drains is better than none.
 func (s State) successor(task Task, loads map[string]int64) string {
-	if task.Standby != task.Node && s.mayTake(task.Standby, task) {
+	nodes := s.heirs(task)
+	if slices.Contains(nodes, task.Standby) {
 		return task.Standby
 	}
-	nodes := s.candidates(task, task.Node)
 	if len(nodes) == 0 {
 		nodes = slices.DeleteFunc(sortedKeys(s.Nodes), func(id string) bool { return !s.canRun(id, task) })
 	}
@@ -127,18 +136,16 @@ func (t *transition) chooseStandbys() {
 	inherited := map[pair]int64{}
 	var lacking []Task
 	for _, task := range t.heaviestFirst() {
-		if t.mayTake(task.Standby, task) {
+		if t.mayTake(task.Standby, task) || slices.Contains(t.heirs(task), task.Standby) {
 			inherited[pair{task.Node, task.Standby}] += task.weight()
 			continue
 		}
-		if task.Standby, task.Warm, task.Moving = "", false, ""; t.Nodes[task.Node].Draining && len(t.candidates(task, task.Node)) == 0 {
-			task.FailedOn = nil // A drain must end.
-		}
+		task.Standby, task.Warm, task.Moving = "", false, ""
 		t.Tasks[task.Key()], lacking = task, append(lacking, task)
 	}
 	loads := t.loads()
 	for _, task := range lacking {
-		task.Standby = t.lightest(t.candidates(task, task.Node), func(id string) int64 { return loads[id] + inherited[pair{task.Node, id}] })
+		task.Standby = t.lightest(t.heirs(task), func(id string) int64 { return loads[id] + inherited[pair{task.Node, id}] })
 		inherited[pair{task.Node, task.Standby}] += task.weight()
 		t.Tasks[task.Key()] = task
 	}
@@ -186,7 +193,7 @@ func (s State) bestMove() (best Task, to string) {
 			continue
 		}
 		target := s.lightest(s.candidates(task, task.Node), func(id string) int64 { return loads[id] })
-		if task.Standby != "" && loads[task.Standby] == loads[target] {
+		if s.mayTake(task.Standby, task) && loads[task.Standby] == loads[target] {
 			target = task.Standby
 		}
 		gap := from - loads[target]

@@ -37,7 +37,7 @@ func (s State) Refusal(event Event) error {
 			return refuse("start the voters that are down, or have those leave first", "without %s, too few voters would be up", node.Name)
 		}
 		for _, task := range s.OwnedBy(steered.Node) {
-			if task.FailedOn = nil; (steered.Drain || steered.Leave) && len(s.candidates(task, steered.Node)) == 0 {
+			if (steered.Drain || steered.Leave) && len(s.heirs(task)) == 0 {
 				return refuse("add a node that can run it, or end another's drain with `weir cluster join`", "no other node can take %s from %s", task.Key(), node.Name)
 			}
 		}

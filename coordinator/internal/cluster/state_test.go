@@ -157,6 +157,7 @@ func TestAFailingTaskIsTriedOnEachNodeInTurn(t *testing.T) {
 	var tried []string
 	for range 4 {
 		tried = append(tried, w.Tasks["p0"].Node)
+		require.NotEmpty(t, w.Tasks["p0"].Standby)
 		w.do(Event{Released: &Released{Task: "p0", Assignment: w.Tasks["p0"].Assignment, Failed: true}})
 	}
 	require.Equal(t, []string{"a", "b", "c", "a"}, tried)
