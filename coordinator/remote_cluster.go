@@ -40,10 +40,10 @@ func (r *Remote) AwaitDrained(ctx context.Context, node string, progress func(le
 				left++
 			}
 		}
-		if err == nil && left == 0 {
+		if cluster.ID != "" && left == 0 { // A node that is in no cluster knows of no task.
 			return cluster, nil
 		}
-		if err == nil && left != told {
+		if cluster.ID != "" && left != told {
 			progress(left)
 			told = left
 		}
