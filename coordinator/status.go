@@ -24,11 +24,12 @@ type (
 // ReadStatus asks the node at config.Listen. If none answers there, or one that serves another
 // warehouse, it reads the last checkpoints from the lake. It writes nothing.
 func ReadStatus(ctx context.Context, config *Config) (Status, error) {
-	if !strings.HasSuffix(config.Listen, ":0") {
-		status, err := api.GetStatus(ctx, config.Listen)
-		if err == nil && followLinks(status.Warehouse) == followLinks(config.Lake.Warehouse) {
-			return status, nil
-		}
+	if _, status, err := OwnNode(ctx, config); err == nil {
+		return status, nil
+	}
+	config, err := Reach(ctx, config, "")
+	if err != nil {
+		return Status{}, err
 	}
 	return statusFromLake(ctx, config)
 }
