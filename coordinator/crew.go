@@ -21,12 +21,13 @@ const (
 
 // duty is what a node does for one task: own it, stand by for it, or forget it.
 type duty struct {
-	role  role
-	began time.Time
-	stop  context.CancelFunc
+	role role
+	stop context.CancelFunc
 	// task is set for an owner.
 	task *task
 	warm atomic.Bool
+	// cooled is when a standby was last warm, or began.
+	cooled atomic.Pointer[time.Time]
 	// dismissed says that the crew has stopped it, so its outcome is no failure.
 	dismissed bool
 	// stuckSince is when its worker began to retry in vain, and givenUp says that another node is to try.
@@ -90,7 +91,7 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 			c.watch(d, state.Tasks[key])
 		case d.ended.IsZero():
 		case wanted[key] == role{} && d.role != role{} && state.Tasks[key].Number == 0 && c.node.config.clustered():
-			c.begin(ctx, key, &duty{}, func(ctx context.Context) error { return worker.ForgetIndex(ctx, c.node.lake, c.node.index, key) })
+			c.begin(ctx, key, &duty{}, func(context.Context) error { return c.node.index.Release(key) })
 		case stale || d.task == nil && d.dismissed || d.role == role{}:
 			delete(c.duties, key)
 		}
@@ -130,7 +131,7 @@ func (c *crew) watch(d *duty, task cluster.Task) {
 
 func (c *crew) begin(ctx context.Context, key string, d *duty, work func(context.Context) error) {
 	ctx, d.stop = context.WithCancel(ctx)
-	d.began, c.duties[key] = time.Now(), d
+	c.duties[key] = d
 	go func() {
 		err := work(ctx)
 		d.stop()
@@ -151,13 +152,15 @@ func (c *crew) take(ctx context.Context, state cluster.State, assigned cluster.T
 
 func (c *crew) standBy(ctx context.Context, of cluster.Task) {
 	n, d := c.node, &duty{role: role{standby: true}}
-	warm := func() {
-		d.warm.Store(true)
+	d.cooled.Store(new(time.Now()))
+	warm := func(warm bool) {
+		d.cooled.Store(new(time.Now()))
+		d.warm.Store(warm)
 		c.changed()
 	}
 	c.begin(ctx, of.Key(), d, func(ctx context.Context) error {
 		if of.Number > 0 { // It only appends, and so has no index.
-			warm()
+			warm(true)
 		} else {
 			worker.KeepWarm(ctx, worker.StandbyConfig{Pipeline: of.Pipeline, Lake: n.lake, Index: n.index, Logger: n.options.Logger.With("pipeline", of.Pipeline), Warm: warm})
 		}

@@ -22,7 +22,7 @@ func (c *crew) due(state cluster.State) (events []cluster.Event) {
 	me := c.node.member.Node()
 	for key, d := range c.duties {
 		task := state.Tasks[key]
-		if d.role.standby && task.Standby == me && !task.Warm && (d.warm.Load() || task.Moving != "" && time.Since(d.began) > maxWarming) {
+		if d.role.standby && task.Standby == me && !task.Warm && (d.warm.Load() || task.Moving != "" && time.Since(*d.cooled.Load()) > maxWarming) {
 			events = append(events, cluster.Event{Warmed: &cluster.Warmed{Task: key, Node: me}})
 		}
 		if d.task == nil || task.Node != me || task.Assignment != d.role.assignment {

@@ -26,7 +26,7 @@ const (
 	// minCopyRows are scanned in about as many requests as a copy would take.
 	minCopyRows = 100_000
 	// Loading a copy costs about as much as reading the keys of one in loadShare rows.
-	loadShare = 3
+	loadShare = 2
 	// maxCopiesRead bounds what is looked at of a folder that fenced owners have also written to.
 	maxCopiesRead = 4
 	copySuffix    = ".json"

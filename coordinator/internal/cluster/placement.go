@@ -152,7 +152,8 @@ func (t *transition) chooseStandbys() {
 }
 
 func (t *transition) beginMove(task Task, to, cause string) {
-	task.Standby, task.Warm, task.Moving = to, task.Warm && task.Standby == to, cause
+	// A standby that was warm says so again, since it may have fallen behind.
+	task.Standby, task.Warm, task.Moving = to, false, cause
 	t.Tasks[task.Key()] = task
 	t.decide(moveBegan, task.Key(), to, cause)
 }

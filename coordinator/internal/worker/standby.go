@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -19,9 +17,8 @@ const (
 	warmPollRemote = 5 * time.Second
 	// maxWarmRest is between two looks at a table that no checkpoint changes. A compaction still may.
 	maxWarmRest = 5 * time.Minute
-	// Past maxCheckpointsRead, looking at every table is cheaper.
-	maxCheckpointsRead = 256
-	// maxWarmRounds bounds the wait for a round that leaves little to catch up on.
+	// maxWarmRound is the longest that leaves little to catch up on, and maxWarmRounds bounds the wait for one.
+	maxWarmRound  = 500 * time.Millisecond
 	maxWarmRounds = 3
 )
 
@@ -31,14 +28,14 @@ type StandbyConfig struct {
 	Lake     *lake.Lake
 	Index    *lake.Index
 	Logger   *slog.Logger
-	// Warm is called once, when the index has first caught up.
-	Warm func()
+	// Warm is told when the index has caught up, and when it has fallen behind again, as after a large compaction.
+	Warm func(bool)
 }
 
 // standby follows the log only to learn which tables to look at, so an idle pipeline costs one request a round.
 type standby struct {
 	StandbyConfig
-	poll time.Duration
+	poll, short time.Duration
 	// log is nil until the pipeline has one.
 	log    *lineage.Log
 	tables map[cdc.TableName]*followed
@@ -60,28 +57,35 @@ type followed struct {
 // KeepWarm has the index follow the pipeline's tables until ctx ends, and rides out any failure.
 // It writes nothing to the lake. No worker may run the pipeline on that index meanwhile.
 func KeepWarm(ctx context.Context, config StandbyConfig) {
-	s := &standby{StandbyConfig: config, poll: warmPollRemote}
+	s := &standby{StandbyConfig: config, poll: warmPollRemote, short: maxWarmRound}
 	if config.Lake.Local() {
 		s.poll = warmPollOnDisk
 	}
 	s.run(ctx)
 }
 
-// ForgetIndex frees what the index holds of a pipeline that the node neither runs nor stands by for.
-func ForgetIndex(_ context.Context, _ *lake.Lake, index *lake.Index, pipeline string) error {
-	return index.Release(pipeline)
-}
-
 func (s *standby) run(ctx context.Context) {
-	for warm, rounds := false, 0; ctx.Err() == nil; {
-		began := time.Now()
-		if whole := s.round(ctx, began); whole && !warm && ctx.Err() == nil {
-			if rounds++; time.Since(began) > warmPollOnDisk && rounds < maxWarmRounds {
+	warm := false
+	tell := func(now bool) {
+		if now != warm && ctx.Err() == nil {
+			warm = now
+			s.Warm(now)
+		}
+	}
+	for long := 0; ctx.Err() == nil; {
+		outcome := make(chan bool, 1)
+		go func() { outcome <- s.round(ctx, time.Now()) }()
+		var whole bool
+		select {
+		case whole = <-outcome:
+		case <-time.After(s.short):
+			tell(false)
+			if whole, long = <-outcome, long+1; whole && long < maxWarmRounds {
 				continue
 			}
-			warm = true
-			s.Warm()
 		}
+		tell(whole)
+		long = 0
 		_ = sleep(ctx, s.poll) // It fails only when ctx ends.
 	}
 }
@@ -124,75 +128,4 @@ func (s *standby) report(ctx context.Context, err error) {
 		s.problem = err.Error()
 		s.Logger.WarnContext(ctx, "the standby's key index is behind, and will be tried again", "problem", s.problem)
 	}
-}
-
-func (s *standby) followLog(ctx context.Context) error {
-	seen := &lineage.Checkpoint{}
-	if s.log != nil {
-		if err := s.log.Confirm(ctx); !errors.Is(err, lineage.ErrFenced) {
-			return err
-		}
-		seen = s.log.Head()
-	}
-	// Some catalogs make the table of a log that is opened.
-	if _, err := s.Lake.Owner(ctx, lineage.LogTable(s.Pipeline)); errors.Is(err, lake.ErrNoTable) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	log, err := lineage.Open(ctx, s.Lake, s.Pipeline)
-	if err != nil || log.Head().Number == 0 {
-		return err
-	}
-	if s.tables == nil || log.Head().Schemas != seen.Schemas {
-		err = s.listTables(log)
-	}
-	if err == nil {
-		err = s.noteChanges(ctx, log, seen)
-	}
-	if err == nil {
-		s.log = log
-	}
-	return err
-}
-
-func (s *standby) listTables(log *lineage.Log) error {
-	schemas, err := lineage.NewJournal(log).Schemas(log.Head())
-	if err != nil {
-		return err
-	}
-	tables := map[cdc.TableName]*followed{}
-	for name, schema := range schemas {
-		if schema != nil && !schema.AppendOnly {
-			if tables[name] = s.tables[name]; tables[name] == nil {
-				tables[name] = &followed{}
-			}
-		}
-	}
-	s.tables = tables
-	return s.Index.Release(s.Pipeline, slices.Collect(maps.Keys(tables))...)
-}
-
-// noteChanges has the tables that the checkpoints after one have changed looked at, and those that waited before.
-func (s *standby) noteChanges(ctx context.Context, log *lineage.Log, seen *lineage.Checkpoint) error {
-	head := log.Head()
-	all := seen.Number == 0 || head.Number <= seen.Number || head.Number-seen.Number > maxCheckpointsRead
-	if !all {
-		for checkpoint, err := range log.From(ctx, seen.Number+1) {
-			if err != nil {
-				return err
-			}
-			for name := range checkpoint.Changes {
-				if table := s.tables[name]; table != nil {
-					table.awaited = checkpoint.Number
-				}
-			}
-		}
-	}
-	for _, table := range s.tables {
-		if (all || table.awaited != 0) && !table.failed {
-			table.rest, table.lookAt = 0, time.Time{}
-		}
-	}
-	return nil
 }

@@ -75,7 +75,7 @@ func TestAStandbyOnlyReadsAndSparesATakeoverTheScan(t *testing.T) {
 	require.Empty(t, keyReads(asked.take(), orders))
 	r.requireEqualTo(s, orders, clicks)
 
-	require.NoError(t, ForgetIndex(t.Context(), by.Lake, by.Index, "shop"))
+	require.NoError(t, by.Index.Release("shop"))
 	require.True(t, by.round(t.Context(), now))
 	require.Greater(t, len(keyReads(asked.take(), orders)), 1)
 }
@@ -107,7 +107,7 @@ func TestAStandbyIsWarmOnlyOnceItHasCaughtUp(t *testing.T) {
 	r, asked := newRig(t), &traffic{}
 	require.NoError(t, r.catchUp(newTeller(shopStory())))
 	r.dropFromLake(clicks)
-	var failures, calls atomic.Int32
+	var failures atomic.Int32
 	by := r.standby(func(operation, target string, do func() error) error {
 		if operation == "open" && strings.Contains(target, "orders/data") && failures.Add(1) <= 3 {
 			return errInjected
@@ -116,10 +116,38 @@ func TestAStandbyIsWarmOnlyOnceItHasCaughtUp(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	by.poll, by.Warm = time.Millisecond, func() { calls.Add(1); cancel() }
+	var told []bool
+	by.poll, by.short, by.Warm = time.Millisecond, patience, func(warm bool) { told = append(told, warm); cancel() }
 	by.run(ctx)
-	require.EqualValues(t, 1, calls.Load())
+	require.Equal(t, []bool{true}, told)
 	require.NotEmpty(t, keyReads(asked.take(), orders))
+}
+
+func TestAStandbyIsNotWarmWhileItCatchesUpAtLength(t *testing.T) {
+	t.Parallel()
+	r, told, gate := newRig(t), make(chan bool), sync.RWMutex{}
+	by := r.standby(func(_, _ string, do func() error) error {
+		gate.RLock()
+		defer gate.RUnlock()
+		return do()
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	by.poll, by.short, by.Warm = time.Millisecond, 20*time.Millisecond, func(warm bool) {
+		select {
+		case told <- warm:
+		case <-ctx.Done():
+		}
+	}
+	var running sync.WaitGroup
+	running.Go(func() { by.run(ctx) })
+	defer running.Wait()
+	defer cancel()
+	require.True(t, <-told)
+	gate.Lock()
+	warm := <-told
+	gate.Unlock()
+	require.False(t, warm)
+	require.True(t, <-told)
 }
 
 func TestANewNodeRestoresTheIndexThatMaintenanceCopied(t *testing.T) {
