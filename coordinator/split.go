@@ -8,15 +8,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/split"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
-	"github.com/weir/weir/coordinator/internal/worker"
 )
-
-// fitTask makes a pipeline's worker that of the task which config names.
-func (n *node) fitTask(config *worker.Config) {
-	if logic, err := config.Build(config.Spec, config.SentBy != ""); err == nil { // Its own logic was built of the same.
-		config.Tasks, config.Rules = logic.Tasks, logic.Rules
-	}
-}
 
 // checkTasks refuses to split what is not append-only Kafka, as far as the pipeline is loaded.
 func (p Pipeline) checkTasks(written strictyaml.Value) error {

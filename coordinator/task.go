@@ -98,7 +98,7 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 		Cluster: state.ID, Succeeds: state.Succeeds, Node: n.config.Cluster.Node, Assignment: t.assigned.Assignment,
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: takeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
-		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker, Tasks: logic.Tasks, Rules: logic.Rules,
 		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
 		Committed: func(news worker.News) {
 			if followers.committed(news); t.note(news.Log.Head()) {
@@ -109,7 +109,6 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 	if !n.config.clustered() {
 		config.Node = n.member.Node()
 	}
-	n.fitTask(&config)
 	w := worker.New(config)
 	t.inlet.NextCheckpoint = w.NextCheckpoint
 	t.worker.Store(w)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/weir/weir/cdc"
@@ -83,6 +84,8 @@ type Publication struct {
 	// its schema and layout, and names that. Their changes only add rows, under schemas that it has published.
 	Shared bool
 	Host   string
+	// Afresh has a table that was dropped made of these changes alone.
+	Afresh bool
 
 	seat *seat
 }
@@ -136,6 +139,10 @@ func (l *Lake) publishNext(ctx context.Context, index *Index, p Publication) (do
 	}
 	if len(pending) == 0 {
 		return true, nil
+	}
+	if p.Afresh && base.Metadata.CurrentSnapshot() == nil && markOf(base, p.Log) == 0 {
+		pending = slices.Clone(pending)
+		pending[0].Reset = true
 	}
 	s, more := nextStep(pending)
 	if err := checkShared(base, s); p.Shared && err != nil {

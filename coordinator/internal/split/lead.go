@@ -111,7 +111,7 @@ func (l Lead) Exchange(checkpoint uint64) (_ lineage.Split, moves []Move) {
 			own.Keeps = keeping(own.Keeps, p.Name(), p.Until)
 		}
 	}
-	l.Partitions = After(l.Partitions, moves)
+	l.Partitions = after(l.Partitions, moves)
 	// Those that it has to keep for now will be given away later, and none other in their place.
 	free := slices.DeleteFunc(HeldBy(0, l.Partitions), func(p cdc.Partition) bool { return p.Unfollowed || own.Keeps[p.Name()] != 0 })
 	var grants []Move
@@ -128,6 +128,6 @@ func (l Lead) Exchange(checkpoint uint64) (_ lineage.Split, moves []Move) {
 		}
 		peer.Active, grants = true, append(grants, release(peer, given, checkpoint, 0, i+1))
 	}
-	l.Partitions = After(l.Partitions, grants)
+	l.Partitions = after(l.Partitions, grants)
 	return l.Review(), append(moves, grants...)
 }

@@ -40,8 +40,8 @@ func HeldBy(task int, partitions []cdc.Partition) []cdc.Partition {
 	return slices.DeleteFunc(slices.Clone(partitions), func(p cdc.Partition) bool { return p.Task != task })
 }
 
-// After returns the partitions as some moves leave them.
-func After(partitions []cdc.Partition, moves []Move) []cdc.Partition {
+// after returns the partitions as some moves leave them.
+func after(partitions []cdc.Partition, moves []Move) []cdc.Partition {
 	all, places := slices.Clone(partitions), map[string]int{}
 	for i, p := range all {
 		places[p.Name()] = i
@@ -82,39 +82,4 @@ func forgetTaken(own *lineage.Peer, other lineage.Peer) {
 	if len(own.Offered) == 0 {
 		own.Offered = nil
 	}
-}
-
-// Follow is the step of a task other than 0, in a checkpoint of that number. It hands back what
-// task 0 recalls, and the partitions in unfit, which has the offset that task 0 is to read each up to.
-func Follow(task int, own lineage.Split, partitions []cdc.Partition, lead lineage.Split, unfit map[string]int64, checkpoint uint64) (lineage.Split, []Move) {
-	var peer, told lineage.Peer
-	if len(own.Peers) > 0 {
-		peer = own.Peers[0]
-	}
-	if task <= len(lead.Peers) {
-		told = lead.Peers[task-1]
-	}
-	forgetTaken(&peer, told)
-	moves := acquire(&peer, told, 0, task)
-	recalled := map[string]bool{}
-	for _, name := range told.Recall {
-		recalled[name] = true
-	}
-	var back []cdc.Partition
-	held := HeldBy(task, After(partitions, moves))
-	for _, p := range held {
-		// Without a model it cannot read anything.
-		if until, isUnfit := unfit[p.Name()]; isUnfit || recalled[p.Name()] || own.Copied == "" && !lead.Model {
-			p.Until = until
-			back = append(back, p)
-		}
-	}
-	if len(back) > 0 {
-		moves = append(moves, release(&peer, back, checkpoint, task, 0))
-	}
-	if own.Peers = []lineage.Peer{peer}; len(back) == len(held) {
-		own.Copied = "" // By the time that it holds any again, the tables may have been made afresh.
-	}
-	own.Spent = own.Spent && len(moves) == 0 && task >= lead.Tasks
-	return own, moves
 }

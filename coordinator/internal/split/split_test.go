@@ -135,8 +135,8 @@ func (w *world) meet(task int) {
 				unfit[p.Name()] = p.Offset + w.draw.Int64N(4)
 			}
 		}
-		record, moves = Follow(task, record, all, lead, unfit, number)
-		if len(HeldBy(task, After(all, moves))) == 0 {
+		var holds bool
+		if record, moves, holds = (Guest{Task: task, Own: record, Partitions: all, Lead: lead, Unfit: unfit}).Exchange(number); !holds {
 			record.Spent = record.Spent || task >= lead.Tasks && (!w.rough || w.draw.IntN(2) == 0)
 		} else if lead.Model {
 			record.Copied = "a model"

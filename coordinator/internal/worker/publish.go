@@ -57,6 +57,9 @@ func (c *committer) publish(ctx context.Context) error {
 	outcomes := w.Lake.PublishAll(finishing, w.Index, publications)
 	maps.DeleteFunc(c.pauses, func(table cdc.TableName, _ pause) bool { return c.tables.states[table].Cursor == 0 })
 	for i, table := range names {
+		if errors.Is(outcomes[i], lake.ErrDiverged) {
+			outcomes[i] = c.startAfresh(finishing, publications[i], outcomes[i])
+		}
 		if due := changes[table]; outcomes[i] == nil && len(due) > 0 {
 			c.notePublished(table, due[len(due)-1].Checkpoint)
 		}
@@ -65,6 +68,19 @@ func (c *committer) publish(ctx context.Context) error {
 	c.rereadDiverged(finishing)
 	w.board.showTables(c.tables.statuses())
 	return nil
+}
+
+// startAfresh makes a stream's append-only table again if it was dropped, since no read can. It returns the new outcome.
+func (c *committer) startAfresh(ctx context.Context, p lake.Publication, outcome error) error {
+	w, schema := c.worker, c.tables.schemas[p.Table]
+	if !w.Steps.Stream || w.isGuest() || schema == nil || !schema.AppendOnly || p.Table.Namespace == lineage.Namespace {
+		return outcome
+	}
+	p.Afresh = true
+	if outcome = w.Lake.Publish(ctx, w.Index, p); outcome == nil {
+		c.decide(cdc.Decision{Kind: cdc.TableCreated, Table: p.Table, Cause: "it was dropped from the lake, so it starts afresh with the changes that it lacked"})
+	}
+	return outcome
 }
 
 // splitAtBarrier returns the changes that may be published, and the checkpoint of the next or 0.

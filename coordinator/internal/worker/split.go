@@ -129,7 +129,8 @@ func (c *committer) watchCrew(ctx context.Context) (news bool) {
 		return false
 	}
 	if c.look(ctx); c.worker.isGuest() {
-		return c.watchLead()
+		c.watchLead()
+		return false
 	}
 	return c.watchGuests()
 }

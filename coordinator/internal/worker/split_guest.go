@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"reflect"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/split"
@@ -40,6 +41,9 @@ func (c *committer) serveLead(ctx context.Context) error {
 			return commitErr
 		}
 		problem, _ := errors.AsType[*cdc.Problem](sourceErr)
+		if session.progressed {
+			backoff = w.newBackoff()
+		}
 		var err error
 		switch {
 		case session.sink != nil && session.sink.reached != nil:
@@ -47,9 +51,7 @@ func (c *committer) serveLead(ctx context.Context) error {
 		case problem != nil && problem.Pauses:
 			// Task 0 will meet the same, and pause the pipeline.
 			err = c.giveAllUp(1)
-		case c.crew.due || session.progressed:
-			backoff = w.newBackoff()
-		default:
+		case !c.crew.due:
 			err = errors.Join(backoff.wait(ctx, sourceErr), c.keepLease(ctx))
 		}
 		if err != nil {
@@ -117,9 +119,13 @@ func (c *committer) giveAllUp(offsets int64) error {
 	return err
 }
 
-// modelName changes with all that a guest copies.
+// modelName changes with all that a guest copies. Only a change of its start is worth the end of a session.
 func modelName(head *lineage.Checkpoint) string {
-	return fmt.Sprintf("%s %.12s %.12s %.12s", head.Version, head.Schemas.SHA256, head.SourceState.SHA256, head.StepsState.SHA256)
+	return fmt.Sprintf("%s%.12s %.12s", modelStart(head), head.SourceState.SHA256, head.StepsState.SHA256)
+}
+
+func modelStart(head *lineage.Checkpoint) string {
+	return fmt.Sprintf("%s %.12s ", head.Version, head.Schemas.SHA256)
 }
 
 // newModel returns the lead's head if that is a model, and not the one that has been copied.
@@ -132,16 +138,17 @@ func (c *committer) newModel() *lineage.Checkpoint {
 
 // plan returns the guest's next step, and whether it holds anything after that.
 func (c *committer) plan() (record lineage.Split, moves []split.Move, holds bool, err error) {
-	w, lead := c.worker, c.crew.logs[0].Head().Split
+	lead := c.crew.logs[0].Head()
 	if c.isRefused() && c.crew.unfit == nil {
 		// Only task 0 can start a table afresh, and does so with its next records.
 		if err := c.giveAllUp(0); err != nil {
 			return record, nil, false, err
 		}
 	}
-	all, err := split.Partitions(c.bookmark)
-	record, moves = split.Follow(w.Task, c.crew.Split, all, lead, c.crew.unfit, c.log.Head().Number+1)
-	return record, moves, len(split.HeldBy(w.Task, split.After(all, moves))) > 0, err
+	guest := split.Guest{Task: c.worker.Task, Own: c.crew.Split, Lead: lead.Split, Paused: lead.Pause != nil, Unfit: c.crew.unfit}
+	guest.Partitions, err = split.Partitions(c.bookmark)
+	record, moves, holds = guest.Exchange(c.log.Head().Number + 1)
+	return record, moves, holds, err
 }
 
 func (c *committer) isRefused() bool {
@@ -153,13 +160,13 @@ func (c *committer) isRefused() bool {
 	return false
 }
 
-func (c *committer) watchLead() (news bool) {
+func (c *committer) watchLead() {
 	if c.crew.logs[0] != nil {
 		c.forgetCollected()
 		_, moves, _, _ := c.plan() // The source reports a bookmark that cannot be read.
-		c.crew.due = len(moves) > 0 || c.newModel() != nil
+		head := c.newModel()
+		c.crew.due = len(moves) > 0 || head != nil && !strings.HasPrefix(c.crew.Copied, modelStart(head))
 	}
-	return false
 }
 
 func (c *committer) meetLead(ctx context.Context) error {

@@ -71,6 +71,11 @@ func (c *committer) watchGuests() (news bool) {
 	if err != nil {
 		return false // The source reports it.
 	}
+	for table, state := range c.tables.states {
+		if l.Own.Tasks > 1 && state.Cursor != 0 && state.Cursor <= l.Own.Shaped {
+			c.hurry(table) // There is no model until it is published.
+		}
+	}
 	c.countGuestRecords()
 	_, moves := l.Exchange(0)
 	c.crew.due = len(moves) > 0

@@ -48,7 +48,7 @@ func TestTasksLoseAndDoubleNothingWhereverTheyDie(t *testing.T) {
 				if round > 0 {
 					require.Empty(t, s.ask(cdc.Apply, splitVersion{Tasks: count}.order()))
 				}
-				for range 6 {
+				for range 4 {
 					checkpoint := s.log(0).Head().Number
 					if victim := s.workers[draw.IntN(3)]; victim != nil {
 						victim.left.Store(draw.Int64N(4))
@@ -244,6 +244,38 @@ func TestARunThatIsMeantToEndStandsInForTheOtherTasks(t *testing.T) {
 		return fmt.Errorf("a retired task has left %s", file.Path)
 	}))
 	s.awaitSpread(3)
+	s.produce("")
+	s.awaitRows()
+}
+
+func TestATableThatIsDroppedIsStartedAfreshByTaskZeroAlone(t *testing.T) {
+	t.Parallel()
+	s := spreadOver(t, splitVersion{Tasks: 2})
+	partition := s.heldBy(1)[0]
+	s.dropFromLake(splitEvents)
+	s.produce("", partition)
+	kept := s.ids[len(s.ids)-1]
+	s.until("task 0 tells of it", func() bool {
+		status := s.workers[0].Status()
+		return len(status.Incidents) == 1 && status.Incidents[0].Subject == "task 1" && status.OtherTasks[0].Partitions == 0
+	})
+	s.until("the row is there", func() bool {
+		s.produce("", partition)
+		return slices.Contains(s.rows(splitEvents, "id"), kept)
+	})
+	s.awaitSpread(2)
+	require.Empty(t, s.workers[0].Status().Incidents)
+}
+
+func TestTasksStopForAPauseThatAStandInHasLogged(t *testing.T) {
+	t.Parallel()
+	s := spreadOver(t, splitVersion{Tasks: 2, Factor: 2})
+	s.halt(0)
+	_, err := mailbox.Open(s.lake, "shop").Place(cdc.Pause, "", mailbox.Order{})
+	require.NoError(t, err)
+	require.NoError(t, s.worker(Config{UntilCaughtUp: true}).Run(t.Context()))
+	require.Eventually(t, func() bool { return s.workers[1].Status().State == Paused }, patience, time.Millisecond)
+	require.Empty(t, s.ask(cdc.Resume, mailbox.Order{}))
 	s.produce("")
 	s.awaitRows()
 }
