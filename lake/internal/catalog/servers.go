@@ -18,7 +18,11 @@ import (
 	"github.com/weir/weir/cdc"
 )
 
-const connectTimeout = 15 * time.Second
+const (
+	connectTimeout = 15 * time.Second
+	// maxIdleSeconds is how long a node that is stopped or cut off within a transaction can lock its successor out of those tables.
+	maxIdleSeconds = 2
+)
 
 func openPostgreSQL(address string) (*sql.DB, dialect, error) {
 	config, err := pgx.ParseConfig(address)
@@ -35,7 +39,8 @@ func openPostgreSQL(address string) (*sql.DB, dialect, error) {
 	}
 	return pooled(stdlib.OpenDB(*config)), dialect{
 		kind: PostgreSQL, setup: []string{createNamespaces, createTables}, unlessPresent: "ON CONFLICT DO NOTHING", numbered: true,
-		lacksTable: func(err error) bool { return code(err) == "42P01" },
+		limitIdling: fmt.Sprintf("SET LOCAL idle_in_transaction_session_timeout = '%ds'", maxIdleSeconds),
+		lacksTable:  func(err error) bool { return code(err) == "42P01" },
 		explain: func(err error) error {
 			remedy := map[string]string{"28P01": checkLogin, "28000": checkLogin, "3D000": createDatabase, "42501": grantRights}[code(err)]
 			if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -73,7 +78,8 @@ func openMySQL(address string) (*sql.DB, dialect, error) {
 	return pooled(sql.OpenDB(connector)), dialect{
 		kind: MySQL, setup: []string{createNamespaces + exactNames, createTables + exactNames},
 		unlessPresent: "ON DUPLICATE KEY UPDATE catalog_name = catalog_name",
-		lacksTable:    func(err error) bool { return number(err) == 1146 },
+		limitIdling:   fmt.Sprint("SET SESSION wait_timeout = ", maxIdleSeconds), endLimit: "SET SESSION wait_timeout = DEFAULT",
+		lacksTable: func(err error) bool { return number(err) == 1146 },
 		explain: func(err error) error {
 			return serverProblem(MySQL, config.Addr, err, map[uint16]string{1045: checkLogin, 1049: createDatabase, 1044: grantRights, 1142: grantRights}[number(err)])
 		},

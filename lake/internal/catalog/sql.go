@@ -52,8 +52,10 @@ type dialect struct {
 	// unlessPresent makes an INSERT of an existing key change no row.
 	unlessPresent string
 	numbered      bool
-	lacksTable    func(error) bool
-	explain       func(error) error
+	// limitIdling has the server end the transaction at hand if its client falls silent, and endLimit undoes that afterwards.
+	limitIdling, endLimit string
+	lacksTable            func(error) bool
+	explain               func(error) error
 }
 
 func openSQL(ctx context.Context, files *store.Store, config Config, create bool) (_ registry, err error) {

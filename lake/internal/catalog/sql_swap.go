@@ -25,11 +25,25 @@ func (d *database) swap(ctx context.Context, moves []move) (err error) {
 	if len(moves) == 1 {
 		return d.move(ctx, d.db, moves[0])
 	}
-	tx, err := d.db.BeginTx(ctx, nil)
+	return d.moveTogether(ctx, moves)
+}
+
+func (d *database) moveTogether(ctx context.Context, moves []move) error {
+	conn, err := d.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer d.release(ctx, conn)
+	tx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // It does nothing after a commit.
+	if d.limitIdling != "" {
+		if _, err := tx.ExecContext(ctx, d.limitIdling); err != nil {
+			return err
+		}
+	}
 	// In one order, so that two writers cannot deadlock.
 	for _, m := range slices.SortedFunc(slices.Values(moves), func(a, b move) int { return a.next.Name.Compare(b.next.Name) }) {
 		if err := d.move(ctx, tx, m); err != nil {
@@ -37,6 +51,13 @@ func (d *database) swap(ctx context.Context, moves []move) (err error) {
 		}
 	}
 	return tx.Commit()
+}
+
+func (d *database) release(ctx context.Context, conn *sql.Conn) {
+	if d.endLimit != "" {
+		_, _ = conn.ExecContext(ctx, d.endLimit) // If that fails the server soon closes it, which the pool notices.
+	}
+	_ = conn.Close() // Nothing is pending.
 }
 
 func (d *database) move(ctx context.Context, on executor, m move) error {
