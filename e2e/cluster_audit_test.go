@@ -107,9 +107,7 @@ func (a *lakeAudit) conclude(t *testing.T) {
 	reply, err := a.ask(map[string]any{"last": last})
 	require.NoError(t, err)
 	assert.Empty(t, reply.Deleted, "files that snapshots need were deleted")
-	for table, source := range a.judge.sources {
-		want, err := source.at(source.end())
-		require.NoError(t, err)
-		assert.Equal(t, want, reply.Scans[table], "rows of %s were lost or doubled", table)
+	for name, table := range a.judge.tables {
+		assert.Equal(t, table.source.total(), reply.Scans[name], "rows of %s were lost or doubled", name)
 	}
 }

@@ -45,6 +45,8 @@ func (f *faultTally) add(kind string, bit bool) {
 	defer f.mutex.Unlock()
 	if f.injected[kind]++; bit {
 		f.bitten[kind]++
+	}
+	if bit && kind != rescale.name {
 		f.bites++
 	}
 }
@@ -55,7 +57,7 @@ func TestClusterChaos(t *testing.T) {
 	history := c.steer(t, c.steered, draw)
 	faults, side := deck[nodeFault]{all: quickNodeFaults}, deck[outage]{all: outages}
 	if *long {
-		faults.all = allNodeFaults
+		faults.all, side.all = allNodeFaults, append(outages, rescale)
 	}
 
 	tally, began := &faultTally{injected: map[string]int{}, bitten: map[string]int{}}, time.Now()
@@ -84,6 +86,7 @@ func TestClusterChaos(t *testing.T) {
 	assert.Positive(t, judge.takeovers)
 	assert.Positive(t, fenced)
 	assert.Positive(t, judge.compactions)
+	assert.Equal(t, *long, len(judge.tables[eventsTable].readers) > 1, "whether several tasks have written the events")
 }
 
 // round injects some faults at once, and waits for the cluster to get over them. Each has dice of

@@ -18,16 +18,16 @@ func TestClusterJudgeObjects(t *testing.T) {
 	}
 	const first, second = `"epoch": 1, "assignment": 1, "node": "a"`, `"epoch": 2, "assignment": 2, "node": "b"`
 	for symptom, spoil := range map[string]func(*history){
-		"":                                  func(*history) {},
-		"is by {Epoch:1":                    func(h *history) { h.owners[2] = first },
-		"is by {Epoch:3 Assignment:1":       func(h *history) { h.owners[2] = `"epoch": 3, "assignment": 1, "node": "a"` },
-		"is by {Epoch:2 Assignment:2":       func(h *history) { h.owners[2] = `"epoch": 2, "assignment": 2, "node": "a"` },
-		"differs from the source":           func(h *history) { h.snapshots[1].Content = contentOf(1).plus(contentOf(1)) },
-		"a publication was overwritten":     func(h *history) { h.snapshots[1].Parent = 0 },
-		"a checkpoint was published twice":  func(h *history) { h.snapshots[1].Summary["weir.first-checkpoint"] = "1" },
-		"is of no checkpoint in the log":    func(h *history) { h.positions[2] = "t/0:1" },
-		"a position went back":              func(h *history) { h.positions[2], h.snapshots[1].Summary["weir.position"] = "t/0:0", "t/0:0" },
-		"the source has never been at map[": func(h *history) { h.positions[2], h.snapshots[1].Summary["weir.position"] = "t/0:3", "t/0:3" },
+		"":                                 func(*history) {},
+		"is by {Epoch:1":                   func(h *history) { h.owners[2] = first },
+		"is by {Epoch:3 Assignment:1":      func(h *history) { h.owners[2] = `"epoch": 3, "assignment": 1, "node": "a"` },
+		"is by {Epoch:2 Assignment:2":      func(h *history) { h.owners[2] = `"epoch": 2, "assignment": 2, "node": "a"` },
+		"differs from the source":          func(h *history) { h.snapshots[1].Content = contentOf(1).plus(contentOf(1)) },
+		"a publication was overwritten":    func(h *history) { h.snapshots[1].Parent = 0 },
+		"a checkpoint was published twice": func(h *history) { h.snapshots[1].Summary["weir.first-checkpoint"] = "1" },
+		"has no such checkpoint":           func(h *history) { h.positions[2] = "t/0:1" },
+		"a position went back":             func(h *history) { h.positions[2], h.snapshots[1].Summary["weir.position"] = "t/0:0", "t/0:0" },
+		"the source has never been at 3":   func(h *history) { h.positions[2], h.snapshots[1].Summary["weir.position"] = "t/0:3", "t/0:3" },
 	} {
 		summary := func(first, last, position string) map[string]string {
 			return map[string]string{"weir.log": "id", "weir.first-checkpoint": first, "weir.checkpoint": last, "weir.position": position}

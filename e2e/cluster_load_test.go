@@ -59,26 +59,37 @@ func (r *sourceRecord) step(lane int, change tableContent) int {
 	return before
 }
 
-func (r *sourceRecord) at(steps map[int]int) (content tableContent, err error) {
+func (r *sourceRecord) between(lane, from, to int) (tableContent, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	for lane, made := range r.lanes {
-		if steps[lane] < 0 || steps[lane] >= len(made) {
-			return content, fmt.Errorf("the source has never been at %v", steps)
-		}
-		content = content.plus(made[steps[lane]])
+	if lane >= len(r.lanes) || to >= len(r.lanes[lane]) {
+		return tableContent{}, fmt.Errorf("the source has never been at %d in lane %d", to, lane)
 	}
-	return content, nil
+	return r.lanes[lane][to].minus(r.lanes[lane][from]), nil
 }
 
-func (r *sourceRecord) end() map[int]int {
+func (r *sourceRecord) opening() tableContent {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	steps := map[int]int{}
-	for lane, made := range r.lanes {
-		steps[lane] = len(made) - 1
+	return r.lanes[0][0]
+}
+
+func (r *sourceRecord) total() (content tableContent) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, made := range r.lanes {
+		content = content.plus(made[len(made)-1])
 	}
-	return steps
+	return content
+}
+
+func (r *sourceRecord) steps() (each []int) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, made := range r.lanes {
+		each = append(each, len(made)-1)
+	}
+	return each
 }
 
 // lastTransaction takes the GTIDs of a server that has only its own.

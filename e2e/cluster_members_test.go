@@ -157,7 +157,7 @@ func TestClusterRefusesAnotherLake(t *testing.T) {
 		stranger := c.add(t, "worker")
 		stranger.lake = lake
 		stranger.start(t)
-		assert.Regexp(t, `^weir: .*(catalog|warehouse).*; `, stranger.awaitExit(t), name)
+		assert.Regexp(t, `^weir: .*(catalog|warehouse)`, stranger.awaitExit(t), name)
 		assert.NotZero(t, stranger.process.command.ProcessState.ExitCode(), name)
 	}
 	assert.Len(t, c.awaitWhole(t).Nodes, 1)

@@ -34,6 +34,8 @@ type chaos struct {
 	ledger   string
 	stopLoad func()
 	leader   atomic.Pointer[member]
+	// tasks is the number that the pipeline events was last to have.
+	tasks atomic.Int64
 	// diary has the times of the faults, to be read beside the nodes' logs.
 	diary *log.Logger
 	// down is the member that is meant not to run, if any.
@@ -63,16 +65,17 @@ func startChaos(t *testing.T, draw *rand.Rand, workers int, program string) *cha
 	for _, m := range c.members {
 		m.program = program
 		m.pipelines = fmt.Sprintf("  - name: bank\n    source: {mysql: \"mysql://root@%s\", tables: [\"%s.*\"]}\n", b.server.Addr, b.name) +
-			busyPipeline + c.eventsPipeline() + c.steered.steeredPipeline(0)
+			busyPipeline + c.eventsPipeline(1) + c.steered.steeredPipeline(0)
 		m.start(t)
 	}
+	c.tasks.Store(1)
 	c.recover(t)
 	return c
 }
 
-func (c *chaos) eventsPipeline() string {
+func (c *chaos) eventsPipeline(tasks int) string {
 	return fmt.Sprintf("  - name: events\n    source: {kafka: {brokers: [%q], topics: [%s]}, streams: [{match: %[2]s, into: %s, columns: {id: long}}]}\n",
-		c.events.address, c.events.name, eventsTable) + busyPipeline
+		c.events.address, c.events.name, eventsTable) + fmt.Sprintf("    tasks: %d\n", tasks) + busyPipeline
 }
 
 func (c *chaos) note(text string) { c.diary.Print(text) }
