@@ -49,7 +49,7 @@ func (c *committer) carryOutOrders(ctx context.Context) error {
 			w.Logger.WarnContext(ctx, "request refused", "request", string(letter.Kind), "by", letter.By, "problem", refused.Error())
 			if err = nil; letter.ID == "" {
 				c.trial.begin(nil) // It would only ask again.
-			} else {
+			} else if err = w.retry(ctx, func() error { return c.log.Confirm(ctx) }); err == nil { // A successor may be carrying it out.
 				err = w.retry(ctx, func() error { return w.answer(letter, refused.error) })
 			}
 		}
