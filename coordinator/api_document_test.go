@@ -69,7 +69,9 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	}))
 	ok(b, "POST /v1/pipelines/inbox/pause", `{"message": "to see"}`)
 	ok(b, "PUT /v1/pipelines/topic", applying(`{name: topic, source: {kafka: {brokers: ["`+broker.ListenAddrs()[0]+`"], topics: [events]}}}`, 0))
-	b.awaitRunning(t, "topic")
+	eventually(t, func() bool { // Until then it has no offsets.
+		return b.send(t, "POST /v1/pipelines/topic/seek", `{"to": "earliest"}`, bearer(adminToken)).status == http.StatusOK
+	})
 	ok(b, "POST /v1/pipelines/topic/seek", `{"to": "latest", "topic": "events", "partitions": [0]}`)
 	b.call(t, http.StatusBadRequest, "POST /v1/pipelines/topic/seek", `{"to": "soon"}`)
 	for _, route := range allRoutes() {
