@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -50,8 +48,7 @@ func TestASweepFencesACommitWhoseFilesItRemoves(t *testing.T) {
 		require.NoError(t, other.CheckTable(ctx, name, "p", "log"))
 
 		sweep()
-		files := must(os.ReadDir(filepath.Join(warehouse, "shop/orders/metadata")))
+		asleep = func() { t.Error("a sweep that finds nothing has committed") }
 		require.Zero(t, sweep())
-		require.Len(t, must(os.ReadDir(filepath.Join(warehouse, "shop/orders/metadata"))), len(files), "a sweep that finds nothing commits nothing")
 	}
 }
