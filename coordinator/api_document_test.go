@@ -34,7 +34,7 @@ func TestTheDocumentIsThatOfTheRoutes(t *testing.T) {
 	require.NoError(t, err)
 	for _, route := range allRoutes() {
 		method, path := route.Split()
-		assert.True(t, strings.Contains(string(page), "`"+method+" "+path), "docs/api.md lacks %s", route.Pattern)
+		assert.Contains(t, string(page), "`"+method+" "+path)
 	}
 }
 
@@ -48,7 +48,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	a := serve(t, filepath.Join(root, "a"), shared+fmt.Sprintf("cluster: {node: a, listen: %s, peers: [%[1]s], voters: 1}\n", peer))
 	eventually(t, func() bool { return a.send(t, "GET /readyz", "").status == http.StatusOK })
 	b := serve(t, filepath.Join(root, "b"), shared+fmt.Sprintf("cluster: {node: b, listen: %s, voters: 1, role: worker}\n", spareAddress(t)))
-	ok := func(s *served, line, body string) string { return s.call(t, http.StatusOK, line, body) }
+	ok := func(s *served, line, body string) { s.call(t, http.StatusOK, line, body) }
 	eventually(t, func() bool { return b.send(t, "GET /v1/cluster", "", bearer(readToken)).status == http.StatusOK })
 	require.Equal(t, "not ready\n", b.send(t, "GET /readyz", "").body)
 	b.call(t, http.StatusBadRequest, "POST /v1/cluster/join", `{"via": "nowhere"}`)

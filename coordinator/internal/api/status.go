@@ -7,8 +7,6 @@ import (
 	"github.com/weir/weir/coordinator/internal/worker"
 )
 
-const statusPath = "/v1/status"
-
 // Status is the body of GET /v1/status.
 type Status struct {
 	Warehouse string `json:"warehouse"`
