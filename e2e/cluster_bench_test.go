@@ -155,12 +155,11 @@ func (f *failover) killCold(t *testing.T, way string) time.Duration {
 			return err
 		})
 	}
-	await(t, func() error {
-		if copies, _ := filepath.Glob(filepath.Join(f.copies(), "*/*/*.json")); len(copies) == 0 {
-			return fmt.Errorf("%s has no copy", f.copies())
-		}
-		return nil
-	})
+	// The compaction that follows the load comes first, and both keep to the budget.
+	require.Eventually(t, func() bool {
+		copies, _ := filepath.Glob(filepath.Join(f.copies(), "*/*/*.json"))
+		return len(copies) > 0
+	}, loadPatience, time.Second/4, "no copy of the index is made")
 	f.table.awaitNewRow(t)
 	require.Equal(t, owner, f.owner(t, "shop", 0))
 	took := f.kill(t, owner, way)

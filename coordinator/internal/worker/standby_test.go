@@ -53,7 +53,7 @@ func TestAStandbyOnlyReadsAndSparesATakeoverTheScan(t *testing.T) {
 	t.Parallel()
 	r, s, asked, now := newRig(t), longShopStory(4), &traffic{}, time.Now()
 	by := r.standby(asked.intercept)
-	for cuts := range len(s) {
+	for cuts := range s {
 		if cuts > 0 {
 			require.Equal(t, cuts == 1, r.catchUp(newTeller(s[:cuts])) != nil, "the first cut leaves a table half read")
 		}
