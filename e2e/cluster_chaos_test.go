@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,8 +48,6 @@ func (f *faultTally) add(kind string, bit bool) {
 	defer f.mutex.Unlock()
 	if f.injected[kind]++; bit {
 		f.bitten[kind]++
-	}
-	if bit && kind != rescale.name {
 		f.bites++
 	}
 }
@@ -56,13 +57,14 @@ func TestClusterChaos(t *testing.T) {
 	c := startChaos(t, draw, quickOrLong(0, 1), "")
 	history := c.steer(t, c.steered, draw)
 	faults, side := deck[nodeFault]{all: quickNodeFaults}, deck[outage]{all: outages}
+	finishRescaling := func() {}
 	if *long {
-		faults.all, side.all = allNodeFaults, append(outages, rescale)
+		faults.all, finishRescaling = allNodeFaults, c.keepRescaling(t, draw)
 	}
 
 	tally, began := &faultTally{injected: map[string]int{}, bitten: map[string]int{}}, time.Now()
 	for round := 1; tally.bites < wanted || len(tally.bitten) < len(faults.all)+len(side.all); round++ {
-		require.Less(t, round, wanted+4*len(faults.all), "too few faults bite: %v of %v", tally.bitten, tally.injected)
+		require.LessOrEqual(t, round, max(wanted/2, 3*len(faults.all)), "too few faults bite: %v of %v", tally.bitten, tally.injected)
 		var beside []outage
 		for range outagesInRound {
 			beside = append(beside, side.deal(draw))
@@ -71,6 +73,7 @@ func TestClusterChaos(t *testing.T) {
 	}
 	elapsed := time.Since(began)
 
+	finishRescaling()
 	c.wait(t, history.varied)
 	history.stop()
 	c.conclude(t)
@@ -86,7 +89,6 @@ func TestClusterChaos(t *testing.T) {
 	assert.Positive(t, judge.takeovers)
 	assert.Positive(t, fenced)
 	assert.Positive(t, judge.compactions)
-	assert.Equal(t, *long, len(judge.tables[eventsTable].readers) > 1, "whether several tasks have written the events")
 }
 
 // round injects some faults at once, and waits for the cluster to get over them. Each has dice of
@@ -111,4 +113,34 @@ func (c *chaos) round(t *testing.T, draw *rand.Rand, tally *faultTally, fault no
 	run(fault.name, func() bool { return fault.inject(c, t, newDice()) })
 	running.Wait()
 	c.recover(t)
+}
+
+// keepRescaling gives the pipeline events from one to three tasks, whatever else goes on.
+func (c *chaos) keepRescaling(t *testing.T, draw *rand.Rand) (finish func()) {
+	const path = "/v1/pipelines/events"
+	d, tasks := dice{rand.New(rand.NewPCG(draw.Uint64(), 0))}, 1
+	var rescales atomic.Int64
+	stop := repeat(t, 2*time.Second, func() {
+		ctx, cancel := context.WithTimeout(t.Context(), 12*time.Second)
+		defer cancel()
+		next, asked := 1+(tasks+d.IntN(2))%3, pick(d, c.members)
+		var now controlState
+		if asked.call(ctx, http.MethodGet, path, nil, &now) == nil &&
+			asked.call(ctx, http.MethodPut, path, settingsMap{"yaml": "pipelines:\n" + c.eventsPipeline(next), "base": now.Base}, nil) == nil {
+			tasks = next
+			rescales.Add(1)
+			c.note(fmt.Sprintf("events has %d tasks", tasks))
+			<-ctx.Done() // They get some time to work.
+		}
+	})
+	return func() {
+		c.wait(t, func() (err error) {
+			c.audit.with(func(j *lakeJudge) {
+				err = expect(rescales.Load() > 1 && len(j.tables[eventsTable].readers) > 1, "the events have not been split and rescaled")
+			})
+			return err
+		})
+		stop()
+		t.Logf("%d rescales", rescales.Load())
+	}
 }

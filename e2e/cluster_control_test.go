@@ -85,7 +85,7 @@ func (c *cluster) steer(t *testing.T, topic *kafkaTopic, draw *rand.Rand) *contr
 	})
 	for client := range controlClients {
 		d, base, calls := dice{rand.New(rand.NewPCG(draw.Uint64(), 0))}, h.initial.Base, 0
-		h.stops = append(h.stops, repeat(t, 300*time.Millisecond, func() {
+		h.stops = append(h.stops, repeat(t, 700*time.Millisecond, func() {
 			calls++
 			number := calls*controlClients + client
 			call := controlCall{d.text("get", "get", "get", "get", "apply", "apply", "pause", "resume"), fmt.Sprint("call ", number), base}

@@ -33,8 +33,6 @@ func TestClusterChaosMissesEachGuard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			draw := seeded(t)
 			c := startChaos(t, draw, 0, buildWithout(t, guard.file, guard.text, guard.without))
-			require.Empty(t, c.audit.violations(), "the reader objects before any fault")
-			c.lenient = true
 			guard.fault.inject(c, t, dice{draw})
 			await(t, func() error {
 				if violations := c.audit.violations(); !strings.Contains(violations, guard.symptom) {

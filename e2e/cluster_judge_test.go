@@ -73,7 +73,7 @@ func (j *lakeJudge) judgeLog(log seenLog) {
 		j.judgeCheckpoint(log.Table, next)
 	}
 	if known := len(j.logs[log.Table]); log.Rows != known {
-		j.object("%s has %d rows after %d checkpoints", log.Table, log.Rows, known)
+		j.object("a stale epoch committed: %s has %d rows after %d checkpoints", log.Table, log.Rows, known)
 	}
 }
 

@@ -1,10 +1,6 @@
 package e2e
 
-import (
-	"context"
-	"net/http"
-	"time"
-)
+import "time"
 
 // outage is a fault of a proxy. It passes by itself, beside any other, and reports whether it has bitten.
 type outage struct {
@@ -43,18 +39,6 @@ var outages = []outage{
 		return c.loseReply(func(s statement) bool { return s.ends && s.table == table })
 	}},
 }
-
-// rescale is no fault, but falls among them.
-var rescale = outage{"rescale", func(c *chaos, d dice) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), controlPatience)
-	defer cancel()
-	const path = "/v1/pipelines/events"
-	tasks, asked := 1+(int(c.tasks.Load())+d.IntN(2))%3, pick(d, c.members)
-	c.tasks.Store(int64(tasks))
-	var now controlState
-	return asked.call(ctx, http.MethodGet, path, nil, &now) == nil &&
-		asked.call(ctx, http.MethodPut, path, settingsMap{"yaml": "pipelines:\n" + c.eventsPipeline(tasks), "base": now.Base}, nil) == nil
-}}
 
 func shutAWhile(d dice, silent bool, gates ...*gate) bool {
 	lift := shut(silent, gates...)

@@ -34,8 +34,6 @@ type chaos struct {
 	ledger   string
 	stopLoad func()
 	leader   atomic.Pointer[member]
-	// tasks is the number that the pipeline events was last to have.
-	tasks atomic.Int64
 	// diary has the times of the faults, to be read beside the nodes' logs.
 	diary *log.Logger
 	// down is the member that is meant not to run, if any.
@@ -44,11 +42,11 @@ type chaos struct {
 	lenient bool
 }
 
-// startChaos runs another program than the suite's, if given one.
+// startChaos may be given a faulty program to run, and is then lenient.
 func startChaos(t *testing.T, draw *rand.Rand, workers int, program string) *chaos {
 	t.Helper()
 	needTools(t)
-	c := &chaos{cluster: newCluster(t, clusterSettings{workers: workers, failoverAfter: "1s"})}
+	c := &chaos{cluster: newCluster(t, clusterSettings{workers: workers, failoverAfter: "1s"}), lenient: program != ""}
 	c.network, c.lake = c.proxyPeers(t), c.useFaultyLake(t)
 	diary, err := os.Create(filepath.Join(c.dir, "faults.log"))
 	require.NoError(t, err)
@@ -68,7 +66,6 @@ func startChaos(t *testing.T, draw *rand.Rand, workers int, program string) *cha
 			busyPipeline + c.eventsPipeline(1) + c.steered.steeredPipeline(0)
 		m.start(t)
 	}
-	c.tasks.Store(1)
 	c.recover(t)
 	return c
 }
