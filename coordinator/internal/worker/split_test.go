@@ -1,8 +1,12 @@
 package worker
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -277,5 +281,29 @@ func TestTasksStopForAPauseThatAStandInHasLogged(t *testing.T) {
 	require.Eventually(t, func() bool { return s.workers[1].Status().State == Paused }, patience, time.Millisecond)
 	require.Empty(t, s.ask(cdc.Resume, mailbox.Order{}))
 	s.produce("")
+	s.awaitRows()
+}
+
+func TestASweepSparesWhatAnotherTaskHasYetToPublish(t *testing.T) {
+	t.Parallel()
+	s := spreadOver(t, splitVersion{Tasks: 2})
+	s.workers[1].left.Store(1) // It commits a checkpoint, and cannot publish it.
+	s.produce("", s.heldBy(1)[0])
+	require.Eventually(t, func() bool { return s.workers[1].left.Load() < 0 }, patience, time.Millisecond)
+	s.haltAll()
+	staged := s.log(1).Head().Changes[splitEvents].Segments[0].After
+	data := filepath.Join(s.warehouse, "shop", "events", "data")
+	copied, orphan, young := filepath.Join(data, path.Base(staged.Path)), filepath.Join(data, "orphan.parquet"), filepath.Join(data, "young.parquet")
+	longAgo := time.Now().Add(-2 * minSharedOrphanAge)
+	for file, modified := range map[string]time.Time{copied: longAgo, orphan: longAgo, young: time.Now().Add(-time.Minute)} {
+		content, err := s.lake.Get(staged)
+		require.NoError(t, errors.Join(err, os.WriteFile(file, content, 0o600), os.Chtimes(file, modified, modified)))
+	}
+	standIn := s.worker(Config{UntilCaughtUp: true, Maintenance: Maintenance{Enabled: true, SnapshotRetention: time.Hour, JournalRetention: time.Hour}})
+	standIn.Index = nil
+	require.NoError(t, standIn.Run(t.Context()))
+	require.NoFileExists(t, orphan)
+	require.FileExists(t, copied)
+	require.FileExists(t, young)
 	s.awaitRows()
 }
