@@ -75,6 +75,7 @@ func (y *relay) run() {
 			continue
 		}
 		y.show(h)
+		require.Equal(y.t, fmt.Sprint(len(h.rows)), y.metadata().Properties()["weir.rows"], "a row was deleted twice")
 		// Most histories go back too often for an index to grow old.
 		if y.IntN(3) == 0 || i == checkpoints/2 {
 			y.save(h)

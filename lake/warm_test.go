@@ -116,7 +116,7 @@ func TestStaleEntriesAreBoundedAndKnownAfterARestart(t *testing.T) {
 	defer r.index.Close()
 	assert.Zero(t, r.rowsRead(func() { r.publish(r.upserts(8, schema, "50|a")) }))
 	r.expect(schema, numbered(50, 200, "a")...)
-	r.checkFiles()
+	assert.Equal(t, "150", r.metadata().Properties()["weir.rows"], "a row was deleted twice")
 }
 
 func TestAStandbyFollowsNoOtherWriter(t *testing.T) {
