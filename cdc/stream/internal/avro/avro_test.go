@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -200,5 +201,19 @@ func BenchmarkRead(b *testing.B) {
 		if _, err := r.Read(&d, payload); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestAFewBytesCannotStandForGigabytes(t *testing.T) {
+	const count = 3000
+	for items, one := range map[string][]byte{
+		logical("bytes", "big-decimal"): slices.Concat(longs(5, 1), []byte{1}, longs(typed.MaxScale)),
+		`{"type":"enum","name":"e","symbols":["` + strings.Repeat("A", typed.MaxScale) + `"]}`: longs(0),
+	} {
+		r := mustCompile(t, `{"type":"array","items":`+items+`}`)
+		_, err := read(t, r, slices.Concat(longs(count), slices.Repeat(one, count), longs(0)))
+		require.ErrorIs(t, err, typed.ErrRoom)
+		_, err = read(t, r, slices.Concat(longs(1), one, longs(0)))
+		require.NoError(t, err)
 	}
 }

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -22,12 +23,13 @@ type reader struct {
 
 	into *doc.Doc
 	rest []byte
+	room typed.Room
 	// asText says that the value being read is part of one that becomes JSON.
 	asText bool
 }
 
 func (r *reader) Read(into *doc.Doc, payload []byte) (*doc.Schema, error) {
-	r.into, r.rest, r.asText = into, payload, false
+	r.into, r.rest, r.room, r.asText = into, payload, 0, false
 	// Confluent's serializer writes a value of the type bytes without its length.
 	if r.root.wire == wireBytes {
 		r.rest = append(binary.AppendVarint(nil, int64(len(payload))), payload...)
@@ -58,7 +60,7 @@ func (r *reader) value(s *shape, name string, depth int) error {
 	}
 	node.Name = name
 	r.into.Add(node)
-	return err
+	return cmp.Or(err, r.room.Take(node.Text))
 }
 
 func (r *reader) scalar(s *shape) (node doc.Node, err error) {

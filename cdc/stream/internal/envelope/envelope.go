@@ -49,9 +49,8 @@ type decoder struct {
 	tables      tables
 
 	// stream is that of the record being decoded.
-	stream string
-	// out holds the rows of all changes. It only grows during a record, so what was cut from it stays valid.
-	out     doc.Doc
+	stream  string
+	out     output
 	changes []doc.Change
 	// merged is a row before conversion, of which a part comes from another.
 	merged doc.Doc
@@ -83,7 +82,7 @@ func (d *decoder) Decode(ctx context.Context, r *record.Record) ([]doc.Change, e
 		return nil, err
 	}
 	d.out.Reset()
-	d.stream, d.changes = r.Stream, d.changes[:0]
+	d.stream, d.changes, d.out.room = r.Stream, d.changes[:0], 0
 	for i := range messages {
 		if err := d.open(&messages[i]); err != nil {
 			return nil, typed.Within("", err)

@@ -147,3 +147,16 @@ func FuzzEnvelopes(f *testing.F) {
 		}
 	})
 }
+
+func TestAFewBytesCannotStandForGigabytes(t *testing.T) {
+	for _, kind := range []string{"INSERT", "DELETE"} {
+		rows := func(count int) string {
+			return fmt.Sprintf(`{"type":%q,"pkNames":["id"],"mysqlType":{"n":"decimal"},"data":[%s{"id":1}]}`, kind, strings.Repeat(`{"id":1,"n":"1e9999"},`, count))
+		}
+		d := overJSON(t, Canal)
+		_, err := decode(t, d, "", rows(4000))
+		require.Contains(t, formattest.Bad(t, err).Reason, "more than 32 MiB")
+		_, err = decode(t, d, "", rows(1))
+		require.NoError(t, err)
+	}
+}

@@ -47,8 +47,14 @@ func (c *column) named(name string) *column {
 	return c
 }
 
+// output holds the rows of all of a record's changes. It only grows during the record, so what was cut from it stays valid.
+type output struct {
+	doc.Doc
+	room typed.Room
+}
+
 // add appends a value. A nil column, of which the message says nothing, takes it as it is.
-func (c *column) add(out *doc.Doc, name string, value doc.Doc) error {
+func (c *column) add(out *output, name string, value doc.Doc) error {
 	top := value.Nodes[0]
 	switch {
 	case c == nil || top.Kind == doc.Null:
@@ -60,7 +66,11 @@ func (c *column) add(out *doc.Doc, name string, value doc.Doc) error {
 		node, err := c.read(value)
 		node.Name = name
 		out.Add(node)
-		return err
+		if err != nil || len(node.Text) <= len(top.Text) {
+			return err
+		}
+		// Only growth counts, since an update repeats its whole row as the old one.
+		return out.room.Take(node.Text[len(top.Text):])
 	case c.schema.Type.Kind == cdc.Struct && top.Kind == doc.Object:
 		place := out.Add(doc.Node{Kind: doc.Object, Name: name})
 		defer out.Close(place)
@@ -122,7 +132,7 @@ func (t *table) rowType() *cdc.Type {
 
 // convert appends a row to out, and returns it. A row that only says which one is meant has the columns of its key
 // passed, and then any other value that cannot be read is null: it must not hold up the change that mends or removes it.
-func (t *table) convert(out *doc.Doc, row doc.Doc, key ...string) (doc.Doc, error) {
+func (t *table) convert(out *output, row doc.Doc, key ...string) (doc.Doc, error) {
 	place := out.Add(doc.Node{Kind: doc.Object})
 	var srids []doc.Node
 	for value := range typed.Inner(row) {
@@ -143,7 +153,7 @@ func (t *table) convert(out *doc.Doc, row doc.Doc, key ...string) (doc.Doc, erro
 			out.Add(shape)
 			srids = append(srids, srid)
 		}
-		if err != nil && (len(key) == 0 || slices.Contains(key, name)) {
+		if err != nil && (len(key) == 0 || out.room.Full() || slices.Contains(key, name)) {
 			return doc.Doc{}, typed.Within(name, err)
 		} else if err != nil {
 			out.Nodes = append(out.Nodes[:start], doc.Node{Name: name})

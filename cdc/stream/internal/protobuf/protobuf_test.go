@@ -3,6 +3,7 @@ package protobuf
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -183,4 +184,15 @@ func FuzzAgreesWithTheLibrary(f *testing.F) {
 			require.JSONEq(t, formattest.JSON(want.Member(name)), formattest.JSON(got.Member(name)))
 		}
 	})
+}
+
+func TestAFewBytesCannotStandForGigabytes(t *testing.T) {
+	long := strings.Repeat("A", typed.MaxScale)
+	for field, one := range map[string]string{"confluent.type.Decimal c = 1": `c{value:"\x01" scale:16384}`, "E c = 1 [packed = true]": "c:0 ", "D c = 1": "c{}"} {
+		r := mustCompile(t, "proto2", fmt.Sprintf(`message M { repeated %s; } enum E { %s = 0; } message D { optional string s = 1 [default = %[2]q]; }`, field, long))
+		_, err := read(t, r, encode(t, r, strings.Repeat(one, 3000)))
+		require.ErrorContains(t, err, typed.ErrRoom.Error(), field)
+		_, err = read(t, r, encode(t, r, one))
+		require.NoError(t, err)
+	}
 }

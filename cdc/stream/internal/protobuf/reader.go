@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -26,6 +27,7 @@ type reader struct {
 	messages map[protoreflect.FullName]*message
 
 	into *doc.Doc
+	room typed.Room
 	// entries is a stack, with those of each message that is being read.
 	entries []entry
 	// asText says that the value being read is part of one that becomes JSON.
@@ -37,7 +39,7 @@ func (r *reader) Read(into *doc.Doc, payload []byte) (*doc.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.into, r.entries, r.asText = into, append(r.entries[:0], entry{bytes: payload}), false
+	r.into, r.entries, r.room, r.asText = into, append(r.entries[:0], entry{bytes: payload}), 0, false
 	err = r.message(m, "", r.entries, 0)
 	// Each schema has a reader, so none may keep much.
 	if cap(r.entries) > 1024 {
@@ -64,6 +66,9 @@ func (r *reader) message(m *message, name string, parts []entry, depth int) erro
 	r.into.Close(place)
 	if m.known != nil {
 		value, err := m.known.value(doc.Doc{Nodes: r.into.Nodes[place:]})
+		if err == nil && m.known.spells {
+			err = r.room.Take(value.Nodes[0].Text)
+		}
 		if err != nil {
 			return err
 		}
@@ -194,7 +199,7 @@ func (r *reader) one(f *field, name string, entries []entry, depth int) (err err
 	}
 	node.Name = name
 	r.into.Add(node)
-	return err
+	return cmp.Or(err, r.room.Take(node.Text))
 }
 
 func (r *reader) packed(f *field, rest []byte) error {
@@ -207,6 +212,9 @@ func (r *reader) packed(f *field, rest []byte) error {
 			return typed.ErrNodes
 		}
 		node, _ := f.scalar(bits, nil) // Only text can be wrong, and that is never packed.
+		if err := r.room.Take(node.Text); err != nil {
+			return err
+		}
 		r.into.Add(node)
 		rest = rest[size:]
 	}

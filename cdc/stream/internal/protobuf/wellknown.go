@@ -17,6 +17,8 @@ type wellKnown struct {
 	kind cdc.Kind
 	// json says that it becomes JSON text.
 	json bool
+	// spells says that its text is made anew, and is not that of a field.
+	spells bool
 	// value finds or makes the value, given the message as an object.
 	value func(doc.Doc) (doc.Doc, error)
 }
@@ -43,7 +45,7 @@ func wellKnownAs(descriptor protoreflect.MessageDescriptor) *wellKnown {
 	case ".Value enum double string bool message message":
 		return &wellKnown{kind: cdc.String, json: true, value: chosenField}
 	case "confluent.type.Decimal bytes uint32 int32":
-		return &wellKnown{kind: cdc.String, value: decimal}
+		return &wellKnown{kind: cdc.String, spells: true, value: decimal}
 	}
 	return nil
 }

@@ -122,7 +122,7 @@ func (d *decoder) readValue(ctx context.Context, change *doc.Change, value []byt
 		d.row.Nodes[0].Name = ValueColumn
 		d.row.Nodes = slices.Insert(d.row.Nodes, 0, doc.Node{Kind: doc.Object, Size: int32(len(d.row.Nodes))})
 	} else if d.row.Nodes[0].Kind != doc.Object {
-		return &doc.Bad{Reason: "the record's value is null"}
+		return &doc.Bad{Reason: "the record's value is null or has no fields, and its schema gives it some"}
 	}
 	if change.Declared = schema.declared[change.Schema]; change.Declared == nil && (fieldless || len(change.Schema.Inner) > 0) {
 		declared := change.Schema.Declared()

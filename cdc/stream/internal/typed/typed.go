@@ -30,6 +30,7 @@ var (
 	ErrFields = fmt.Errorf("it has more than %d fields, or is nested more than %d deep", MaxFields, doc.MaxDepth)
 	ErrDepth  = fmt.Errorf("the record is nested more than %d deep", doc.MaxDepth)
 	ErrNodes  = fmt.Errorf("the record has more than %d values", doc.MaxNodes)
+	ErrRoom   = fmt.Errorf("the record's values take more than %d MiB when they are written out", maxSpelledBytes>>20)
 	ErrShort  = errors.New("the record is cut short, or was not written with its schema")
 )
 
@@ -43,6 +44,23 @@ func (b *Budget) Spend(depth int) error {
 	}
 	return nil
 }
+
+// maxSpelledBytes bounds a record's values. A few bytes can stand for a long one: a symbol, a default, or a decimal's zeros.
+const maxSpelledBytes = 2 * doc.MaxBytes
+
+// Room counts what the values of one record take, also those that a later one replaces.
+type Room int
+
+// Take counts one value.
+func (r *Room) Take(text string) error {
+	if *r += Room(len(text) + 1); r.Full() {
+		return ErrRoom
+	}
+	return nil
+}
+
+// Full reports whether a value has been refused.
+func (r *Room) Full() bool { return *r > maxSpelledBytes }
 
 // Of returns a schema without a meaning.
 func Of(name string, kind cdc.Kind, inner ...*doc.Schema) *doc.Schema {
