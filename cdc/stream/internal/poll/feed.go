@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/weir/weir/cdc/stream/internal/doc"
 	"github.com/weir/weir/cdc/stream/internal/text"
 )
 
@@ -46,16 +47,22 @@ type feedItem struct {
 		Text    string `xml:",chardata"`
 		Markup  string `xml:",innerxml"`
 		Name    string `xml:"name"`
-		Type    string `xml:"type,attr"`
-		Rel     string `xml:"rel,attr"`
-		Href    string `xml:"href,attr"`
-		URL     string `xml:"url,attr"`
-		Term    string `xml:"term,attr"`
+		// Inner are its elements, in which there is text that Text lacks.
+		Inner []struct{} `xml:",any"`
+		Type  string     `xml:"type,attr"`
+		Rel   string     `xml:"rel,attr"`
+		Href  string     `xml:"href,attr"`
+		URL   string     `xml:"url,attr"`
+		Term  string     `xml:"term,attr"`
 	} `xml:",any"`
 }
 
 // parseFeed returns the oldest item first. Its errors quote nothing of the feed.
 func parseFeed(body []byte, charset string) (items []item, err error) {
+	// An element takes far more memory than text.
+	if bytes.Count(body, []byte("<")) > doc.MaxNodes {
+		return nil, fmt.Errorf("it has more than %d tags", doc.MaxNodes)
+	}
 	converted, err := text.UTF8(bytes.NewReader(body), charset)
 	if err != nil {
 		return nil, errors.New("it is not text")
@@ -113,7 +120,7 @@ func (f feedItem) item() item {
 		if !slices.Contains([]string{f.XMLName.Space, atom, rss1, dublinCore, rssContent}, field.XMLName.Space) {
 			continue
 		}
-		if field.Type == "xhtml" {
+		if field.Type == "xhtml" || len(field.Inner) > 0 && field.XMLName.Local != "author" {
 			field.Text = field.Markup
 		}
 		switch field.XMLName.Local {

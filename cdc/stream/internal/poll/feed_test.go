@@ -43,6 +43,19 @@ func TestAFeedsItemIsTakenOnce(t *testing.T) {
 	require.Contains(t, values[0], "Another")
 }
 
+func TestMarkupThatAFeedDoesNotEscapeKeepsItsText(t *testing.T) {
+	items, err := parseFeed([]byte(`<rss><item><description>Do <b>not</b> enter</description></item></rss>`), "")
+	require.NoError(t, err)
+	var e entry
+	require.NoError(t, json.Unmarshal(items[0].content, &e))
+	require.Equal(t, "Do <b>not</b> enter", *e.Summary)
+}
+
+func TestAFeedsTagsAreBounded(t *testing.T) {
+	_, err := parseFeed([]byte("<rss><item>"+strings.Repeat("<a/>", 1<<20)+"</item></rss>"), "")
+	require.ErrorContains(t, err, "more than 1048576 tags")
+}
+
 func FuzzFeed(f *testing.F) {
 	f.Add([]byte(rssFeed))
 	f.Add([]byte(atomFeed))

@@ -188,5 +188,13 @@ func (r *Reader) Check(ctx context.Context) []cdc.Finding {
 			return []cdc.Finding{{Check: "poll", Verdict: cdc.Warned, Detail: item.fault, Remedy: "check poll.id and poll.cursor.field; such an item becomes a dead letter"}}
 		}
 	}
-	return []cdc.Finding{{Check: "poll", Verdict: cdc.Passed, Detail: fmt.Sprintf("%d items on the first page of %s", len(first.items), r.base.Host)}}
+	found := cdc.Finding{Check: "poll", Verdict: cdc.Passed, Detail: fmt.Sprintf("%d items on the first page of %s", len(first.items), r.base.Host)}
+	switch paging := r.config.Next; {
+	case paging.By == "" && !r.config.Feed && !r.config.Cursor.Ascending && nextLink(answer.header) != "":
+		found.Verdict, found.Detail, found.Remedy = cdc.Warned, found.Detail+", and more pages that will not be read", "add `next: {by: link}`"
+	case paging.Path != "" && first.next == "" && len(first.items) > 0 && lookUp(answer.body, paging.Path) == nil:
+		found.Verdict, found.Detail = cdc.Warned, fmt.Sprintf("%s, which has nothing at poll.next.path (%q)", found.Detail, paging.Path)
+		found.Remedy = "correct the path, unless that is the only page so far"
+	}
+	return []cdc.Finding{found}
 }

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc"
 )
 
 func withSecrets() Config {
@@ -113,6 +116,40 @@ func TestAnUnchangedPageIsNotSentAgain(t *testing.T) {
 		}
 		require.Equal(t, 2, unchanged)
 	})
+}
+
+func TestAPageIsFoundBehindAnUnchangedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &shop{orders: []order{{1, 1}, {2, 1}, {3, 1}, {4, 1}}}
+		r := newRig(t, Config{Items: "data", Next: &pagings[0]}, func(w http.ResponseWriter, r *http.Request) {
+			tag := fmt.Sprintf("%q", r.URL.Query().Get("offset"))
+			if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+				w.WriteHeader(http.StatusNotModified)
+				return
+			}
+			api.serve(w, r)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		s, err := r.Open(ctx, nil)
+		require.NoError(t, err)
+		defer s.Close()
+		for _, want := range []int{pageSize, 1} {
+			records, err := s.Next(ctx, nil)
+			require.NoError(t, err)
+			require.Len(t, records, want)
+			api.orders = append(api.orders, order{5, 1})
+		}
+	})
+}
+
+func TestACheckWarnsOfPagesThatWouldBeMissed(t *testing.T) {
+	api := &shop{orders: []order{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}}
+	for paging, want := range map[*Paging]cdc.Verdict{
+		nil: cdc.Warned, {By: "token", Path: "meta.tokn", Param: "offset"}: cdc.Warned, &pagings[0]: cdc.Passed, &pagings[2]: cdc.Passed,
+	} {
+		require.Equal(t, want, newRig(t, Config{Items: "data", Next: paging}, api.serve).Check(t.Context())[0].Verdict, paging)
+	}
 }
 
 func TestAPageIsBounded(t *testing.T) {

@@ -112,7 +112,8 @@ func (s *session) turn(got fetched) (records []record.Record, err error) {
 	}
 	s.round.step = got.next
 	s.round.pages++
-	if s.etag, s.tagged = "", ""; s.round.pages == 1 && got.next == "" && !s.round.forgetful {
+	// An ETag does not cover the Link header, so a full page stays the same while a second appears.
+	if s.etag, s.tagged = "", ""; s.round.pages == 1 && got.next == "" && !s.round.forgetful && s.config.Next.By != "link" {
 		s.etag, s.tagged = got.etag, got.address
 	}
 	byValue := s.config.Cursor.Ascending && s.below(s.round.high).compare(s.floor) > 0
