@@ -103,8 +103,9 @@ func TestKafkaBenchmark(t *testing.T) {
 		total, err := suite.reader.ask(readerRequest{Warehouse: n.warehouse, Namespace: "app", Table: "events", Total: "id"})
 		require.NoError(t, err)
 		require.Equal(t, fmt.Sprint(count, count*(count-1)/2), line(total.Rows[0]))
-		if assert.LessOrEqual(t, peakMiB, int64(kafkaMemoryLimitMiB)); run.stream == "" && rate < wantedRecordsPerCPUSecond {
-			t.Logf("BENCHMARK !!! that is short of %d", wantedRecordsPerCPUSecond) // A busy machine must not fail the suite.
+		assert.LessOrEqual(t, peakMiB, int64(kafkaMemoryLimitMiB), "the peak memory in MiB, %s", run.what)
+		if run.stream == "" {
+			assert.GreaterOrEqual(t, rate, float64(wantedRecordsPerCPUSecond), "the records appended per CPU-second")
 		}
 	}
 }
