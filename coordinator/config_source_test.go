@@ -84,3 +84,9 @@ func TestAPipelineKeepsItsKindOfSource(t *testing.T) {
 	require.NoError(t, mayFollow(spec(kafkaFile), spec(editedKafka("[orders]", "[more]"))))
 	require.NoError(t, mayFollow(spec(sampleFile), spec(edited("mysql: "+sampleURL, "binlog_files: [b]"))))
 }
+
+func TestAStreamIsShownInTheOrderOfItsDocumentation(t *testing.T) {
+	shown, err := specAsYAML(mustParse(t, kafkaFile).Pipelines[0].spec)
+	require.NoError(t, err)
+	require.Regexp(t, `(?s)kafka:.*brokers:.*topics:.*tls:.*sasl:.*format:.*registry:.*url:.*ca:`, shown)
+}

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/strictyaml"
 )
 
 // withSteps reads one of the file's pipelines again, with its rules and steps, and without its secrets.
@@ -55,6 +56,9 @@ func specAsYAML(spec json.RawMessage) (string, error) {
 
 // yamlOf puts keys in the order of the fields that they fill, which is that of the documentation.
 func yamlOf(written any, fills reflect.Type) *yaml.Node {
+	if fills.Kind() == reflect.Pointer {
+		fills = fills.Elem()
+	}
 	inner := fills
 	if kind := fills.Kind(); kind == reflect.Slice || kind == reflect.Map {
 		inner = fills.Elem()
@@ -69,9 +73,8 @@ func yamlOf(written any, fills reflect.Type) *yaml.Node {
 			}
 		}
 		if fills.Kind() == reflect.Struct {
-			for _, field := range reflect.VisibleFields(fills) {
-				key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-				add(key, field.Type)
+			for key, field := range strictyaml.Fields(fills) {
+				add(key, field)
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(left)) {

@@ -44,6 +44,7 @@ func TestMistakesInAWayInAreNamed(t *testing.T) {
 		`files: {path: "s3://bucket"}`:    "Weir's own files",
 		`files: {path: .}`:                "Weir's own files",
 		`files: {path: in}, format: avro`: "cannot have the format avro",
+		`push: null`:                      "write {} if it needs none",
 		`push: {}, format: csv`:           "their records are JSON",
 		`push: {}, files: {path: in}`:     "exactly one",
 	} {

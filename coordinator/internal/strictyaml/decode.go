@@ -79,6 +79,8 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, at place) (Value
 		return Value{}, err
 	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
 		return Value{}, at.refuse("starts with !, which makes a YAML tag", "put quotes around the value, or use ${NAME} for an environment variable")
+	case isNull(node) && target.Kind() == reflect.Pointer && target.Type().Elem().Kind() == reflect.Struct:
+		return Value{}, at.refuse("has no value", "indent its keys under it, write {} if it needs none, or delete the line")
 	case isNull(node):
 		return Value{}, at.refuse("has no value", "give it one, indenting what belongs to it, or delete the line")
 	case target.Kind() == reflect.Pointer:

@@ -2,6 +2,7 @@ package strictyaml
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"regexp"
 	"slices"
@@ -166,6 +167,18 @@ func unknownKey(e entry, mapping *yaml.Node, known []string) error {
 func Keys(structure reflect.Type) []string {
 	keys, _ := keysOf(structure)
 	return keys
+}
+
+// Fields yields a struct's keys in order, each with the type that it fills.
+func Fields(structure reflect.Type) iter.Seq2[string, reflect.Type] {
+	return func(yield func(string, reflect.Type) bool) {
+		keys, indexes := keysOf(structure)
+		for _, key := range keys {
+			if !yield(key, structure.FieldByIndex(indexes[key]).Type) {
+				return
+			}
+		}
+	}
 }
 
 // keysOf returns a struct's keys in order, and the index of each one's field.
