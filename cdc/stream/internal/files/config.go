@@ -127,12 +127,22 @@ func (r *Reader) Open(ctx context.Context, cursor []byte) (record.Session, error
 
 // Check lists the files, and says how many there are to choose from.
 func (r *Reader) Check(ctx context.Context) []cdc.Finding {
-	count := 0
-	if err := r.list(ctx, func(file) { count++ }); err != nil {
+	count, odd := 0, ""
+	if err := r.list(ctx, func(f file) {
+		if count++; odd == "" && r.otherFormat(f.name()) != "" {
+			odd = f.name()
+		}
+	}); err != nil {
 		return []cdc.Finding{record.Failure("files", err)}
 	}
 	if count == 0 {
 		return []cdc.Finding{{Check: "files", Verdict: cdc.Warned, Detail: "no file in " + r.config.Path + " matches", Remedy: "if there should be some by now, check files.path and files.match"}}
+	}
+	if odd != "" {
+		return []cdc.Finding{{
+			Check: "files", Verdict: cdc.Warned, Detail: fmt.Sprintf("%s would be read as %s", odd, r.options.Format),
+			Remedy: "set `format: " + r.otherFormat(odd) + "`, or leave such files out with files.match",
+		}}
 	}
 	return []cdc.Finding{{Check: "files", Verdict: cdc.Passed, Detail: fmt.Sprintf("%d in %s", count, r.config.Path)}}
 }

@@ -57,6 +57,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAFileOfAnotherFormatIsOneLetter(t *testing.T) {
+	for _, c := range []struct{ format, name, content, want string }{
+		{"json", "a.CSV.gz", gzipped("\ufeffid,name\n1,a\n"), "FAULT the file is CSV, and the format is json"},
+		{"csv", "a.jsonl", "\xff\xfe{\x00}\x00", "FAULT the file is JSON, and the format is csv"},
+		{"json", "a.csv", "\ufeff{}", "{}"},
+	} {
+		r := newRig(c.format)
+		r.put(c.name, c.content, 1)
+		require.Equal(t, c.name+" would be read as "+c.format, r.Check(t.Context())[0].Detail)
+		require.Equal(t, []string{c.name + ":1 " + c.want}, r.catchUp(t))
+	}
+}
+
 func TestOnlyFinishedFilesThatMatchAreTaken(t *testing.T) {
 	folder := t.TempDir()
 	write := func(name, content string, modified time.Time) {

@@ -91,6 +91,9 @@ func (s *session) nextOf(f *reading) (piece split.Piece, err error) {
 // cutter is lent a buffer, since making one would be most of the cost of a small file.
 func (r *Reader) cutter(f *reading, buffer *bufio.Reader) (split.Next, error) {
 	content, err := r.expand(f)
+	if err == nil {
+		content, err = r.refuseOtherFormat(f.stream, content)
+	}
 	if err != nil {
 		return nil, err
 	}

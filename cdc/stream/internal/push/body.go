@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"mime"
 	"net/http"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func readBody(w http.ResponseWriter, r *http.Request, limitMiB int64) (body []by
 	}
 	if encoding := strings.ToLower(r.Header.Get("Content-Encoding")); !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, encoding) {
 		return nil, 0, &refusal{http.StatusUnsupportedMediaType, "the body's Content-Encoding is not gzip", "send it plain, or with gzip"}
+	}
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "multipart/form-data" || kind == "text/csv" {
+		return nil, 0, &refusal{http.StatusUnsupportedMediaType, "the body is " + kind, "send JSON Lines as the whole body, as `curl --data-binary @FILE` does"}
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if err == nil && bytes.HasPrefix(body, []byte("\x1f\x8b")) {

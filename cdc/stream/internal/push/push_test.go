@@ -191,6 +191,8 @@ func TestBadRequestsAreRefusedAtOnce(t *testing.T) {
 			"413 larger":           r.send("a", large, token),
 			"413 1 MiB":            r.send("a", gzipped(large), token),
 			"413 records":          r.send("a", strings.Repeat("1\n", maxRecords+1), token),
+			"415 form-data":        r.send("a", "--x\r\n\r\n{}\r\n--x--", token, "Content-Type: multipart/form-data; boundary=x"),
+			"415 text/csv":         r.send("a", "id\n1", token, "Content-Type: text/csv"),
 			"415 Content-Encoding": r.send("a", "{}", token, "Content-Encoding: br"),
 		} {
 			require.Equal(t, want[:3], fmt.Sprint(reply.Code), want)

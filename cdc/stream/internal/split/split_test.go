@@ -41,6 +41,8 @@ func TestJSONIsCutInEachOfItsLayouts(t *testing.T) {
 		`[{"a":"]\"}"}, 12,"x,y" ,[1],null]`: {`1 {"a":"]\"}"}`, `2 12`, `3 "x,y" `, `4 [1]`, `5 null`},
 		"[\r\n {},\r\n]\r\n[{}]":             {`1 {}`, `2 {}`},
 		"{\n \"a\": 1\n}\n{\n}":              {"1 {\n \"a\": 1\n}", "2 {\n}"},
+		"{\"a\":\"}{\"}{} {}\n":              {`1 {"a":"}{"}`, `2 {}`, `3 {}`},
+		"{}{}\n{\n{}":                        {`1 {}{}`, `2 {`, `3 {}`},
 		`[{}, {"a":`:                         {`1 {}`, "the JSON ends in the middle of a value"},
 		`[{},`:                               {`1 {}`, "the JSON array is not closed"},
 		`[{}}`:                               {`1 {}`, "the JSON closes a bracket that it has not opened"},
@@ -69,7 +71,7 @@ func FuzzSplit(f *testing.F) {
 	f.Add([]byte("[{\"a\":\"\\\\\"},\r\n1, [2]]"))
 	f.Add([]byte("a\r\n\rb\n\nc"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		for _, cut := range []func(io.Reader) Next{Lines, Values} {
+		for _, cut := range []func(io.Reader) Next{Lines, Values, JSON} {
 			require.Equal(t, all(cut(bytes.NewReader(text))), all(cut(iotest.OneByteReader(bytes.NewReader(text)))))
 		}
 		var elements []json.RawMessage

@@ -10,7 +10,7 @@ import (
 )
 
 // JSON returns the records of JSON Lines, of an array, or of objects that are indented over
-// several lines. It does not check them. Lines are kept apart from the others, since only
+// several lines or share one. It does not check them. Lines are kept apart from the others, since only
 // there does a record with a bracket missing leave the next one whole.
 func JSON(from io.Reader) Next {
 	buffered := bufio.NewReaderSize(from, readBytes)
@@ -20,7 +20,7 @@ func JSON(from io.Reader) Next {
 		buffered = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(start), failing{err}), readBytes)
 	}
 	start = bytes.TrimLeft(start, " \t\r\n")
-	if opens(start, '[', "{[]\r\n") || opens(start, '{', "\r\n") {
+	if opens(start, '[', "{[]\r\n") || opens(start, '{', "\r\n") || sharesALine(start) {
 		return Values(buffered)
 	}
 	return Lines(buffered)
@@ -38,6 +38,15 @@ func opens(text []byte, bracket byte, followers string) bool {
 	rest, found := bytes.CutPrefix(text, []byte{bracket})
 	rest = bytes.TrimLeft(rest, " \t")
 	return found && len(rest) > 0 && bytes.IndexByte([]byte(followers), rest[0]) >= 0
+}
+
+// sharesALine knows objects without line ends between them, as Firehose writes them and `curl -d` sends them.
+func sharesALine(text []byte) bool {
+	if !bytes.HasPrefix(text, []byte("{")) || bytes.ContainsAny(bytes.TrimRight(text, "\r\n"), "\r\n") {
+		return false
+	}
+	used, ended, _ := new(values).scan(text) // It fails only at a line end.
+	return ended && bytes.HasPrefix(bytes.TrimLeft(text[used:], " \t"), []byte("{"))
 }
 
 // values scans by hand, since encoding/json holds a value of any length in memory and ends at the first bad one.
