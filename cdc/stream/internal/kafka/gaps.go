@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -25,16 +26,18 @@ type gap struct {
 	partition int32
 	// cause is a clause that names the partition and the offsets.
 	cause string
+	// remedy is set where to go on from the earliest offset would repeat records.
+	remedy string
 }
 
 func gapProblem(gaps []gap) error {
-	causes := make([]string, len(gaps))
+	causes, remedy := make([]string, len(gaps)), ""
 	for i, gap := range gaps {
-		causes[i] = gap.cause
+		causes[i], remedy = gap.cause, cmp.Or(remedy, gap.remedy)
 	}
 	return &cdc.Problem{
 		Cause:     listSome(causes, maxListed),
-		Remedy:    "decide where to go on: `weir pipeline seek --gaps --to earliest` reads all that Kafka still has there, and --to also takes latest, a time or an offset",
+		Remedy:    cmp.Or(remedy, "decide where to go on: `weir pipeline seek --gaps --to earliest` reads all that Kafka still has there, and --to also takes latest, a time or an offset"),
 		Permanent: true, Pauses: true,
 	}
 }
@@ -81,9 +84,9 @@ func (c *cursor) lostTopics(found layout) (gaps []gap) {
 	for _, name := range c.followed() {
 		switch known, now := c.Topics[name], found[name]; {
 		case now == nil:
-			gaps = append(gaps, gap{name, wholeTopic, fmt.Sprintf("topic %s was deleted or hidden from this user, with whatever it held from %s on", name, known.readTo(name))})
+			gaps = append(gaps, gap{topic: name, partition: wholeTopic, cause: fmt.Sprintf("topic %s was deleted or hidden from this user, with whatever it held from %s on", name, known.readTo(name))})
 		case known.replacedBy(now):
-			gaps = append(gaps, gap{name, wholeTopic, fmt.Sprintf("topic %s was deleted and created again, and whatever the old one held from %s on is lost", name, known.readTo(name))})
+			gaps = append(gaps, gap{topic: name, partition: wholeTopic, cause: fmt.Sprintf("topic %s was deleted and created again, and whatever the old one held from %s on is lost", name, known.readTo(name))})
 		}
 	}
 	return gaps
@@ -121,7 +124,7 @@ func (c cluster) gaps(ctx context.Context, from *cursor, found layout) ([]gap, e
 				now.end = min(now.end, epoch.EndOffset)
 			}
 			if at.Offset < now.start {
-				gaps = append(gaps, gap{name, int32(i), fmt.Sprintf("%s/%d lost %s to retention or deletion, unread", name, i, offsetRange(at.Offset, now.start))})
+				gaps = append(gaps, gap{topic: name, partition: int32(i), cause: fmt.Sprintf("%s/%d lost %s to retention or deletion, unread", name, i, offsetRange(at.Offset, now.start))})
 			} else if at.Offset > now.end {
 				gaps = append(gaps, truncation(name, int32(i), now.end, at.Offset))
 			}
@@ -131,7 +134,11 @@ func (c cluster) gaps(ctx context.Context, from *cursor, found layout) ([]gap, e
 }
 
 func truncation(topic string, partition int32, end, read int64) gap {
-	return gap{topic, partition, fmt.Sprintf("%s/%d was truncated to offset %d, so it no longer has %s as read, and may have other records there", topic, partition, end, offsetRange(end, read))}
+	return gap{
+		topic: topic, partition: partition,
+		cause:  fmt.Sprintf("%s/%d was truncated to offset %d, so it no longer has %s as read, and may have other records there", topic, partition, end, offsetRange(end, read)),
+		remedy: fmt.Sprintf("go on where it was cut, with `weir pipeline seek --topic %s --partition %d --to %d`; an earlier offset reads records twice", topic, partition, end),
+	}
 }
 
 // survey measures the cluster, has a cursor adopt what is new, and returns the gaps that last.

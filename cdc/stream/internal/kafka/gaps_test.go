@@ -133,6 +133,7 @@ func TestALogThatWasTruncatedAndGrewAgainIsAGap(t *testing.T) {
 	const cause = "t/0 was truncated to offset 2, so it no longer has offset 2 as read, and may have other records there"
 	_, err := r.tryOpen(mark.Cursor)
 	r.requireGap(err, cause)
+	require.ErrorContains(t, err, "seek --topic t --partition 0 --to 2`")
 	r.requireGap(new(session).diagnose(r.ctx, &kgo.ErrDataLoss{Topic: "t", ConsumedTo: 3, ResetTo: 2}), cause)
 
 	values, _ := r.catchUp(r.seek(mark.Cursor, Seek{To: "2", Gaps: true}).Cursor)
