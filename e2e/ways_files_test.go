@@ -112,3 +112,18 @@ func TestLakeBucketsFilesAreIngestedOnce(t *testing.T) {
 	requireEachOnce(t, n.wayTable(t, "drop_zone"), 3010)
 	require.Contains(t, n.wayLetters(t), "has changed since it was ingested")
 }
+
+func TestLettersAreFoundAmongSeveralPipelines(t *testing.T) {
+	const files = `files: {path: ./in, settle: 1ms}`
+	n := newWayIn(t, files)
+	n.rewriteConfig(t, "pipelines:\n", "pipelines:\n  - {name: other, source: {"+files+"}}\n")
+	n.dropFile(t, "a.jsonl", "garbage\n"+jsonLines(0, 1)+`{"id":"one"}`)
+	n.catchUp(t)
+	listed := regexp.MustCompile(`(?m)^(\w+) +\S+ +other +- +a.jsonl/0@1 `).FindStringSubmatch(n.succeed(t, "dlq", "list"))
+	require.NotNil(t, listed)
+
+	require.Contains(t, n.fail(t, "dlq", "discard", "--all"), "--all needs --pipeline")
+	require.Contains(t, n.fail(t, "dlq", "discard", "--table", "ways.out"), "no pipeline has a dead letter of ways.out")
+	require.Contains(t, n.succeed(t, "dlq", "discard", "--table", "ways.in"), "Pipeline ways now has 1 open dead letter")
+	require.Contains(t, n.succeed(t, "dlq", "discard", listed[1]), "Pipeline other now has 1 open dead letter")
+}

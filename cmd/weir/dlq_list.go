@@ -78,11 +78,21 @@ func formatLetters(letters []coordinator.DeadLetter, total int64, narrowed, sett
 	for _, l := range letters {
 		rows = append(rows, []string{l.ID, inUTC(l.SourceTime), cmp.Or(l.Table, "-"), l.Version, l.Stage, cmp.Or(l.Column, "-"), l.Reason})
 	}
-	if settled {
-		rows[0] = slices.Insert(rows[0], 1, "STATE")
+	insert := func(place int, title string, cell func(coordinator.DeadLetter) string) {
+		rows[0] = slices.Insert(rows[0], place, title)
 		for i, l := range letters {
-			rows[i+1] = slices.Insert(rows[i+1], 1, cmp.Or(string(l.Outcome), "open"))
+			rows[i+1] = slices.Insert(rows[i+1], place, cmp.Or(cell(l), "-"))
 		}
+	}
+	// Without a table, only its position says where a letter is from.
+	if slices.ContainsFunc(letters, func(l coordinator.DeadLetter) bool { return l.Table == "" }) {
+		insert(3, "POSITION", func(l coordinator.DeadLetter) string { return l.Position })
+	}
+	if slices.ContainsFunc(letters, func(l coordinator.DeadLetter) bool { return l.Pipeline != letters[0].Pipeline }) {
+		insert(2, "PIPELINE", func(l coordinator.DeadLetter) string { return l.Pipeline })
+	}
+	if settled {
+		insert(1, "STATE", func(l coordinator.DeadLetter) string { return cmp.Or(string(l.Outcome), "open") })
 	}
 	if total > int64(len(letters)) {
 		return alignColumns(rows) + fmt.Sprintf("(the newest %s of %s; --limit lists more)\n", humanize.Comma(int64(len(letters))), humanize.Comma(total))

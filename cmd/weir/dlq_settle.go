@@ -67,6 +67,11 @@ func (a *app) onLetters(command *cobra.Command, settle func(context.Context, *co
 		if err != nil {
 			return err
 		}
+		if choice.Pipeline == "" && len(config.Pipelines) > 1 {
+			if choice.Pipeline, err = pipelineOfLetters(ctx, config, choice); err != nil {
+				return err
+			}
+		}
 		done, err := settle(ctx, config, choice)
 		if err != nil {
 			return err
@@ -82,6 +87,25 @@ func (a *app) onLetters(command *cobra.Command, settle func(context.Context, *co
 		return err
 	})
 	return command
+}
+
+// pipelineOfLetters finds the one among several that a letter's id or a table belongs to.
+func pipelineOfLetters(ctx context.Context, config *coordinator.Config, choice coordinator.LetterChoice) (string, error) {
+	if len(choice.IDs) > 0 {
+		letter, err := coordinator.FindDeadLetter(ctx, config, "", choice.IDs[0])
+		return letter.Pipeline, err
+	}
+	if choice.Table == (cdc.TableName{}) {
+		return "", usageError{errors.New("the file has several pipelines, so --all needs --pipeline")}
+	}
+	letters, _, err := coordinator.DeadLetters(ctx, config, coordinator.DeadLetterOptions{Table: choice.Table, Settled: true, Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	if len(letters) == 0 {
+		return "", &cdc.Problem{Cause: "no pipeline has a dead letter of " + choice.Table.String(), Remedy: "`weir dlq list` shows their tables"}
+	}
+	return letters[0].Pipeline, nil
 }
 
 func describeFates(fates map[cdc.Fate]int64) string {
