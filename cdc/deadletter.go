@@ -42,6 +42,7 @@ type DeadLetter struct {
 
 	// Outcome makes it no letter, but the row that settles the earlier ones of its ID. Reason then says who had it settled.
 	Outcome Fate
+	Notes   EncodedNotes
 }
 
 // IsStep reports whether a dead letter's stage is that of a step, so that its record is in the journal.
@@ -64,7 +65,7 @@ func (l *DeadLetter) cells() []letterCell {
 		{"reason", String, &l.Reason}, {"record", String, &l.Record}, {"row_key", String, &l.RowKey},
 		{"stream", String, &l.Stream}, {"stream_partition", Int, &l.Partition}, {"stream_offset", Long, &l.Offset}, {"part", Int, &l.Part},
 		{"original_key", Binary, &l.Key}, {"original_value", Binary, &l.Value}, {"original_header", Binary, &l.Header}, {"digest", String, &l.Digest},
-		{"outcome", String, (*string)(&l.Outcome)},
+		{"outcome", String, (*string)(&l.Outcome)}, {"notes", String, (*string)(&l.Notes)},
 	}
 }
 

@@ -24,6 +24,17 @@ type Lookback interface {
 	Recall(ctx context.Context, table TableName, schema *Schema, visit func(*Batch) error) error
 }
 
+// Converter is a [Sink] that can write rows again which it cannot give back, since rules or steps have changed them.
+type Converter interface {
+	// Convert follows a [TableAltered] that is the table's first in a cut, and in which fields have taken the place of
+	// others. replaced has the old ids by the new. Unless it returns an error, such as [ErrUnavailable], that cut gives
+	// the old rows their values in the new fields, and the source may drop the old ones before the table's next change.
+	Convert(ctx context.Context, table TableName, replaced map[int]int) error
+}
+
+// MaxRewrittenRows bounds how long a pipeline's streams wait while one table is written again.
+const MaxRewrittenRows = 50_000_000
+
 // Door is a [Sink] that reshapes tables, and has demands on its source.
 type Door interface {
 	// Conceals reports whether a column's values are masked or excluded, so that

@@ -23,6 +23,8 @@ type Screen interface {
 	Screens() bool
 	// Cover also answers for a table or a column that is yet to be decided.
 	Cover(table TableName, column string) Cover
+	// Misses reports whether a rule conceals a column of a table that is none of these, and so may be misspelt.
+	Misses(table TableName, columns []string) bool
 	// Digest returns the hash that a Hashed column holds for a text, or "" without a key for it.
 	Digest(text string) string
 	// Into returns a table's name in the lake, before any step.

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/internal/pattern"
 )
 
-const checkName = "table rules"
+const (
+	checkName      = "table rules"
+	maxTablesNamed = 10
+)
 
 // Check says what the rules would make of a source's tables, by running them on the schemas alone.
 func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) []cdc.Finding {
@@ -23,7 +27,7 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 			continue
 		}
 		verdict := cdc.Warned
-		if len(rule.Columns)+len(rule.ExcludeColumns)+len(rule.Mask) > 0 {
+		if rule.conceals() {
 			verdict = cdc.Failed // A typo would leak.
 		}
 		dry.add(verdict, fmt.Sprintf("rule %d, for %s, matches no table that is followed", i+1, rule.Match), "check its spelling and case, or remove it")
@@ -37,6 +41,43 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 	}
 	if len(dry.findings) == 0 {
 		dry.add(cdc.Passed, "each matches a table, and can be followed", "")
+	}
+	return dry.findings
+}
+
+func (r Rule) conceals() bool { return len(r.Columns)+len(r.ExcludeColumns)+len(r.Mask) > 0 }
+
+// CheckNames is [Config.Check] for a source of records, of whose tables only the names are known, or patterns of them.
+func (c Config) CheckNames(tables []cdc.TableName) []cdc.Finding {
+	var names []string
+	for _, table := range tables[:min(len(tables), maxTablesNamed)] {
+		names = append(names, table.Namespace+"."+table.Name)
+	}
+	if len(names) < len(tables) {
+		names = append(names, "…")
+	}
+	var dry dryRun
+	remedy := "check its spelling: match is a table's name and not a stream's, and the streams fill " + strings.Join(names, ", ")
+	for i, rule := range c.Tables {
+		match, err := cdc.ParseTableName(rule.Match)
+		if err != nil {
+			continue
+		}
+		fitting := slices.DeleteFunc(slices.Clone(tables), func(table cdc.TableName) bool {
+			return !pattern.Overlap(match.Namespace, table.Namespace) || !pattern.Overlap(match.Name, table.Name)
+		})
+		set, _ := pattern.Compile([]string{rule.Match}) // Validate names the fault.
+		switch which := fmt.Sprintf("rule %d, for %s, ", i+1, rule.Match); {
+		case len(fitting) == 0 && rule.conceals():
+			dry.add(cdc.Failed, which+"matches no table that the streams can fill, and would conceal nothing", remedy)
+		case len(fitting) == 0:
+			dry.add(cdc.Warned, which+"matches no table that the streams can fill", remedy)
+		case rule.conceals() && !slices.ContainsFunc(fitting, set.Match):
+			dry.add(cdc.Warned, which+"conceals nothing unless records give a table just that name", remedy)
+		}
+	}
+	if len(dry.findings) == 0 && len(c.Tables) > 0 {
+		dry.add(cdc.Passed, "each matches a table", "")
 	}
 	return dry.findings
 }

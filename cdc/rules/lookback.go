@@ -89,3 +89,11 @@ func readBack(ctx context.Context, pin routing.Pin, table cdc.TableName, schema 
 		return visit(rows)
 	})
 }
+
+func (s *sink) Convert(ctx context.Context, table cdc.TableName, replaced map[int]int) error {
+	lake, able := s.next.(cdc.Converter)
+	if s.locked(func() { table, replaced = s.machine.Replaced(table, replaced) }); !able || replaced == nil {
+		return cdc.ErrUnavailable
+	}
+	return lake.Convert(ctx, table, replaced)
+}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules/internal/reshape"
-	"github.com/weir/weir/cdc/rules/internal/routing"
 )
 
 var _ cdc.Screen = (*sink)(nil)
@@ -15,6 +14,11 @@ func (s *sink) Screens() bool { return s.wrapper.rules.NamesColumns() }
 func (s *sink) Cover(table cdc.TableName, column string) (cover cdc.Cover) {
 	s.locked(func() { cover = s.machine.Cover(table, column) })
 	return cover
+}
+
+func (s *sink) Misses(table cdc.TableName, columns []string) (misses bool) {
+	s.locked(func() { misses = s.machine.Misses(table, columns) })
+	return misses
 }
 
 func (s *sink) Digest(text string) string { return reshape.Digest(s.wrapper.rules.MaskKey, text) }
@@ -34,13 +38,11 @@ func (w *wrapper) lettersFor(letters cdc.Letters) *cdc.Letters {
 	}
 	if admit != nil {
 		letters.Admit = func(ctx context.Context, letter cdc.DeadLetter, row *cdc.Batch) (_ bool, err error) {
-			var passage routing.Passage
 			w.mu.Lock()
-			passage, _ = machine.Stage(row)
+			plan := machine.KeyPlan(row)
 			w.mu.Unlock()
-			// If the lake lacks the table, or its key is too narrow, the row is shown as it is: letters of one key still have an order.
-			if passage.Plan != nil {
-				if row, err = passage.Plan.Chunk(ctx, row, 0); err != nil {
+			if plan != nil {
+				if row, err = plan.Chunk(ctx, row, 0); err != nil {
 					return false, err
 				}
 			}

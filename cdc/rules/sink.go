@@ -18,8 +18,9 @@ type sink struct {
 }
 
 var (
-	_ cdc.Door     = (*sink)(nil)
-	_ cdc.Lookback = (*sink)(nil)
+	_ cdc.Door      = (*sink)(nil)
+	_ cdc.Converter = (*sink)(nil)
+	_ cdc.Lookback  = (*sink)(nil)
 )
 
 // receipt is a chunk's. One that was not stored has no chunk of the next sink.

@@ -51,9 +51,11 @@ func lettersOf(events *cdc.Batch, failures []steps.Failure) []cdc.DeadLetter {
 		return nil
 	}
 	var names []string
+	ids := map[string]int{}
 	for _, c := range events.Schema.Columns {
-		names = append(names, c.Name)
+		names, ids[c.Name] = append(names, c.Name), c.ID
 	}
+	notes := cdc.Notes{Columns: ids}.Encode()
 	record, letters := steps.Records(names, events.After.Columns), make([]cdc.DeadLetter, len(failures))
 	run, end := -1, 0
 	for i, failure := range failures {
@@ -64,7 +66,7 @@ func lettersOf(events *cdc.Batch, failures []steps.Failure) []cdc.DeadLetter {
 		origin := events.After.Origins[run]
 		letters[i] = cdc.DeadLetter{
 			Table: events.Table, Stage: "steps", Column: failure.Column, Reason: failure.Reason,
-			Record: record(failure.Row), Position: origin.Position, UnixMicros: origin.UnixMicros,
+			Record: record(failure.Row), Notes: notes, Position: origin.Position, UnixMicros: origin.UnixMicros,
 		}
 		if failure.Step >= 0 {
 			letters[i].Stage = fmt.Sprint("step ", failure.Step+1)

@@ -205,7 +205,7 @@ func (m *machine) cut(cut cdc.Cut) (_ cdc.Cut, err error) {
 			f.input.Schema, f.input.Tables = f.Schema, f.Shape.Tables
 			cut.Inputs[f.name] = f.input
 		}
-		f.input, cut.CaughtUp = cdc.Input{}, cut.CaughtUp && !m.awaitsRead(f)
+		f.earlier, f.input, cut.CaughtUp = nil, cdc.Input{}, cut.CaughtUp && !m.awaitsRead(f)
 	}
 	for _, f := range gone {
 		m.forget(f)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -59,12 +60,13 @@ func (s *sink) replayOwn(ctx context.Context, cut *cdc.Cut) error {
 
 func (s *sink) replayInto(ctx context.Context, table cdc.TableName, letters cdc.Letters) (outcomes []cdc.Replayed, err error) {
 	var schema *cdc.Schema
+	var heirs map[int]int
 	s.locked(func() {
 		if f := s.machine.Feeds[table]; f != nil && !f.gone {
-			schema = f.Schema
+			schema, heirs = f.Schema, f.Heirs
 		}
 	})
-	rows, faults := revive(table, schema, letters.All)
+	rows, faults := revive(table, schema, heirs, letters.All)
 	byShard := map[string][]int32{}
 	var shards []string
 	for i, letter := range letters.All {
@@ -107,22 +109,22 @@ func someRows(all *cdc.Batch, rows []int32) *cdc.Batch {
 }
 
 // revive reads the letters' records as rows of today's schema, and says of each why it is none, if it is not.
-func revive(table cdc.TableName, schema *cdc.Schema, letters []cdc.DeadLetter) (rows *cdc.Batch, faults []string) {
+func revive(table cdc.TableName, schema *cdc.Schema, heirs map[int]int, letters []cdc.DeadLetter) (rows *cdc.Batch, faults []string) {
 	if schema == nil {
 		return nil, slices.Repeat([]string{"its table is no longer followed"}, len(letters))
 	}
 	rows, faults = &cdc.Batch{Table: table, Schema: schema}, make([]string, len(letters))
 	whole, records := cdc.Type{Kind: cdc.Struct, Fields: cdc.FieldsOf(schema.Columns...)}, array.NewStringBuilder(memory.NewGoAllocator())
+	var noted cdc.EncodedNotes
+	var names map[string]string
 	for i, letter := range letters {
-		records.Append(letter.Record)
-		rows.After.Origins = append(rows.After.Origins, cdc.Origin{Rows: 1, Position: letter.Position, UnixMicros: letter.UnixMicros})
-		var record map[string]any
-		decoder := json.NewDecoder(strings.NewReader(letter.Record))
-		if decoder.UseNumber(); decoder.Decode(&record) != nil {
-			faults[i] = "the letter's record is not a JSON object"
-		} else if name := unplaced(record, whole); name != "" {
-			faults[i] = fmt.Sprintf("its table no longer has the field %s; apply the version with --reprocess", name)
+		if letter.Notes != noted {
+			noted, names = letter.Notes, namesNow(letter.Notes.Read().Columns, schema, heirs)
 		}
+		var record string
+		record, faults[i] = renamed(letter.Record, names, whole)
+		records.Append(record)
+		rows.After.Origins = append(rows.After.Origins, cdc.Origin{Rows: 1, Position: letter.Position, UnixMicros: letter.UnixMicros})
 	}
 	parsed := column.ParseJSON(whole)(records.NewArray(), func(row int, reason error) {
 		if faults[row] == "" {
@@ -134,6 +136,47 @@ func revive(table cdc.TableName, schema *cdc.Schema, letters []cdc.DeadLetter) (
 		rows.After.Columns[i] = column.Field(parsed, i)
 	}
 	return rows, faults
+}
+
+// namesNow has the present name of each column that is still there. A column that is masked otherwise has another id,
+// and a letter that went by its name would take clear values past the rules.
+func namesNow(ids map[string]int, schema *cdc.Schema, heirs map[int]int) map[string]string {
+	names := map[string]string{}
+	for name, id := range ids {
+		if place := slices.IndexFunc(schema.Columns, func(c cdc.Column) bool { return descends(heirs, c.ID, id) }); place >= 0 {
+			if heir := successor(schema.Columns[place], schema.Columns); heir != 0 && schema.Columns[place].Name != name {
+				place = schema.Index(heir)
+			}
+			names[name] = schema.Columns[place].Name
+		}
+	}
+	return names
+}
+
+// renamed returns a record with the present names of its columns, or else why it has no place in a table.
+func renamed(text string, names map[string]string, whole cdc.Type) (record, fault string) {
+	var then map[string]any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if decoder.UseNumber(); decoder.Decode(&then) != nil {
+		return "{}", "the letter's record is not a JSON object"
+	}
+	var spelled map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(text), &spelled) // It has just been decoded.
+	now, values := map[string]json.RawMessage{}, map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(then)) {
+		switch to, there := names[name]; {
+		case then[name] == nil:
+		case there:
+			now[to], values[to] = spelled[name], then[name]
+		default:
+			return "{}", fmt.Sprintf("its column %s has been masked or dropped since; apply the version with --reprocess", name)
+		}
+	}
+	if name := unplaced(values, whole); name != "" {
+		return "{}", fmt.Sprintf("its table no longer has the field %s; apply the version with --reprocess", name)
+	}
+	encoded, _ := json.Marshal(now) // Its members are valid.
+	return string(encoded), ""
 }
 
 // unplaced names a field with a value that a type has no place for, which parsing would pass over.

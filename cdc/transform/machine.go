@@ -160,6 +160,7 @@ func (m *machine) settle(f *feed) {
 // evolve follows a change of steps or of schema under which the feed's rows stay. It emits
 // altered if the lake's schema changes, or if always is set.
 func (m *machine) evolve(f *feed, old *shape, altered cdc.Decision, always bool) {
+	f.earlier = cmp.Or(f.earlier, old)
 	if f.settled, f.maker, f.fault = true, nil, nil; f.Shape == nil && m.plain(f) {
 		if always {
 			m.emit(altered, f.tables())

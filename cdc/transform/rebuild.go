@@ -77,6 +77,9 @@ func (r *Rebuild) Rewind(table cdc.TableName, earlier *Rebuild) bool {
 	if f == nil || saved == nil || saved.Schema == nil || !f.live() || !saved.live() || saved.Void != "" || !slices.Equal(saved.Schema.Key, f.Schema.Key) {
 		return false
 	}
+	if len(saved.Heirs) != len(f.Heirs) {
+		return false // Those rows have a field under its old type.
+	}
 	old, had := saved.lakeShape(), f.tables()
 	var made *maker
 	if saved.Shape != nil || !m.plain(f) {

@@ -15,6 +15,9 @@ type sink struct {
 	next    cdc.Sink
 	// shaped holds the tables that had a shape at the last cut.
 	shaped map[cdc.TableName]cdc.Input
+	// conversions wait for the next change or cut, and converted has their chunks.
+	conversions []conversion
+	converted   []cdc.Chunk
 }
 
 func newSink(w *wrapper, m *machine, next cdc.Sink) *sink {
@@ -108,6 +111,9 @@ func (m *machine) count(table cdc.TableName, counts cdc.Counts) {
 }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
+	if err := s.convertDue(ctx, func(table cdc.TableName) bool { return table == changes.Table }); err != nil {
+		return err
+	}
 	var way passage
 	if s.step(func() { way = s.machine.passageOf(changes.Table) }); way.shape == nil {
 		return s.next.Append(ctx, changes)
@@ -172,12 +178,15 @@ func (m *machine) list(r receipt) []cdc.Chunk {
 }
 
 func (s *sink) Cut(ctx context.Context, cut cdc.Cut) (err error) {
+	if err := s.convertDue(ctx, func(cdc.TableName) bool { return true }); err != nil {
+		return err
+	}
 	if err := s.replayOwn(ctx, &cut); err != nil {
 		return err
 	}
 	s.step(func() {
 		listed := cut.Chunks
-		cut.Chunks = nil
+		cut.Chunks, s.converted = s.converted, nil
 		for _, chunk := range listed {
 			if r, own := chunk.(receipt); own {
 				cut.Chunks = append(cut.Chunks, s.machine.list(r)...)

@@ -35,8 +35,12 @@ type feed struct {
 	Told halt `json:"told,omitzero"`
 	// Recalled has the Steps and Names of a shape that a rollback returns to, until there is such a shape again.
 	Recalled *shape `json:"recalled,omitempty"`
+	// Heirs has, by the id of a field whose old rows were converted, the id that it had before.
+	Heirs map[int]int `json:"heirs,omitempty"`
 
 	name cdc.TableName
+	// earlier is the shape at the last cut, if that may have changed since and its rows have not been converted.
+	earlier *shape
 	// settled says that this run's steps have been bound to Schema, which gave either a maker or a fault.
 	settled bool
 	maker   *maker

@@ -79,3 +79,24 @@ func (s Set) MatchDatabase(database string) bool {
 
 // Literal reports whether a pattern's text has no wildcard.
 func Literal(text string) bool { return !strings.ContainsAny(text, "*?") }
+
+// Overlap reports whether any text matches both of two patterns.
+func Overlap(a, b string) bool {
+	x, y := []rune(a), []rune(b)
+	// rest[j] says that what is left of x overlaps y[j:].
+	rest := make([]bool, len(y)+1)
+	for i := len(x); i >= 0; i-- {
+		after := slices.Clone(rest)
+		for j := len(y); j >= 0; j-- {
+			switch inX, inY := i < len(x), j < len(y); {
+			case inX && x[i] == '*' || inY && y[j] == '*':
+				rest[j] = inX && after[j] || inY && rest[j+1]
+			case inX && inY:
+				rest[j] = (x[i] == y[j] || x[i] == '?' || y[j] == '?') && after[j+1]
+			default:
+				rest[j] = !inX && !inY
+			}
+		}
+	}
+	return rest[0]
+}

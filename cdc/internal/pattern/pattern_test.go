@@ -69,3 +69,14 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestOverlap(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"a", "a"}: true, {"a", "b"}: false, {"", "*"}: true, {"", "?"}: false, {"a*", "*b"}: true, {"a*", "b*"}: false,
+		{"*a", "*b"}: false, {"a?c", "*b*"}: true, {"a?", "???*"}: false, {"e_*", "e_click"}: true, {"*x*", "ab"}: false,
+	} {
+		if Overlap(pair[0], pair[1]) != want || Overlap(pair[1], pair[0]) != want {
+			t.Errorf("%q should give %t", pair, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package letters
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 const (
 	outOfReach = "the journal no longer goes back to it, and the table does not show whether its key was deleted since"
 	unordered  = "its order with another change of its key cannot be told"
+	keyless    = "its table has deletes and no key, so it cannot be told whether the row was deleted since"
 	outwaited  = "a later letter of its key is still open"
 )
 
@@ -80,8 +82,34 @@ func (r *Replay) historyOf(table cdc.TableName, schema *cdc.Schema) *history {
 	return r.histories[name]
 }
 
+// noteDelete remembers a row with an outcome, if it stands for a delete that no table's journal has.
+func (b *Book) noteDelete(row Row) {
+	for _, mark := range row.Notes.Read().Marks {
+		if other := b.get(key(spaceDeletes, mark)); other == nil || row.point().compare(other.takePoint()) > 0 {
+			b.set(key(spaceDeletes, mark), packed{}.point(row.point()))
+		}
+	}
+}
+
+// judgeElsewhere goes by what its table's journal cannot show: the deletes that no table took, and the table that it was first meant for.
+func (r *Round) judgeElsewhere(ctx context.Context, entry Entry, marks []string, row *cdc.Batch, text string) (v verdict, err error) {
+	book := r.replay.book
+	at := book.firstTime(entry.point())
+	for _, mark := range marks {
+		if noted := book.get(key(spaceDeletes, mark)); noted != nil && !v.superseded {
+			if deleted := book.firstTime(noted.takePoint()); !deleted.isRecordOf(at) {
+				v = cmp.Or(after(at, deleted), v)
+			}
+		}
+	}
+	if v.admits() && entry.Table != row.Table && entry.Table != (cdc.TableName{}) {
+		_, v, err = r.replay.historyOf(entry.Table, row.Schema).judge(ctx, *r.view, entry, text)
+	}
+	return v, cmp.Or(err, book.err)
+}
+
 // judge decides whether a letter may change the row of a key.
-func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict, error) {
+func (r *Round) judge(ctx context.Context, entry Entry, marks []string, row *cdc.Batch) (verdict, error) {
 	if len(row.Schema.Key) == 0 {
 		return verdict{}, nil
 	}
@@ -93,6 +121,9 @@ func (r *Round) judge(ctx context.Context, entry Entry, row *cdc.Batch) (verdict
 	text := keyText(columns, 0)
 	r.judged[entry.ID] = true
 	at, v, err := h.judge(ctx, *r.view, entry, text)
+	if err == nil && v.admits() {
+		v, err = r.judgeElsewhere(ctx, entry, marks, row, text)
+	}
 	if err != nil || !v.admits() {
 		return v, err
 	}

@@ -1,6 +1,7 @@
 package letters
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,7 +54,7 @@ func newPast(t *testing.T) past {
 }
 
 // commit takes records such as "+a p@1", "-a p@2" and, for a letter, "!a p@3", and the words "truncate" and "expire".
-// "?a p@4" is a letter that has only its record's key, which all such share.
+// "?a p@4" is a letter that has only its record's key, which all such share. "~a p@5" notes a delete that no table took.
 func (p past) commit(records string) {
 	head, keyed := p.Log.Head(), keyed
 	if rest, found := strings.CutSuffix(records, ", rename"); found {
@@ -79,6 +80,9 @@ func (p past) commit(records string) {
 			}
 			batch = cdc.DeadLetters([]cdc.DeadLetter{letter})
 			batch.Table = p.table()
+		case '~':
+			batch = cdc.DeadLetters([]cdc.DeadLetter{{ID: "delete", Outcome: cdc.Ignored, Notes: cdc.Notes{Marks: []string{id}}.Encode(), Position: position}})
+			batch.Table = p.table()
 		case 't':
 			next.Decisions = []cdc.Decision{{Kind: cdc.TableTruncated, Table: events}}
 			continue
@@ -103,7 +107,7 @@ func must[T any](value T, err error) T {
 }
 
 // replay has a source take the chosen letters, of which one may fail again, and returns their fates by id.
-func (p past) replay(chosen Selection, failing string) string {
+func (p past) replay(chosen Selection, failing string, into cdc.TableName) string {
 	view := View{p.Log, map[cdc.TableName]transform.Table{events: {Name: events, Schema: keyed, Into: []cdc.TableName{events}, Made: keyed}}}
 	r, folder := &Replay{Stream: true, Look: func(context.Context) (View, error) { return view, nil }}, p.TempDir()
 	require.NoError(p, r.Begin(p.Context(), Open(p.Shelf, folder), chosen, lineage.Settlement{}))
@@ -111,7 +115,8 @@ func (p past) replay(chosen Selection, failing string) string {
 	require.NoError(p, err)
 	var replayed []cdc.Replayed
 	for _, letter := range round.Request.Letters.All {
-		row := &cdc.Batch{Table: events, Schema: keyed, After: imageOf(letter.Record, letter.Position)}
+		row := &cdc.Batch{Table: into, Schema: keyed, After: imageOf(letter.Record, letter.Position)}
+		letter.Notes = cdc.Notes{Marks: []string{letter.Record}}.Encode()
 		admitted, err := round.Request.Letters.Admit(p.Context(), letter, row)
 		require.NoError(p, err)
 		fate := cdc.Superseded
@@ -135,7 +140,11 @@ func (p past) replay(chosen Selection, failing string) string {
 }
 
 func TestALetterIsLetInOnlyAsItsKeysLastChange(t *testing.T) {
-	for name, c := range map[string]struct{ checkpoints, only, failing, fates string }{
+	for name, c := range map[string]struct{ checkpoints, only, failing, into, fates string }{
+		"a delete that no table took":      {checkpoints: "!a p@1, !b p@2; ~a p@3", fates: "p@2 recovered, p@1 superseded"},
+		"an earlier one":                   {checkpoints: "~a p@1, !a p@2", fates: "p@2 recovered"},
+		"one on either side":               {checkpoints: "~a p@1, !a p@2, ~a p@3", fates: "p@2 superseded"},
+		"a delete in its first table":      {checkpoints: "!a p@1, !b p@2; -a p@3", into: "other", fates: "p@2 recovered, p@1 superseded"},
 		"an older row":                     {checkpoints: "+a p@9, !a p@10", fates: "p@10 recovered"},
 		"a newer row":                      {checkpoints: "!a p@9, +a p@10", fates: "p@9 superseded"},
 		"a later delete":                   {checkpoints: "+a p@1, !a p@2; -a p@3", fates: "p@2 superseded"},
@@ -157,7 +166,7 @@ func TestALetterIsLetInOnlyAsItsKeysLastChange(t *testing.T) {
 			for records := range strings.SplitSeq(c.checkpoints, "; ") {
 				p.commit(records)
 			}
-			require.Equal(t, c.fates, p.replay(Selection{IDs: strings.Fields(c.only)}, c.failing))
+			require.Equal(t, c.fates, p.replay(Selection{IDs: strings.Fields(c.only)}, c.failing, cdc.TableName{Namespace: "app", Name: cmp.Or(c.into, events.Name)}))
 		})
 	}
 }

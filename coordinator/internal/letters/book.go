@@ -42,6 +42,10 @@ func (b *Book) Close() { b.close() }
 // Each is [Shelf.Each] with the Outcome of each settled letter filled in. It is called once.
 func (b *Book) Each(ctx context.Context, first uint64, visit func(Row) error) error {
 	if err := b.shelf.each(ctx, first, true, func(row Row) error {
+		if row.Notes != "" {
+			b.noteDelete(row) // It settles no letter.
+			return b.err
+		}
 		at := key(spaceOutcomes, row.ID)
 		b.set(at, b.get(at).numbers(int64(row.Checkpoint)).texts(string(row.Outcome)))
 		return b.err
@@ -91,7 +95,7 @@ func (b *Book) Take() (entries []Entry, err error) {
 	b.scan(b.next, func(place, id packed) bool {
 		entry, _ := b.entry(string(id))
 		entries, b.next = append(entries, entry), append(place, 0)
-		size += len(entry.Record) + len(entry.Key) + len(entry.Value) + len(entry.Header)
+		size += len(entry.Record) + len(entry.Notes) + len(entry.Key) + len(entry.Value) + len(entry.Header)
 		return len(entries) < batchLetters && size < batchBytes
 	})
 	return entries, b.err
@@ -107,7 +111,7 @@ func (e Entry) place() packed {
 }
 
 func (e Entry) pack() packed {
-	p := packed{}.texts(e.Table.Namespace, e.Table.Name, e.Stage, e.Column, e.Reason, e.Record, e.RowKey, e.Position, e.Stream, e.Digest).
+	p := packed{}.texts(e.Table.Namespace, e.Table.Name, e.Stage, e.Column, e.Reason, e.Record, e.RowKey, e.Position, e.Stream, e.Digest, string(e.Notes)).
 		numbers(e.UnixMicros, int64(e.Partition), e.Offset, int64(e.Part), int64(e.Checkpoint)).blobs(e.Key, e.Value, e.Header)
 	for _, group := range e.Groups {
 		p = p.texts(group.Table.Namespace, group.Table.Name, group.Stage)
@@ -125,7 +129,7 @@ func (b *Book) entry(id string) (e Entry, found bool) {
 
 func unpack(id string, p packed) (e Entry) {
 	e.ID, e.Table = strings.Clone(id), p.table()
-	for _, text := range []*string{&e.Stage, &e.Column, &e.Reason, &e.Record, &e.RowKey, &e.Position, &e.Stream, &e.Digest} {
+	for _, text := range []*string{&e.Stage, &e.Column, &e.Reason, &e.Record, &e.RowKey, &e.Position, &e.Stream, &e.Digest, (*string)(&e.Notes)} {
 		*text = p.text()
 	}
 	e.UnixMicros, e.Partition, e.Offset, e.Part, e.Checkpoint = p.number(), int32(p.number()), p.number(), int32(p.number()), uint64(p.number())

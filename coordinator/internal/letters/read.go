@@ -58,7 +58,7 @@ func (s Shelf) Each(ctx context.Context, first uint64, visit func(Row) error) er
 func (s Shelf) each(ctx context.Context, first uint64, outcomes bool, visit func(Row) error) error {
 	schema, filter := cdc.DeadLetterSchema(), "outcome IS NULL"
 	if outcomes {
-		schema, filter = only("id", "outcome"), "outcome IS NOT NULL"
+		schema, filter = only("id", "outcome", "notes"), "outcome IS NOT NULL"
 	}
 	head := s.Log.Head()
 	published, err := s.Lake.Snapshot(ctx, s.table())

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/lineage"
 )
 
 // Round is the letters that one cut settles.
@@ -38,23 +37,19 @@ func (r *Round) prepare(ctx context.Context, view View) error {
 	r.left, r.by, r.places, r.admitted = map[string]string{}, map[string]string{}, map[string]int{}, map[string]admission{}
 	r.unfailed, r.remade, r.judged = map[string][]string{}, map[string]string{}, map[string]bool{}
 	letters, prepared := &cdc.Letters{Admit: r.admit}, map[cdc.TableName]bool{}
-	screen := screen{view: view, journal: lineage.NewJournal(view.Log)}
 	for place, entry := range r.entries {
-		why, err := screen.unfit(ctx, entry)
-		if err != nil {
-			return err
-		} else if why != "" {
-			r.left[entry.ID] = why
+		schema := view.Tables[entry.Table].Schema
+		if schema != nil && len(schema.Key) == 0 && !schema.AppendOnly {
+			r.left[entry.ID] = keyless
 			continue
 		}
 		letters.All, r.places[entry.ID] = append(letters.All, entry.DeadLetter), place
 		r.unfailed[entry.Position] = append(r.unfailed[entry.Position], entry.ID)
-		schema := view.Tables[entry.Table].Schema
 		if prepared[entry.Table] || schema == nil || len(schema.Key) == 0 {
 			continue
 		}
 		h := r.replay.historyOf(entry.Table, schema)
-		err = h.catchUp(ctx, view)
+		err := h.catchUp(ctx, view)
 		if prepared[entry.Table] = true; err == nil && r.replay.oldest < h.reach {
 			err = h.readRows(ctx, view)
 		}
@@ -80,7 +75,7 @@ func (r *Round) admit(ctx context.Context, letter cdc.DeadLetter, row *cdc.Batch
 		r.view = &view
 	}
 	if err == nil {
-		v, err = r.judge(ctx, r.entries[r.places[letter.ID]], row)
+		v, err = r.judge(ctx, r.entries[r.places[letter.ID]], letter.Notes.Read().Marks, row)
 	}
 	if err != nil {
 		v = verdict{left: "the changes of its key cannot be looked up: " + err.Error()}
@@ -94,6 +89,7 @@ func (r *Round) admit(ctx context.Context, letter cdc.DeadLetter, row *cdc.Batch
 }
 
 // Relabel gives a letter that a step makes of a replayed one that one's id, so that it stays one letter.
+// It also tells later rounds of the deletes that no table took.
 func (r *Round) Relabel(batch *cdc.Batch) *cdc.Batch {
 	if !r.replay.Stream {
 		return batch
@@ -101,6 +97,12 @@ func (r *Round) Relabel(batch *cdc.Batch) *cdc.Batch {
 	letters, changed := cdc.ReadDeadLetters(batch), false
 	for i, letter := range letters {
 		ids := r.unfailed[letter.Position]
+		if len(ids) > 0 && letter.Outcome != "" {
+			r.replay.mu.Lock()
+			r.replay.book.noteDelete(Row{DeadLetter: letter, Checkpoint: r.entries[r.places[ids[0]]].Checkpoint})
+			r.replay.mu.Unlock()
+			continue
+		}
 		if len(ids) == 0 || !cdc.IsStep(letter.Stage) {
 			continue
 		}

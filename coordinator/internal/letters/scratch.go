@@ -120,6 +120,8 @@ const (
 	// spaceEvents has the journal's last event of each key, and spaceRows the table's row.
 	spaceEvents
 	spaceRows
+	// spaceDeletes has, by its marks, the last delete that no table took.
+	spaceDeletes
 )
 
 // packed is a run of numbers and texts, which are taken in the order in which they were put.

@@ -70,7 +70,9 @@ func (r *replay) newGathering() *gathering {
 
 func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch) error {
 	for _, segment := range events.Segments {
-		batch, err := g.worker.Lake.Replay(ctx, table.Name, table.Schema, segment)
+		batch, err := g.rebuild.Revised(ctx, table.Table, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
+			return g.worker.Lake.Replay(ctx, table.Name, schema, segment)
+		})
 		if err != nil {
 			return err
 		}

@@ -57,7 +57,12 @@ func (m *Machine) conceal(f *feed) (changed bool) {
 		}
 	}
 	changed, f.Forms = !maps.Equal(forms, f.Forms), forms
-	for _, fault := range []halt{m.typo(f), f.bareness(), d.doubt(f)} {
+	typo := m.typo(f)
+	if f.ofRecords() && m.trigger.Kind == "" && typo.stops() {
+		// The version that brings the rule may also declare the field, or rename another to it.
+		typo, m.unchecked = halt{}, append(m.unchecked, f)
+	}
+	for _, fault := range []halt{typo, f.bareness(), d.doubt(f)} {
 		if f.fault = fault; fault.stops() {
 			break
 		}

@@ -32,7 +32,7 @@ type Closing struct {
 
 // Cut closes a cut of the source. Rows without a time of their own get at.
 func (m *Machine) Cut(cut cdc.Cut, at time.Time) (closing Closing, err error) {
-	if m.refusal != nil {
+	if m.checkNames(); m.refusal != nil {
 		return Closing{}, m.refusal
 	}
 	for _, marker := range m.markers {

@@ -68,6 +68,7 @@ func (m *Machine) alter(f *feed, d cdc.Decision) {
 	t := f.target
 	m.revive(f)
 	unknown, same := !f.Shaped, d.Schema.Equal(f.Schema)
+	f.wasBound = f.bindings()
 	m.reshapeFeed(f, d.Schema, d.Kind)
 	m.settle(t, "")
 	switch {

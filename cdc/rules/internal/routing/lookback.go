@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"cmp"
+
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
@@ -61,4 +63,28 @@ func (m *Machine) Recall(table cdc.TableName, schema *cdc.Schema) (Pin, bool) {
 		}
 	}
 	return pin, true
+}
+
+// Replaced returns the arguments of [cdc.Converter] for the lake's table, or no ids if its rows cannot be converted.
+func (m *Machine) Replaced(table cdc.TableName, replaced map[int]int) (_ cdc.TableName, inLake map[int]int) {
+	f := m.feeds[table]
+	// Other shards still fill the old column.
+	if f == nil || m.refusal != nil || f.target.Merged || f.target.Review != nil {
+		return table, nil
+	}
+	now, inLake := f.bindings(), map[int]int{}
+	for heir, former := range replaced {
+		// Nested fields keep the source's ids.
+		inLake[cmp.Or(now[heir], heir)] = cmp.Or(f.wasBound[former], former)
+	}
+	return f.target.Name, inLake
+}
+
+// bindings has the lake's ids by the source's.
+func (f *feed) bindings() map[int]int {
+	ids := map[int]int{}
+	for place, id := range f.Bound {
+		ids[f.Schema.Columns[place].ID] = id
+	}
+	return ids
 }

@@ -41,6 +41,8 @@ type Machine struct {
 	decisions []cdc.Decision
 	asking
 	refusal error
+	// unchecked are the feeds of records whose rules name columns that the source has yet to give them.
+	unchecked []*feed
 
 	// These describe the open cut.
 	changed, appended map[*target]bool
@@ -93,7 +95,9 @@ type feed struct {
 	route  ruleset.Route
 	fault  halt
 	// added has the columns that the decision at hand adds, which no row has a value for.
-	added    map[int]bool
+	added map[int]bool
+	// wasBound has its bindings from before it was last altered.
+	wasBound map[int]int
 	asked    bool
 	progress cdc.ReadProgress
 }

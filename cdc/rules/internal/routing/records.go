@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/pattern"
+	"github.com/weir/weir/cdc/rules/internal/reshape"
 	"github.com/weir/weir/cdc/rules/internal/ruleset"
 )
 
@@ -27,6 +29,20 @@ func (m *Machine) refuse(cause, remedy string) {
 	}
 }
 
+func (m *Machine) refuseFor(block halt) {
+	m.refuse(block.Cause, block.Remedy+"; a field that has not come yet is declared under its stream's columns")
+}
+
+// checkNames comes before a run's first change or cut, by when its source has said what the version makes of each table.
+func (m *Machine) checkNames() {
+	for _, f := range m.unchecked {
+		if typo := m.typo(f); typo.stops() {
+			m.refuseFor(typo)
+		}
+	}
+	m.unchecked = nil
+}
+
 // checkRecords follows settle, and is told the key that the target had before.
 func (m *Machine) checkRecords(t *target, key []int) {
 	const anew = "take that change back, or send the records into a new table"
@@ -35,7 +51,7 @@ func (m *Machine) checkRecords(t *target, key []int) {
 	switch {
 	case !t.ofRecords():
 	case t.block.stops():
-		m.refuse(t.block.Cause, t.block.Remedy+"; a field that has not come yet is declared under its stream's columns")
+		m.refuseFor(t.block)
 	case t.Merged && slices.ContainsFunc(t.union.Columns, nested):
 		m.refuse(fmt.Sprintf("the rules merge tables with nested columns into %s", t.Name), "give their streams the same into instead")
 	case t.Followed && t.Reset:
@@ -72,4 +88,35 @@ func (m *Machine) Cover(table cdc.TableName, column string) cdc.Cover {
 		return cdc.Hashed
 	}
 	return cdc.Hidden
+}
+
+// Misses answers for [cdc.Screen].
+func (m *Machine) Misses(table cdc.TableName, columns []string) bool {
+	rules := m.rules.Concealment(table)
+	return slices.ContainsFunc(rules.Expected(), func(expected pattern.Column) bool {
+		return rules.Named(expected.Text) != ruleset.Plain && !slices.ContainsFunc(columns, expected.Match)
+	})
+}
+
+// KeyPlan returns how the lake has a key, or will have it once the source has decided its table or widened its key.
+// It is nil if that is as the source has it.
+func (m *Machine) KeyPlan(key *cdc.Batch) *reshape.Plan {
+	if passage, _ := m.Stage(key); !passage.Skip {
+		return passage.Plan
+	}
+	route := m.rules.Route(key.Table)
+	f := &feed{Name: key.Table, target: &target{Name: route.Table, Mode: route.Mode, Merged: route.Merged}}
+	inputs := map[int]reshape.Input{}
+	for place, c := range key.Schema.Columns {
+		input := reshape.Input{Place: place, Type: c.Type, Hashed: m.Cover(key.Table, c.Name) == cdc.Hashed}
+		if inputs[c.ID] = input; input.Hashed {
+			c.Type = cdc.Type{Kind: cdc.String}
+		}
+		f.target.shown.Columns = append(f.target.shown.Columns, column{Column: c})
+	}
+	f.target.shown.Key = key.Schema.Key
+	f.target.sent = f.target.schema()
+	plan := f.target.plan(f.shard())
+	plan.Inputs, plan.MaskKey = inputs, m.rules.MaskKey
+	return plan
 }

@@ -24,7 +24,7 @@ func (t Ticket) Void() bool { return t.feed != nil && t.feed.Void != "" }
 // Append admits changes.
 func (m *Machine) Append(changes *cdc.Batch) (Passage, error) {
 	f := m.feeds[changes.Table]
-	if m.refusal != nil || changes.Table == cdc.DeadLetterTable() {
+	if m.checkNames(); m.refusal != nil || changes.Table == cdc.DeadLetterTable() {
 		return Passage{}, m.refusal
 	}
 	if f == nil {

@@ -29,8 +29,9 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 		if failed, err = r.find(it); failed != nil && it.Op == doc.Delete && len(it.Row.Nodes) == 0 {
 			return r.removeAnywhere(ctx, it)
 		}
-		if it.table == nil && failed == nil && r.mayUndoLetter(it) {
-			failed = &failure{stage: stageRoute, reason: "it deletes a row that a dead letter may have, and its table does not exist yet"}
+		if it.table == nil && failed == nil && err == nil {
+			name, _ := r.nameOf(it, it.rule)
+			failed = r.noteDelete(it, name)
 		}
 		if it.table == nil || err != nil {
 			return false, failed, err
@@ -46,7 +47,7 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 		}
 	}
 	if it.again != nil {
-		if admitted, err := it.again.admit(ctx, it); !admitted {
+		if admitted, err := r.mayReplay(ctx, it); !admitted {
 			return false, nil, err
 		}
 	}
@@ -68,18 +69,11 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 	return applied, failed, nil
 }
 
-// mayUndoLetter reports whether a change for a table that does not exist has to be kept. No journal
-// would show it to a replay, which would then bring back the row that it deletes.
-func (r *run) mayUndoLetter(it *item) bool {
-	keyed := len(it.Row.Nodes) > 0 && it.rule.Mode != modeAppend || len(it.rule.Key) > 0 || it.rule.Mode == modeUpsert
-	return it.Op == doc.Delete && keyed && (it.again != nil || slices.Contains(r.tableless, it.stream))
-}
-
 func (r *run) put(it *item) (applied bool, _ *failure) {
 	t := it.table
 	if drift := t.Put(it.whole, it.Declared, it.again != nil && it.again.loose, it.origin); drift != nil {
 		if len(drift.Faults) == 0 {
-			return false, nil
+			return false, &failure{stage: stageSchema, reason: "it has no value that could give its table a first column"}
 		}
 		return false, &failure{
 			stage: stageSchema, column: drift.Faults[0].Path, reason: drift.Cause(),
@@ -89,6 +83,7 @@ func (r *run) put(it *item) (applied bool, _ *failure) {
 	if t.good == 0 && r.tables[t.Name] == nil {
 		r.admit(t)
 	}
+	r.reportDoubts(t)
 	t.CountNulledDates(it.NulledDates)
 	t.good, r.good, r.bytes = t.good+1, r.good+1, r.bytes+t.Weight()
 	// A letter's old row went when the letter was made, and its key may have another since.
@@ -118,9 +113,12 @@ func (r *run) quarantine(it *item, failed *failure) {
 
 // removeAnywhere takes a tombstone that does not say which of a rule's tables has its row.
 func (r *run) removeAnywhere(ctx context.Context, it *item) (applied bool, _ *failure, _ error) {
-	// An envelope's tombstone only follows its delete.
-	for i := 0; len(it.rule.fields) > 0 && i < len(r.ordered); i++ {
-		if t := r.ordered[i]; t.rule == it.rule {
+	if len(it.rule.fields) == 0 {
+		return false, nil, nil // An envelope's tombstone only follows its delete.
+	}
+	r.noteDelete(it, cdc.TableName{})
+	for _, t := range r.ordered {
+		if t.rule == it.rule {
 			each := *it
 			each.table = t
 			removed, _, err := r.apply(ctx, &each)

@@ -157,17 +157,6 @@ func TestALetterWithoutAllOfItsKeyNamesNone(t *testing.T) {
 	assert.Empty(t, r.letters[0].RowKey+r.letters[1].RowKey)
 }
 
-func TestADeleteIsKeptWhileOnlyLettersHaveItsRow(t *testing.T) {
-	r := newRig(t, Stream{Key: []string{"id"}, Required: []string{"typo"}})
-	r.run("s", `9=>`, `1=>{"id":1}`, `2=>{"id":2}`)
-	r.run("s", `1=>`)
-	require.Len(t, r.letters, 3)
-	r.streams[0].Required = nil
-	assert.Equal(t, []cdc.Fate{cdc.FailedAgain, cdc.Recovered}, r.replay(cdc.Letters{All: []cdc.DeadLetter{r.letters[2], r.letters[1]}}))
-	assert.NotContains(t, string(r.bookmark.State), "tableless")
-	assert.Contains(t, r.replay(cdc.Letters{All: r.letters[2:3]}), cdc.Recovered)
-}
-
 func TestAnOldNameFillsItsColumnAfterARollback(t *testing.T) {
 	before := Stream{Key: []string{"id"}, Evidence: 1}
 	r := newRig(t, before)

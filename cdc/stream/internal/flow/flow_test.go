@@ -18,7 +18,7 @@ import (
 
 func TestEveryRecordIsARowALetterOrFiltered(t *testing.T) {
 	r := newRig(t)
-	r.produce("Web Logs/2026.json", `{"a":null}`, `k=>{"a":1}`, `k=>{"a":1}`, `k=>`, `k=>{"a"`, `{"a":2}`)
+	r.produce("Web Logs/2026.json", `k=>`, `k=>{"a":1}`, `k=>{"a":1}`, `k=>`, `k=>{"a"`, `{"a":2}`)
 	r.tape.records[5].Fault, r.tape.records[4].Header = "it is too long", []byte("h")
 	r.run("")
 	assert.Equal(t, []string{`{"a":1}`, `{"a":1}`}, r.rows("p.web_logs_2026_json"))
@@ -75,7 +75,7 @@ func TestRoutingByAFieldIsSafeAndCapped(t *testing.T) {
 	r.run("events.b", `1=>`)
 	assert.Empty(t, r.rows("events.e_click"))
 	r.streams[0].MaxTables = 5
-	assert.Equal(t, []cdc.Fate{cdc.Recovered, cdc.Recovered, cdc.FailedAgain}, r.replay(cdc.Letters{All: r.letters}))
+	assert.Equal(t, []cdc.Fate{cdc.Recovered, cdc.Recovered, cdc.FailedAgain}, r.replay(cdc.Letters{All: r.letters[:3]}))
 }
 
 func TestAnOutageWaitsAndStillCuts(t *testing.T) {

@@ -38,6 +38,7 @@ func (r *run) flush(ctx context.Context) error {
 		if t.Table == nil {
 			continue
 		}
+		r.reportDoubts(t)
 		if err := r.announce(ctx, t); err != nil {
 			return err
 		}
@@ -45,8 +46,8 @@ func (r *run) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(r.letters) > 0 {
-		if err := r.sink.Append(ctx, cdc.DeadLetters(r.letters)); err != nil {
+	if letters := slices.Concat(r.letters, r.deletes); len(letters) > 0 {
+		if err := r.sink.Append(ctx, cdc.DeadLetters(letters)); err != nil {
 			return err
 		}
 	}
@@ -58,7 +59,7 @@ func (r *run) flush(ctx context.Context) error {
 	r.point.Bookmark = cdc.Bookmark{Position: cdc.Position{Text: mark.Position, Time: r.latest.UTC()}, State: r.encodeState(), Progress: encodeProgress(mark.Cursor)}
 	r.point.Committed = func() { r.session.Committed(mark) }
 	r.point.CaughtUp, r.point.Filtered = mark.CaughtUp, r.point.Filtered+r.filtered
-	r.bytes, r.letters, r.decisions, r.filtered = 0, nil, nil, 0
+	r.bytes, r.letters, r.deletes, r.decisions, r.filtered = 0, nil, nil, nil, 0
 	return nil
 }
 
@@ -68,7 +69,7 @@ func (r *run) announce(ctx context.Context, t *table) error {
 		return nil
 	}
 	lake := &pinned{sink: r.sink, table: t}
-	rewrite, err := t.Settle(ctx, func(schema *cdc.Schema, visit func(*cdc.Batch) error) error { return lake.rows(ctx, schema, visit) })
+	settled, err := t.Settle(ctx, func(schema *cdc.Schema, visit func(*cdc.Batch) error) error { return lake.rows(ctx, schema, visit) })
 	if err != nil {
 		return err
 	}
@@ -79,13 +80,17 @@ func (r *run) announce(ctx context.Context, t *table) error {
 	case t.truncated:
 		decision.Kind, decision.Cause = cdc.TableTruncated, "a record says that its source was truncated"
 	default:
-		if decision.Cause = difference(t.Told(), t.Schema()); rewrite {
-			return r.rewrite(ctx, lake, decision)
+		if decision.Cause = difference(t.Told(), t.Schema()); settled.Rewrite {
+			err = r.rewrite(ctx, lake, decision)
 		}
 	}
-	r.sink.Decide(decision)
-	t.truncated, t.delivered = false, true
-	return nil
+	if decision.Kind != cdc.TableAltered || !settled.Rewrite {
+		r.sink.Decide(decision)
+	}
+	if t.truncated, t.delivered = false, true; err != nil || len(settled.Aside) == 0 {
+		return err
+	}
+	return r.setAside(ctx, t, settled)
 }
 
 // maxChangesNamed bounds a decision's cause.

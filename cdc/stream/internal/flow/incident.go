@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -36,6 +37,18 @@ type openFault struct {
 	Expected string `json:"expected,omitempty"`
 }
 
+func (r *run) newIncident(table cdc.TableName, rule *rule) *incident {
+	return &incident{Table: table, Rule: rule.fingerprint, lastBad: time.Now(), goodThen: r.goodOf(table)}
+}
+
+func (i *incident) identify() {
+	var faults []shape.Fault
+	for _, open := range i.Faults {
+		faults = append(faults, open.Fault)
+	}
+	i.ID = "drift-" + digestOf([]any{i.Table.String(), faults})
+}
+
 // report makes a decision of a failure that is a new drift, or a worse one.
 func (r *run) report(it *item, failed *failure) {
 	var name cdc.TableName
@@ -64,10 +77,11 @@ func (r *run) report(it *item, failed *failure) {
 	switch {
 	case len(unknown) > 0 && count < maxTableIncidents && len(r.incidents) < maxIncidents:
 		slices.SortFunc(unknown, func(a, b shape.Fault) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
-		joined = &incident{ID: "drift-" + digestOf([]any{name.String(), unknown}), Table: name, Rule: rule.fingerprint, lastBad: time.Now(), goodThen: r.goodOf(name)}
+		joined = r.newIncident(name, rule)
 		for _, fault := range unknown {
 			joined.Faults = append(joined.Faults, openFault{fault, expectation(it.table, fault)})
 		}
+		joined.identify()
 		r.incidents = append(r.incidents, joined)
 	case joined == nil || joined.Severe || !severe:
 		return
@@ -140,4 +154,23 @@ func (r *run) endIncidents(cause string, over func(*incident) bool) {
 		r.decisions, r.state = append(r.decisions, cdc.Decision{Kind: cdc.DriftEnded, Table: open.Table, Incident: open.ID, Cause: cause}), nil
 		return true
 	})
+}
+
+// reportDoubts keeps one incident open for as long as a table has fields in doubt.
+func (r *run) reportDoubts(t *table) {
+	if slices.Equal(t.Withheld, t.Doubted()) {
+		return
+	}
+	t.Withheld, r.state = t.Doubted(), nil
+	decision := cdc.Decision{Kind: cdc.DriftEnded, Table: t.Name, Incident: "withheld", Cause: "its new fields are no longer left out"}
+	if len(t.Withheld) > 0 {
+		names := slices.DeleteFunc(slices.Clone(t.Withheld), func(name string) bool { return !shape.IsPlainName(name) })
+		if names = names[:min(len(names), maxChangesNamed)]; len(names) < len(t.Withheld) {
+			names = append(names, fmt.Sprintf("%d more", len(t.Withheld)-len(names)))
+		}
+		decision.Kind, decision.Severe = cdc.Drifted, true
+		decision.Cause = "new fields are left out of the rows, since they may be a concealed one renamed: " + strings.Join(names, ", ")
+		decision.Remedy = "apply a version whose rules conceal them too, or whose entry under source.streams shows them by naming them under `optional`"
+	}
+	r.decisions = append(r.decisions, decision)
 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
@@ -24,13 +23,11 @@ const (
 const (
 	unroutable shape.FaultKind = "unrouted"
 	rekeyed    shape.FaultKind = "rekeyed"
+	setAside   shape.FaultKind = "set_aside"
 )
 
 // maxRepeatedBytes bounds the copies of one record in the letters of its changes. Later ones have only their own rows.
 const maxRepeatedBytes = 1 << 20
-
-// maxTableless bounds the streams that are remembered to have letters but no table.
-const maxTableless = 1024
 
 // failure is why a record or a change is a dead letter. With faults it is also a drift.
 type failure struct {
@@ -58,15 +55,19 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 	} else if name, _ := r.nameOf(&item{Change: &doc.Change{}, stream: rec.Stream}, ruleOf(r.rules, rec.Stream)); r.tables[name] != nil {
 		letter.Table = r.screen.Into(name)
 	}
-	if rec.Key != nil || it != nil && it.Table.Name != "" {
-		r.noteTableless(letter.Stream, t)
+	if housed := t != nil && r.tables[t.Name] == t || letter.Table != (cdc.TableName{}); !housed && !r.tableless {
+		r.tableless, r.state = true, nil
 	}
 	screens := r.screen.Screens()
 	switch {
+	case t != nil && r.mayLeak(t, it.whole):
+		letter.Table = r.screen.Into(t.Name)
 	case t != nil:
 		letter.Table, letter.RowKey = r.screen.Into(t.Name), r.rowKey(t, it.whole)
 		if it.Op == doc.Put && !(screens && failed.secretive) {
-			letter.Record = r.spell(t, it.whole, nil)
+			var notes cdc.Notes
+			letter.Record, notes.Hashed = r.spell(t, it.whole, nil)
+			letter.Notes = notes.Encode()
 		}
 	case it != nil && it.Op == doc.Put && !screens:
 		letter.Record = string(shape.AppendJSON(nil, it.Row.Nodes))
@@ -83,12 +84,16 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 	r.bytes += len(letter.Record) + len(letter.Value) + len(letter.Header) + len(letter.Reason) + 4*rowBytes
 }
 
-// noteTableless takes a letter's stream, and its table if that is known.
-func (r *run) noteTableless(stream string, t *table) {
-	exists := t != nil && r.tables[t.Name] == t || t == nil && slices.ContainsFunc(r.ordered, func(t *table) bool { return t.Stream == stream })
-	if !exists && len(r.tableless) < maxTableless && !slices.Contains(r.tableless, stream) {
-		r.tableless, r.state = append(r.tableless, stream), nil
+// mayLeak reports whether a rule of a table that does not exist yet may be misspelt. Once it does, the rules see to that.
+func (r *run) mayLeak(t *table, row doc.Doc) bool {
+	if r.tables[t.Name] == t || !r.screen.Screens() {
+		return false
 	}
+	names := t.Fields()
+	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
+		names = append(names, row.Nodes[i].Name)
+	}
+	return r.screen.Misses(t.Name, names)
 }
 
 // rowKey is empty unless a row has all of the key, since letters that share one wait for each other.
@@ -102,11 +107,12 @@ func (r *run) rowKey(t *table, row doc.Doc) string {
 	if !t.Keyed() || found < len(t.Key()) {
 		return ""
 	}
-	return r.spell(t, row, t.InKey)
+	key, _ := r.spell(t, row, t.InKey)
+	return key
 }
 
 // spell returns a row as JSON, or only some of its members, with what the rules conceal treated as its columns are.
-func (r *run) spell(t *table, row doc.Doc, only func(name string) bool) string {
+func (r *run) spell(t *table, row doc.Doc, only func(name string) bool) (text string, hashed []string) {
 	out := doc.Doc{Nodes: []doc.Node{{Kind: doc.Object}}}
 	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
 		member := row.Nodes[i : i+int(row.Nodes[i].Size)+1]
@@ -116,10 +122,12 @@ func (r *run) spell(t *table, row doc.Doc, only func(name string) bool) string {
 		switch cover, null := t.Cover(member[0].Name), shape.IsNull(&member[0]); {
 		case cover == cdc.Unlisted || cover != cdc.Shown && !t.Has(member[0].Name) && !shape.IsPlainName(member[0].Name):
 			// Its name may be data too.
+		case r.screen.Screens() && t.Doubts(row, member[0].Name):
 		case cover == cdc.Shown || null:
 			out.Nodes = append(out.Nodes, member...)
 		case cover == cdc.Hashed:
 			out.Add(doc.Node{Kind: doc.String, Name: member[0].Name, Text: r.screen.Digest(shape.Text(member))})
+			hashed = append(hashed, member[0].Name)
 		default:
 			// Not null, which a required field may not be when the letter is replayed.
 			out.Add(doc.Node{Kind: doc.String, Name: member[0].Name})
@@ -131,5 +139,5 @@ func (r *run) spell(t *table, row doc.Doc, only func(name string) bool) string {
 		}
 	}
 	out.Close(0)
-	return string(shape.AppendJSON(nil, out.Nodes))
+	return string(shape.AppendJSON(nil, out.Nodes)), hashed
 }

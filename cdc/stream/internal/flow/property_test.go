@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
 )
 
 // randomLine is mostly of one structure, which grows, with numbers that outgrow their types and some garbage.
@@ -47,6 +48,10 @@ func TestAnyBatchesCutsAndCrashesGiveTheSameRows(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 6))
 		streams := []Stream{{Match: "keyed", Key: []string{"id"}, Evidence: 10}, {Evidence: 10}}
 		calm, rough := newRig(t, streams...), newRig(t, streams...)
+		if seed%2 == 1 {
+			calm.steps = []steps.Step{{Rename: map[string]string{"price": "amount"}}}
+			rough.steps = calm.steps
+		}
 		logged := 0
 		for range 200 {
 			stream := []string{"log", "keyed"}[random.IntN(2)]

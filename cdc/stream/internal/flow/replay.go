@@ -2,7 +2,7 @@ package flow
 
 import (
 	"context"
-	"regexp"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -27,12 +27,12 @@ func (r *run) serve(ctx context.Context, request cdc.Request) error {
 			Remedy: "make it again from the journal with weir table replay, or read its records again with weir pipeline seek",
 		})
 	case request.Kind == cdc.Replay && request.Letters != nil:
-		taken := map[string]bool{}
+		taken, deleted := map[string]bool{}, map[string]bool{}
 		for _, letter := range request.Letters.All {
 			if taken[letter.ID] {
 				continue
 			}
-			outcome, err := r.replay(ctx, &attempt{letter: letter, letters: request.Letters})
+			outcome, err := r.replay(ctx, &attempt{letter: letter, letters: request.Letters, deleted: deleted})
 			if err != nil {
 				return err
 			}
@@ -56,9 +56,12 @@ type attempt struct {
 	// loose says that the row is the letter's JSON, which has lost the types of its values.
 	loose      bool
 	superseded bool
+	// deleted has the marks of the deletes that the request's earlier letters, which are newer, have turned out to be.
+	deleted map[string]bool
 }
 
-func (a *attempt) admit(ctx context.Context, it *item) (admitted bool, err error) {
+func (r *run) mayReplay(ctx context.Context, it *item) (admitted bool, err error) {
+	a := it.again
 	if a.letters.Admit == nil || len(it.whole.Nodes) == 0 {
 		return true, nil
 	}
@@ -69,7 +72,10 @@ func (a *attempt) admit(ctx context.Context, it *item) (admitted bool, err error
 	if key == nil {
 		return true, nil
 	}
-	admitted, err = a.letters.Admit(ctx, a.letter, key)
+	if letter, marks := a.letter, r.marksAgainst(it); !slices.ContainsFunc(marks, func(mark string) bool { return a.deleted[mark] }) {
+		letter.Notes = cdc.Notes{Marks: marks}.Encode()
+		admitted, err = a.letters.Admit(ctx, letter, key)
+	}
 	a.superseded = a.superseded || !admitted
 	return admitted && err == nil, err
 }
@@ -143,8 +149,6 @@ func (r *run) outcome(it *item, applied bool, failed *failure) cdc.Replayed {
 	return outcome
 }
 
-var hashed = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
 // revive makes a change of a letter's JSON, whose concealed columns have been treated already.
 func (r *run) revive(it *item) (*failure, error) {
 	letter := it.again.letter
@@ -165,8 +169,9 @@ func (r *run) revive(it *item) (*failure, error) {
 		it.table = nil
 		return &failure{reason: "no stream goes into the letter's table any more"}, nil
 	}
+	hashed := letter.Notes.Read().Hashed
 	for i := 1; i < len(row.Nodes); i += int(row.Nodes[i].Size) + 1 {
-		if member := &row.Nodes[i]; it.table.Cover(member.Name) == cdc.Hashed && hashed.MatchString(member.Text) {
+		if member := &row.Nodes[i]; it.table.Cover(member.Name) == cdc.Hashed && slices.Contains(hashed, member.Name) {
 			member.Text = cdc.Digested + member.Text
 		}
 	}

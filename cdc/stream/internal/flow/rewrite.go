@@ -2,12 +2,13 @@ package flow
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stream/internal/shape"
 )
-
-// maxRewrittenRows bounds how long the streams wait while one table is written again.
-const maxRewrittenRows = 50_000_000
 
 // pinned is a table's rows as of the last cut.
 type pinned struct {
@@ -30,7 +31,7 @@ func (p *pinned) rows(ctx context.Context, schema *cdc.Schema, visit func(*cdc.B
 	}
 	count := 0
 	return lake.ReadPinned(ctx, p.table.Name, p.pin, schema, func(rows *cdc.Batch) error {
-		if count += rows.After.Len(); count > maxRewrittenRows {
+		if count += rows.After.Len(); count > cdc.MaxRewrittenRows {
 			return cdc.ErrUnavailable
 		}
 		return visit(rows)
@@ -55,6 +56,36 @@ func (r *run) rewrite(ctx context.Context, lake *pinned, decision cdc.Decision) 
 		return err
 	}
 	r.sink.Decide(cdc.Decision{Kind: cdc.ReadEnded, Table: t.Name})
-	t.delivered = true
+	return nil
+}
+
+// setAside follows the decision that has given old values columns of their own. If the sink converts
+// them after all, those columns go again. Otherwise old rows are null in the new ones, which is an incident.
+func (r *run) setAside(ctx context.Context, t *table, settled shape.Settlement) error {
+	if lake, able := r.sink.(cdc.Converter); able && settled.Replaced != nil {
+		switch err := lake.Convert(ctx, t.Name, settled.Replaced); {
+		case err == nil:
+			t.TakeBack(settled.Aside)
+			r.sink.Decide(cdc.Decision{Kind: cdc.TableAltered, Table: t.Name, Schema: t.Schema(), Cause: difference(t.Told(), t.Schema())})
+			return nil
+		case !errors.Is(err, cdc.ErrUnavailable):
+			return err
+		}
+	}
+	open := r.newIncident(t.Name, t.rule)
+	var causes []string
+	for _, aside := range settled.Aside {
+		field, former := aside.Paths()
+		open.Faults = append(open.Faults, openFault{Fault: shape.Fault{Kind: setAside, Path: former}})
+		causes = append(causes, fmt.Sprintf("%s has a new type and is null in the old rows, whose values stay in %s", field, former))
+	}
+	if open.identify(); len(r.incidents) < maxIncidents {
+		r.incidents, r.state = append(r.incidents, open), nil
+	}
+	r.decisions = append(r.decisions, cdc.Decision{
+		Kind: cdc.Drifted, Table: t.Name, Incident: open.ID, Cause: strings.Join(causes, "; "),
+		Remedy: "read both columns, or send the records into a new table that declares the type; " +
+			"values that rules or steps keep from the old column are in the table's earlier snapshots",
+	})
 	return nil
 }

@@ -165,7 +165,6 @@ func columnsOfKey(key doc.Doc, options *shape.Options) (names []string, _ *shape
 func (r *run) admit(t *table) {
 	r.tables[t.Name], r.ordered = t, append(r.ordered, t)
 	r.counts[t.rule]++
-	r.tableless = slices.DeleteFunc(r.tableless, func(stream string) bool { return stream == t.Stream })
 }
 
 func (r *run) screenOf(name cdc.TableName) shape.Screen {

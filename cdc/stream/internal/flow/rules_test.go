@@ -51,8 +51,8 @@ func TestWhatIsConcealedReachesNoLetterDecisionOrBookmark(t *testing.T) {
 	assert.Equal(t, []cdc.Fate{cdc.Recovered, cdc.FailedAgain, cdc.FailedAgain, cdc.FailedAgain}, fates)
 	assert.Equal(t, "lake.users "+hashOf("hush2"), asked)
 	assert.ElementsMatch(t, []string{
-		`{"email":"` + hashOf("hush1") + `","pin":null,"n":null,"Email_2":null,"n_long":1}`,
-		`{"email":"` + hashOf("hush2") + `","pin":null,"n":"x","Email_2":null,"n_long":null}`,
+		`{"email":"` + hashOf("hush1") + `","pin":null,"n":"1","Email_2":null}`,
+		`{"email":"` + hashOf("hush2") + `","pin":null,"n":"x","Email_2":null}`,
 	}, r.rows("lake.users"))
 }
 

@@ -23,17 +23,17 @@ type run struct {
 
 	router
 	incidents []*incident
-	// tableless has the streams with dead letters for a table that does not exist.
-	tableless []string
+	// tableless says that there has been a dead letter whose table did not exist, or was not known.
+	tableless bool
 	// state is the last encoding of all these, unless it is nil.
 	state []byte
 
 	// These have gathered since the last flush.
-	bytes     int
-	letters   []cdc.DeadLetter
-	decisions []cdc.Decision
-	filtered  int64
-	latest    time.Time
+	bytes            int
+	letters, deletes []cdc.DeadLetter
+	decisions        []cdc.Decision
+	filtered         int64
+	latest           time.Time
 
 	// point is the cut that would close all that has been delivered.
 	point cdc.Cut

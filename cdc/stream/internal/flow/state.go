@@ -17,7 +17,7 @@ type state struct {
 	Version   int           `json:"flow_version"`
 	Tables    []storedTable `json:"tables,omitempty"`
 	Incidents []*incident   `json:"incidents,omitempty"`
-	Tableless []string      `json:"tableless,omitempty"`
+	Tableless bool          `json:"tableless,omitempty"`
 }
 
 type storedTable struct {
@@ -27,6 +27,8 @@ type storedTable struct {
 	// RecordKey says that its key's columns come from the records' keys.
 	RecordKey bool            `json:"record_key,omitempty"`
 	Shape     json.RawMessage `json:"shape"`
+	// Withheld has the fields in doubt, as its incident names them.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 func encodeProgress(cursor []byte) []byte {
@@ -113,5 +115,6 @@ type unscreened struct{}
 
 func (unscreened) Screens() bool                          { return false }
 func (unscreened) Cover(cdc.TableName, string) cdc.Cover  { return cdc.Shown }
+func (unscreened) Misses(cdc.TableName, []string) bool    { return false }
 func (unscreened) Digest(string) string                   { return "" }
 func (unscreened) Into(table cdc.TableName) cdc.TableName { return table }

@@ -14,6 +14,7 @@ func (t *Table) Put(row doc.Doc, declared *cdc.Type, loose bool, origin cdc.Orig
 	if loose {
 		how = loosely
 	}
+	t.reconsider(row.Nodes)
 	if (declared == nil || t.accepted[declared]) && t.after.add(row.Nodes, how, origin) {
 		return nil
 	}
@@ -87,6 +88,14 @@ func (t *Table) InKey(name string) bool {
 
 // Has reports whether it knows a field of the records.
 func (t *Table) Has(name string) bool { return t.Root.member(name) != nil }
+
+// Fields returns the names of those that it knows at the top of the records.
+func (t *Table) Fields() (names []string) {
+	for _, f := range t.Root.Fields {
+		names = append(names, f.Source)
+	}
+	return names
+}
 
 // KeyOf returns a row's key as a batch of one row, or nil if it has none that fits.
 func (t *Table) KeyOf(row doc.Doc, loose bool, origin cdc.Origin) *cdc.Batch {

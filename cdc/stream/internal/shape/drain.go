@@ -18,13 +18,30 @@ const maxJoinedCells = 2 << 20
 // Rows visits some columns of the rows that the lake has of a table. It may return [cdc.ErrUnavailable].
 type Rows func(schema *cdc.Schema, visit func(*cdc.Batch) error) error
 
-// Settle comes before a drain, and decides about the fields whose columns were replaced. It reports whether
-// the lake's rows have to be written again, through [Table.Convert]. Values that cannot be converted, or
-// that the lake cannot give back, stay in a column of their own beside the new one.
-func (t *Table) Settle(ctx context.Context, lake Rows) (rewrite bool, err error) {
+// Settlement is what has become of the old values of the fields whose columns were replaced.
+type Settlement struct {
+	// Rewrite says that the lake's rows have to be written again, through [Table.Convert].
+	Rewrite bool
+	// Aside has the columns in which old values stay, beside the new ones.
+	Aside []Aside
+	// Replaced has their ids by those of the new ones, if the only reason is that the lake cannot give them back.
+	Replaced map[int]int
+}
+
+// Aside is a column that holds the values from before a field had another type.
+type Aside struct{ heir, former *field }
+
+// Paths returns that of the field, and that of its old values.
+func (a Aside) Paths() (field, former string) {
+	return a.heir.path().String(), a.former.path().String()
+}
+
+// Settle comes before a drain, and decides about the fields whose columns were replaced. Values that
+// cannot be converted, or that the lake cannot give back, are set aside.
+func (t *Table) Settle(ctx context.Context, lake Rows) (s Settlement, err error) {
 	replaced := t.replaced()
 	if len(replaced) == 0 {
-		return false, nil
+		return s, nil
 	}
 	t.seal()
 	stuck := map[int]bool{}
@@ -34,26 +51,40 @@ func (t *Table) Settle(ctx context.Context, lake Rows) (rewrite bool, err error)
 	}
 	for _, batch := range t.sealed {
 		if err := try(batch); err != nil {
-			return false, err
+			return s, err
 		}
 	}
 	held, inLake := t.heldOf(replaced)
 	if len(inLake) > 0 {
 		if err := lake(held, try); errors.Is(err, cdc.ErrUnavailable) {
+			if len(stuck) == 0 {
+				s.Replaced = map[int]int{}
+			}
 			for _, id := range inLake {
 				stuck[id] = true
 			}
 		} else if err != nil {
-			return false, err
+			return s, err
 		}
 	}
 	for _, f := range replaced {
-		if err := t.retire(f, stuck); err != nil {
-			return false, err
+		if err := t.retire(f, stuck, &s); err != nil {
+			return s, err
 		}
 	}
 	t.rebuild()
-	return slices.ContainsFunc(inLake, func(id int) bool { return !stuck[id] }), nil
+	s.Rewrite = slices.ContainsFunc(inLake, func(id int) bool { return !stuck[id] })
+	return s, nil
+}
+
+// TakeBack drops the columns that were set aside, since the lake converts their values by itself.
+func (t *Table) TakeBack(aside []Aside) {
+	for _, a := range aside {
+		parent := a.heir.parent
+		parent.Fields = slices.DeleteFunc(parent.Fields, func(f *field) bool { return f == a.former })
+		a.heir.formers = append(a.heir.formers, a.former)
+	}
+	t.rebuild()
 }
 
 func (t *Table) replaced() (fields []*field) {
@@ -86,7 +117,7 @@ func (f *field) former(id int) bool {
 	return slices.ContainsFunc(f.formers, func(former *field) bool { return former.ID == id })
 }
 
-func (t *Table) retire(f *field, stuck map[int]bool) error {
+func (t *Table) retire(f *field, stuck map[int]bool, s *Settlement) error {
 	var converted []*field
 	for _, former := range f.formers {
 		switch {
@@ -100,6 +131,9 @@ func (t *Table) retire(f *field, stuck map[int]bool) error {
 			former.Source, former.Retired, former.parent = former.Name, true, f.parent
 			former.required, former.Aliases = false, nil
 			f.parent.Fields = append(f.parent.Fields, former)
+			if s.Aside = append(s.Aside, Aside{f, former}); s.Replaced != nil {
+				s.Replaced[f.ID] = former.ID
+			}
 		}
 	}
 	f.formers = converted

@@ -13,6 +13,7 @@ const maxDepth = 15
 // exam changes a table's fields to fit one record, and notes where it may not. It can be undone.
 type exam struct {
 	*Table
+	row      []doc.Node
 	declared *cdc.Type
 	loose    bool
 
@@ -58,12 +59,15 @@ func (e *exam) grow(parent *field, name string) *field {
 		e.fault(TooWide, parent, "")
 		return nil
 	}
-	e.edit(parent)
+	var suspects []string
+	if e.edit(parent); parent == e.Root {
+		suspects = e.suspects(e.row, name)
+	}
 	f := parent.add(name, parent.Seen > 0 || e.visited[parent])
-	if e.reshaped = true; parent == e.Root {
+	if e.reshaped, f.Suspects = true, suspects; parent == e.Root {
 		_ = e.conceal(f) // Only a field with an id is refused.
 	}
-	if len(e.drift.Added) < maxNamed && f.cover == cdc.Shown {
+	if len(e.drift.Added) < maxNamed && (f.cover == cdc.Shown || len(suspects) > 0) {
 		e.drift.Added = append(e.drift.Added, f.path())
 	}
 	return f
@@ -106,7 +110,7 @@ func (e *exam) object(f *field, nodes []doc.Node, depth int) {
 
 func (e *exam) value(f *field, nodes []doc.Node, depth int) {
 	n := &nodes[0]
-	if IsNull(n) {
+	if IsNull(n) || len(f.Suspects) > 0 {
 		if e.lacking += f.cells(); f.required {
 			e.fault(Missing, f, "")
 		}

@@ -37,6 +37,8 @@ type field struct {
 	First *cdc.Type `json:"first,omitempty"`
 	// Retired says that it holds the values from before a field had another type, and is no longer filled.
 	Retired bool `json:"retired,omitempty"`
+	// Suspects are the concealed fields that it may be under a new name.
+	Suspects []string `json:"suspects,omitempty"`
 
 	parent *field
 	// formers are what it was under other ids, since the last drain.

@@ -56,6 +56,7 @@ func (t *Table) refuse(remedy, format string, args ...any) error {
 
 // applyOptions changes nothing the second time.
 func (t *Table) applyOptions() error {
+	t.dropAnsweredDoubts()
 	earlier := map[*field][]string{}
 	t.Root.walk(func(f *field) { earlier[f], f.Aliases = f.Aliases, nil })
 	for _, rename := range t.options.Renames {
@@ -184,7 +185,11 @@ func retype(f *field, to cdc.Type, edit func(*field)) {
 // conceal makes a column that the rules conceal a string, so that nothing is learned or told of what is in it.
 func (t *Table) conceal(f *field) error {
 	own := t.screen(f.Name)
-	if f.cover = max(own, t.screen(f.Source)); f.cover == cdc.Shown || f.Retired {
+	if f.cover = max(own, t.screen(f.Source)); t.stillDoubts(f) {
+		f.cover = cdc.Hidden
+		return nil
+	}
+	if f.cover == cdc.Shown || f.Retired {
 		return nil
 	}
 	if f.Kind != cdc.String {

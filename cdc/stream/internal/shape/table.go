@@ -40,6 +40,7 @@ type Table struct {
 	schema, told *cdc.Schema
 	width        int
 	encoded      []byte
+	doubted      []string
 	unlisted     map[string]bool
 	accepted     map[*cdc.Type]bool
 
@@ -140,6 +141,12 @@ func (t *Table) rebuild() {
 	t.number(t.Root)
 	t.schema, t.width, t.encoded = t.buildSchema(), t.Root.paths(), nil
 	t.after, t.before = images{table: t, root: newColumn(t.Root)}, images{table: t}
+	t.doubted = nil
+	for _, f := range t.Root.Fields {
+		if len(f.Suspects) > 0 {
+			t.doubted = append(t.doubted, f.Source)
+		}
+	}
 }
 
 func (t *Table) number(parent *field) {
@@ -171,7 +178,7 @@ func (t *Table) isUnlisted(name string) bool {
 
 // examine changes the structure to fit a record, or else says why not.
 func (t *Table) examine(row []doc.Node, declared *cdc.Type, loose bool) *Drift {
-	e := &exam{Table: t, declared: declared, loose: loose, saved: map[*field]field{}, visited: map[*field]bool{}}
+	e := &exam{Table: t, row: row, declared: declared, loose: loose, saved: map[*field]field{}, visited: map[*field]bool{}}
 	if declared != nil && declared.Kind == cdc.Struct && !t.accepted[declared] {
 		e.declareMembers(t.Root, *declared, 0)
 	}
