@@ -14,7 +14,9 @@ import (
 // Check tests what a pipeline needs of its source, and its rules against the source's tables.
 func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
 	if p.isStream() {
-		return stream.Check(ctx, p.Name, p.Source.Stream) // Its tables are known only from its records.
+		findings := stream.Check(ctx, p.Name, p.Source.Stream)
+		reachable := !slices.ContainsFunc(findings, func(f cdc.Finding) bool { return f.Verdict == cdc.Failed })
+		return append(findings, p.checkStreamRules(ctx, reachable)...)
 	}
 	findings := mysql.Check(ctx, p.Source.MySQL)
 	if len(p.Tables) == 0 || !p.live() {
@@ -25,6 +27,19 @@ func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
 		findings = slices.Concat(findings, p.rules().Check(ctx, schemas), p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas))
 	}
 	return findings
+}
+
+// checkStreamRules goes by names alone, since a stream's columns are known only from its records.
+func (p Pipeline) checkStreamRules(ctx context.Context, reachable bool) []cdc.Finding {
+	var topics []string
+	if kafka := p.Source.Stream.Kafka; kafka != nil && reachable && len(p.Tables) > 0 {
+		topics, _ = stream.Topics(ctx, *kafka) // Without them there are still their patterns.
+	}
+	tables, err := stream.Tables(p.Name, p.Source.Stream, topics...)
+	if err != nil {
+		return nil // The source has failed its own check.
+	}
+	return p.rules().CheckNames(tables)
 }
 
 func (p Pipeline) checkSteps(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) (findings []cdc.Finding) {
