@@ -66,7 +66,11 @@ type Trial struct {
 	LeftMillis int64 `json:"left_ms"`
 	// MaxDeadLetters is the share of rows that may fail.
 	MaxDeadLetters float64 `json:"max_dead_letters"`
+	// Counts is about the steps, and Records about what a stream does before them.
 	cdc.Counts
+	Records cdc.Counts `json:"records,omitzero"`
+	// Since is the first checkpoint that Records counts.
+	Since uint64 `json:"since,omitempty"`
 	// Excused are the tables that were paused before.
 	Excused []cdc.TableName `json:"excused,omitempty"`
 }

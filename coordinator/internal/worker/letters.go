@@ -40,6 +40,9 @@ func (c *committer) recordLetters(s stretch, next *lineage.Checkpoint) {
 	if next.Repeats = s.settling.repeats; c.trial.Trial != nil {
 		// They were failing before the version came.
 		c.trial.DeadLetters -= s.settling.again.letters
+		if c.worker.Steps.Stream && s.fromSource {
+			c.trial.countRecords(next, c.incidents.After(next), s.settling.again)
+		}
 	}
 }
 

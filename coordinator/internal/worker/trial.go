@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -64,6 +65,37 @@ func (t *trial) record(next *lineage.Checkpoint) *lineage.Trial {
 	return new(*t.Trial)
 }
 
+// countRecords counts a stream's records, and those that failed before any step.
+func (t *trial) countRecords(next *lineage.Checkpoint, incidents lineage.Incidents, again repeated) {
+	t.Since = cmp.Or(t.Since, next.Number)
+	_, records := freshRecords(next, again)
+	for _, made := range next.Letters {
+		if t.inherits(made.LetterGroup, incidents) {
+			records -= made.Count
+		} else if !cdc.IsStep(made.Stage) {
+			t.Records.DeadLetters += made.Count
+		}
+	}
+	t.Records.Rows += records
+}
+
+// inherits reports whether letters are those of drifts that the version has found, and not begun.
+func (t *trial) inherits(letters lineage.LetterGroup, incidents lineage.Incidents) (older bool) {
+	for _, open := range incidents.Open {
+		if open.Kind == lineage.Drift && !open.Ended && open.Table == letters.Table {
+			if open.Checkpoint >= t.Since {
+				return false
+			}
+			older = true
+		}
+	}
+	return older && (letters.Stage == "schema" || letters.Stage == "route")
+}
+
+func (t *trial) exceeds(counts cdc.Counts) bool {
+	return float64(counts.DeadLetters) > t.MaxDeadLetters*float64(max(counts.Rows, minTrialRows))
+}
+
 // failure says why a version should be rolled back, or is empty.
 func (t *trial) failure(tables []TableStatus, sourceErr error, commitInterval time.Duration) string {
 	for _, table := range tables {
@@ -72,7 +104,9 @@ func (t *trial) failure(tables []TableStatus, sourceErr error, commitInterval ti
 		}
 	}
 	switch silence := time.Since(t.heardAt); {
-	case float64(t.DeadLetters) > t.MaxDeadLetters*float64(max(t.Rows, minTrialRows)):
+	case t.exceeds(t.Records):
+		return fmt.Sprintf("%d of %d records were dead letters, and the limit is %.4g%%", t.Records.DeadLetters, t.Records.Rows, 100*t.MaxDeadLetters)
+	case t.exceeds(t.Counts):
 		return fmt.Sprintf("%d of %d rows were dead letters, and the limit is %.4g%%", t.DeadLetters, t.Rows, 100*t.MaxDeadLetters)
 	case permanent(sourceErr):
 		return "it cannot commit: " + sourceErr.Error()
