@@ -2,6 +2,7 @@ package poll
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -155,4 +156,23 @@ func TestACheckWarnsOfPagesThatWouldBeMissed(t *testing.T) {
 func TestAPageIsBounded(t *testing.T) {
 	_, err := newRig(t, Config{}, always(strings.Repeat(" ", maxPageBytes)+"[]")).try(t, -1)
 	require.ErrorContains(t, err, "larger than 32 MiB")
+}
+
+func FuzzPage(f *testing.F) {
+	f.Add([]byte(`{"data":[{"id":1,"at":"2024-01-01"},{"id":"a","at":1e3},7],"meta":{"@next.url":"?offset=4&key=s3cret","token":4}}`), `</a>; rel="next"`)
+	f.Fuzz(func(t *testing.T, body []byte, link string) {
+		for i := range pagings {
+			config := withSecrets()
+			config.Next, config.Cursor = &pagings[i], &Cursor{Field: "at", Param: "since"}
+			r := New(config, nil)
+			p, err := r.parse(response{from: r.base, header: http.Header{"Link": {link}}, body: body}, "")
+			if err != nil {
+				continue
+			}
+			require.True(t, strings.EqualFold("api.test", r.address("", p.next).Hostname()))
+			for _, it := range p.items {
+				require.True(t, json.Valid(it.content), "%q", it.content)
+			}
+		}
+	})
 }
