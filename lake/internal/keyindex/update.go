@@ -24,7 +24,7 @@ type Update struct {
 	sharing keys.Sharing
 	files   []string
 	entries *pebble.Iterator
-	sought  bool
+	seeks   int
 	out     *mutations
 
 	// The key being resolved, after its prefix, and the new rows that hold it.
@@ -117,12 +117,20 @@ func (u *Update) finishKey() error {
 	}
 }
 
+// Once maxSteps have not reached a key, stepping is tried again only after seeksPerTry seeks.
+const maxSteps, seeksPerTry = 4, 32
+
 // seek moves forward to the first entry at or after a key. When keys are
 // appended, or are all new, it is already there.
 func (u *Update) seek(key []byte) error {
-	if !u.sought || u.entries.Valid() && bytes.Compare(u.entries.Key(), key) < 0 {
+	behind := func() bool { return u.entries.Valid() && bytes.Compare(u.entries.Key(), key) < 0 }
+	// The keys of a topic's partitions alternate, and a few steps cost less than a seek.
+	for steps := 0; u.seeks%seeksPerTry == 1 && steps < maxSteps && behind(); steps++ {
+		u.entries.Next()
+	}
+	if u.seeks == 0 || behind() {
 		u.entries.SeekGE(key)
-		u.sought = true
+		u.seeks++
 	}
 	return u.entries.Error()
 }
