@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
@@ -94,7 +95,7 @@ func (b *Book) Take() (entries []Entry, err error) {
 	size := 0
 	b.scan(b.next, func(place, id packed) bool {
 		entry, _ := b.entry(string(id))
-		entries, b.next = append(entries, entry), append(place, 0)
+		entries, b.next = append(entries, entry), slices.Concat(place, packed{0})
 		size += len(entry.Record) + len(entry.Notes) + len(entry.Key) + len(entry.Value) + len(entry.Header)
 		return len(entries) < batchLetters && size < batchBytes
 	})

@@ -70,7 +70,7 @@ func (s *session) tendReplays() {
 			return
 		}
 		// It fails only at the session's end, and then the next takes the request again.
-		_ = s.sink.ask(ctx, func(c *committer) error {
+		_ = s.sink.ask(ctx, func(*committer) error {
 			s.endReplay(ctx, letter, replay.Settlement(), err)
 			return nil
 		})

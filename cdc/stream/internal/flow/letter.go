@@ -64,7 +64,7 @@ func (r *run) bury(rec *record.Record, it *item, part int, origin cdc.Origin, fa
 		letter.Table = r.screen.Into(t.Name)
 	case t != nil:
 		letter.Table, letter.RowKey = r.screen.Into(t.Name), r.rowKey(t, it.whole)
-		if it.Op == doc.Put && !(screens && failed.secretive) {
+		if it.Op == doc.Put && (!screens || !failed.secretive) {
 			var notes cdc.Notes
 			letter.Record, notes.Hashed = r.spell(t, it.whole, nil)
 			letter.Notes = notes.Encode()

@@ -115,7 +115,8 @@ func (r *run) replayOriginal(ctx context.Context, it *item) (cdc.Replayed, error
 		if letter.Stage != stageDecode && part != int(letter.Part) {
 			continue
 		}
-		each, applied := *it, false
+		var applied bool
+		each := *it
 		each.Change = &changes[part]
 		if applied, failed, err = r.apply(ctx, &each); failed != nil {
 			r.bury(rec, &each, part, it.origin, failed)

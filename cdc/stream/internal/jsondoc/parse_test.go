@@ -104,7 +104,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 func TestKeysAndTombstones(t *testing.T) {
 	for key, want := range map[string]doc.Node{
 		`12`: {Kind: doc.Number, Text: "12"}, `"a"`: {Kind: doc.String, Text: "a"}, `007`: {Kind: doc.String, Text: "007"},
-		`12 `: {Kind: doc.String, Text: "12 "}, `null`: {Kind: doc.String, Text: "null"}, ``: {Kind: doc.String},
+		`12 `:  {Kind: doc.String, Text: "12 "}, //nolint:gocritic // The space makes it another key.
+		`null`: {Kind: doc.String, Text: "null"}, ``: {Kind: doc.String},
 		"\xff": {Kind: doc.Bytes, Text: "\xff"}, `{"id":1}`: {Kind: doc.Object, Size: 1},
 	} {
 		changes, err := NewDecoder().Decode(t.Context(), &record.Record{Key: []byte(key)})

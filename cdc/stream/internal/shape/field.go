@@ -155,8 +155,8 @@ func (f *field) freeName(source string) string {
 		name = "x" + name
 	}
 	for free, n := name, 2; ; free, n = fmt.Sprintf("%s_%d", name, n), n+1 {
-		lower := strings.ToLower(free)
-		if !slices.ContainsFunc(f.Fields, func(other *field) bool { return strings.ToLower(other.Name) == lower }) { //nolint:staticcheck // Engines lower names, and do not fold them.
+		lower := strings.ToLower(free) // Engines lower names, and do not fold them.
+		if !slices.ContainsFunc(f.Fields, func(other *field) bool { return strings.ToLower(other.Name) == lower }) {
 			return free
 		}
 	}
