@@ -41,8 +41,8 @@ linters:
       require-explanation: true
       require-specific: true
     testifylint:
-      # Values are meant to be exact, and a test may go on after a wrong error.
-      disable: [float-compare, require-error]
+      # Values and their spelling are meant to be exact, and a test may go on after a wrong error.
+      disable: [encoded-compare, float-compare, require-error]
     depguard:
       # The layout, from the top: e2e, cmd, deploy, coordinator, lineage, contracts, lake, cdc.
       rules:

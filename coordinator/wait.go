@@ -81,9 +81,10 @@ func Wait(ctx context.Context, config *Config, options WaitOptions) (Reached, er
 
 func timedOut(after time.Duration, missing string, pipeline PipelineStatus) error {
 	remedy := "see `weir status`, check that the set is of this pipeline's source, or raise --timeout"
-	if pipeline.State == worker.Stopped {
+	switch pipeline.State {
+	case worker.Stopped:
 		remedy = "no node runs pipeline " + pipeline.Name + ": start `weir run`"
-	} else if pipeline.State == worker.Paused {
+	case worker.Paused:
 		remedy = "pipeline " + pipeline.Name + " is paused: " + pipeline.Problem
 	}
 	return &cdc.Problem{Cause: fmt.Sprintf("gave up after %s: %s", after, missing), Remedy: remedy, Err: context.DeadlineExceeded}

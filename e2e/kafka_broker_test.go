@@ -135,7 +135,7 @@ func startRealKafka(t *testing.T) *kafkaBroker {
 	said, err := kafkaJava(t.Context(), "kafka.tools.StorageTool", format...).CombinedOutput()
 	require.NoError(t, err, "%s", said)
 
-	process := kafkaJava(context.Background(), "kafka.Kafka", properties) //nolint:usetesting // It outlives the test.
+	process := kafkaJava(context.Background(), "kafka.Kafka", properties) // It outlives the test.
 	process.Stderr = os.Stderr
 	require.NoError(t, process.Start())
 	realKafka.process = process

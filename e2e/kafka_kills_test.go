@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -191,5 +190,5 @@ func assertSameMultiset(t *testing.T, what string, want, got []string) {
 	}
 	slices.Sort(wrong)
 	assert.NotEmpty(t, want, what)
-	assert.Zero(t, len(wrong), "%s that are lost or too many: %s", what, strings.Join(wrong[:min(len(wrong), 20)], ", "))
+	assert.Empty(t, wrong[:min(len(wrong), 20)], "%d %s are lost or too many", len(wrong), what)
 }

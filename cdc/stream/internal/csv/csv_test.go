@@ -33,11 +33,12 @@ func read(t *testing.T, config Config, file string) (lines []string) {
 		require.Greater(t, row.Line, last)
 		last = row.Line
 		changes, err := decoder.Decode(t.Context(), &record.Record{Value: row.Text, Header: f.Header()})
-		if row.Fault != "" {
+		switch {
+		case row.Fault != "":
 			lines = append(lines, fmt.Sprintf("%d: %s", row.Line, row.Fault))
-		} else if err != nil {
+		case err != nil:
 			lines = append(lines, fmt.Sprintf("%d: %s", row.Line, formattest.Bad(t, err).Reason))
-		} else if len(changes) > 0 {
+		case len(changes) > 0:
 			formattest.Sound(t, changes[0].Row, nil)
 			lines = append(lines, formattest.JSON(changes[0].Row))
 		}

@@ -49,7 +49,7 @@ func TestDebeziumMessages(t *testing.T) { requireMessages(t, Debezium, debeziumM
 
 func TestUnavailableValueNeverReachesARow(t *testing.T) {
 	const text = "__debezium_unavailable_value"
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", ",")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",")
 	var decimals []string
 	for _, b := range []byte(text) {
 		decimals = append(decimals, fmt.Sprintf(`{"scale":0,"value":"%s"}`, newPlaceholder(string(b)).base64))

@@ -142,7 +142,7 @@ func FuzzEnvelopes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key, value string) {
 		for _, d := range decoders {
 			if _, err := decode(t, d, key, value); err != nil {
-				formattest.Bad(t, err)
+				require.NotEmpty(t, formattest.Bad(t, err).Reason)
 			}
 		}
 	})

@@ -86,5 +86,5 @@ func pattern(text string) (jsonschema.Regexp, error) {
 	if compiled, err := regexp.Compile(text); err == nil {
 		return compiled, nil
 	}
-	return regexp.Compile("")
+	return regexp.MustCompile(""), nil
 }

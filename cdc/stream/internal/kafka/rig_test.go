@@ -27,10 +27,10 @@ type rig struct {
 	config Config
 }
 
-func newRig(t *testing.T, options ...kfake.Opt) *rig {
+func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
-	fake, err := kfake.NewCluster(append(options, kfake.SeedTopics(2, "t"))...)
+	fake, err := kfake.NewCluster(kfake.SeedTopics(2, "t"))
 	require.NoError(t, err)
 	t.Cleanup(fake.Close)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -129,9 +129,10 @@ func (f feedItem) item() item {
 		case "title":
 			set(&e.Title, field.Text)
 		case "link":
-			if field.Rel == "enclosure" {
+			switch field.Rel {
+			case "enclosure":
 				set(&e.Enclosure, field.Href)
-			} else if field.Rel == "" || field.Rel == "alternate" {
+			case "", "alternate":
 				set(&e.Link, cmp.Or(field.Href, field.Text))
 			}
 		case "enclosure":

@@ -49,7 +49,7 @@ func (r *Reader) address(floor, step string) *url.URL {
 	if step != "" && paging.Param == "" {
 		linked, err := url.Parse(step)
 		if err == nil && r.refuseElsewhere(linked, "") == nil { // The host may have been changed since it was stored.
-			linked.RawQuery = replaceParameters(linked.RawQuery, func(name, value string) bool { return value == borrowed }, own.Get)
+			linked.RawQuery = replaceParameters(linked.RawQuery, func(_, value string) bool { return value == borrowed }, own.Get)
 			// An API may leave the credentials out of its links.
 			for name, value := range r.config.Query {
 				if !linked.Query().Has(name) {

@@ -151,7 +151,7 @@ func TestMissingSchemaIsAskedForAgain(t *testing.T) {
 	r := newRig(t, Config{})
 	for range 3 {
 		_, err := r.decode(t, nil, framed(2))
-		formattest.Bad(t, err)
+		require.Equal(t, "the registry has no schema 2", formattest.Bad(t, err).Reason)
 	}
 	require.EqualValues(t, 1, r.requests.Load())
 	r.SeedSchema("late", 1, 2, sr.Schema{Schema: `"int"`})
