@@ -199,7 +199,7 @@ func TestAVariableMayBeTheWholeURL(t *testing.T) {
 
 func TestTheSpecIsFixedForGood(t *testing.T) {
 	spec := mustParse(t, sampleFile).Pipelines[0].spec
-	require.Equal(t, `{"format":1,"pipeline":{"name":"shop","source":{"mysql":"mysql://weir:${PASSWORD}@db1:3306","tables":["shop.*"]}}}`, string(spec)) //nolint:testifylint // The bytes are hashed.
+	require.Equal(t, `{"format":1,"pipeline":{"name":"shop","source":{"mysql":"mysql://weir:${PASSWORD}@db1:3306","tables":["shop.*"]}}}`, string(spec)) // The bytes are hashed.
 	require.Equal(t, "d200d4a19898", versionOf(spec))
 }
 
