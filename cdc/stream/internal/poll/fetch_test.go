@@ -1,6 +1,8 @@
 package poll
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc"
 )
 
 func withSecrets() Config {
@@ -115,7 +119,60 @@ func TestAnUnchangedPageIsNotSentAgain(t *testing.T) {
 	})
 }
 
+func TestAPageIsFoundBehindAnUnchangedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &shop{orders: []order{{1, 1}, {2, 1}, {3, 1}, {4, 1}}}
+		r := newRig(t, Config{Items: "data", Next: &pagings[0]}, func(w http.ResponseWriter, r *http.Request) {
+			tag := fmt.Sprintf("%q", r.URL.Query().Get("offset"))
+			if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+				w.WriteHeader(http.StatusNotModified)
+				return
+			}
+			api.serve(w, r)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		s, err := r.Open(ctx, nil)
+		require.NoError(t, err)
+		defer s.Close()
+		for _, want := range []int{pageSize, 1} {
+			records, err := s.Next(ctx, nil)
+			require.NoError(t, err)
+			require.Len(t, records, want)
+			api.orders = append(api.orders, order{5, 1})
+		}
+	})
+}
+
+func TestACheckWarnsOfPagesThatWouldBeMissed(t *testing.T) {
+	api := &shop{orders: []order{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}}
+	for paging, want := range map[*Paging]cdc.Verdict{
+		nil: cdc.Warned, {By: "token", Path: "meta.tokn", Param: "offset"}: cdc.Warned, &pagings[0]: cdc.Passed, &pagings[2]: cdc.Passed,
+	} {
+		require.Equal(t, want, newRig(t, Config{Items: "data", Next: paging}, api.serve).Check(t.Context())[0].Verdict, paging)
+	}
+}
+
 func TestAPageIsBounded(t *testing.T) {
 	_, err := newRig(t, Config{}, always(strings.Repeat(" ", maxPageBytes)+"[]")).try(t, -1)
 	require.ErrorContains(t, err, "larger than 32 MiB")
+}
+
+func FuzzPage(f *testing.F) {
+	f.Add([]byte(`{"data":[{"id":1,"at":"2024-01-01"},{"id":"a","at":1e3},7],"meta":{"@next.url":"?offset=4&key=s3cret","token":4}}`), `</a>; rel="next"`)
+	f.Fuzz(func(t *testing.T, body []byte, link string) {
+		for i := range pagings {
+			config := withSecrets()
+			config.Next, config.Cursor = &pagings[i], &Cursor{Field: "at", Param: "since"}
+			r := New(config, nil)
+			p, err := r.parse(response{from: r.base, header: http.Header{"Link": {link}}, body: body}, "")
+			if err != nil {
+				continue
+			}
+			require.True(t, strings.EqualFold("api.test", r.address("", p.next).Hostname()))
+			for _, it := range p.items {
+				require.True(t, json.Valid(it.content), "%q", it.content)
+			}
+		}
+	})
 }

@@ -37,6 +37,8 @@ type field struct {
 	First *cdc.Type `json:"first,omitempty"`
 	// Retired says that it holds the values from before a field had another type, and is no longer filled.
 	Retired bool `json:"retired,omitempty"`
+	// Suspects are the concealed fields that it may be under a new name.
+	Suspects []string `json:"suspects,omitempty"`
 
 	parent *field
 	// formers are what it was under other ids, since the last drain.
@@ -153,8 +155,8 @@ func (f *field) freeName(source string) string {
 		name = "x" + name
 	}
 	for free, n := name, 2; ; free, n = fmt.Sprintf("%s_%d", name, n), n+1 {
-		lower := strings.ToLower(free)
-		if !slices.ContainsFunc(f.Fields, func(other *field) bool { return strings.ToLower(other.Name) == lower }) { //nolint:staticcheck // Engines lower names, and do not fold them.
+		lower := strings.ToLower(free) // Engines lower names, and do not fold them.
+		if !slices.ContainsFunc(f.Fields, func(other *field) bool { return strings.ToLower(other.Name) == lower }) {
 			return free
 		}
 	}
