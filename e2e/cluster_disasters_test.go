@@ -46,7 +46,7 @@ func (c *cluster) loseAllDisks(t *testing.T, options ...string) {
 func TestClusterIsRecoveredFromOneNode(t *testing.T) {
 	t.Parallel()
 	f := newFeed(t)
-	c := f.startCluster(t, clusterSettings{})
+	c := f.startCluster(t, clusterSettings{failoverAfter: "4s"}) // The command waits half of that for its peers.
 	before, survivor := c.awaitWhole(t), c.members[1]
 	survivor.stop(t)
 	c.awaitWhole(t)

@@ -3,12 +3,13 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 )
 
 // nodeFault takes out one node at a time, and returns when it has brought that back.
-// It reports whether it has bitten. All its choices are drawn before anything happens.
+// It reports whether it has bitten.
 type nodeFault struct {
 	name   string
 	inject func(c *chaos, t *testing.T, d dice) (bit bool)
@@ -103,7 +104,7 @@ func (c *chaos) freezeAt(t *testing.T, moment func(statement) bool) bool {
 	m.freeze(t)
 	commits := c.lake.tap.commitsTo(table, c.others(m))
 	bit := c.outlast(t, m, before)
-	if table != "" {
+	if table != "" && !strings.HasPrefix(table, "weir.task") { // A rescaling may have ended that task.
 		c.wait(t, func() error {
 			return expect(c.lake.tap.commitsTo(table, c.others(m)) > commits, "no other node writes "+table)
 		})

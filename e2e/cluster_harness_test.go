@@ -164,8 +164,8 @@ func (m *member) start(t *testing.T, options ...string) {
 func (m *member) finish(t *testing.T) {
 	<-m.process.exited
 	said := m.process.output(t)
-	if strings.Contains(said, "\ngoroutine ") {
-		t.Errorf("node %s crashed", m.name)
+	if strings.Contains(said, "goroutine ") {
+		t.Errorf("node %s has panicked", m.name)
 	}
 	if t.Failed() {
 		t.Logf("node %s ended with:\n%s", m.name, said[max(0, len(said)-2000):])

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -55,6 +56,19 @@ func TestClusterJudgeObjects(t *testing.T) {
 			assert.Empty(t, judge.violations)
 			assert.NoError(t, judge.behind())
 		}
+	}
+}
+
+func TestClusterJudgeObjectsToARecordThatTwoTasksRead(t *testing.T) {
+	for acquired, sound := range map[string]bool{"t/0:2": true, "t/0:1": false} {
+		source := &sourceRecord{parse: parseOffsets, lanes: [][]tableContent{{{}}}}
+		for id := range 3 {
+			source.step(0, contentOf(id))
+		}
+		judge := newLakeJudge(map[string]*sourceRecord{eventsTable: source})
+		table, lead, other := judge.tables[eventsTable], &logReader{reached: map[int]int{}}, &logReader{reached: map[int]int{}}
+		err := errors.Join(table.advance(other, acquired, false), table.advance(other, "t/0:3", false), table.advance(lead, "t/0:2", true))
+		assert.Equal(t, sound, err == nil && table.content == source.total(), acquired)
 	}
 }
 

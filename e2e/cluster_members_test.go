@@ -105,7 +105,7 @@ func TestClusterTakesInDrainsAndLetsGo(t *testing.T) {
 	assert.Contains(t, worker.awaitExit(t), "left")
 	c.awaitStatus(t, func(s clusterStatus) bool { return len(s.Nodes) == 3 && s.task("events", 0).Node == first.name })
 	f.flows(t, c)
-	c.awaitDecisions(t, `"kind":"leader_elected"`, `"kind":"task_assigned"[^}]*"node":"d"`, `"kind":"took_over"[^}]*began epoch 2`, `"kind":"node_steered"[^}]*"by":"`, `"kind":"node_removed"`)
+	c.awaitDecisions(t, `"kind":"leader_elected"`, `"kind":"task_assigned"[^}]*"node":"d"`, `"kind":"took_over"[^}]*"node":"d"`, `"kind":"node_steered"[^}]*"by":"`, `"kind":"node_removed"`)
 }
 
 func TestClusterIsFoundByName(t *testing.T) {
