@@ -107,11 +107,12 @@ func (n *node) awaitSpread(t *testing.T, tasks int) {
 		}
 		now := status.Pipelines
 		uneven := func(task struct{ Partitions int }) bool { return task.Partitions != splitPartitions/tasks }
-		if len(now) != tasks || now[0].Tasks != tasks || slices.ContainsFunc(now[0].OtherTasks, uneven) {
+		switch {
+		case len(now) != tasks || now[0].Tasks != tasks || slices.ContainsFunc(now[0].OtherTasks, uneven):
 			first = nil
-		} else if first == nil {
+		case first == nil:
 			first = now
-		} else if slices.EqualFunc(first, now, func(a, b splitStatus) bool { return b.Totals.Inserts > 0 && b.Totals.Inserts != a.Totals.Inserts }) {
+		case slices.EqualFunc(first, now, func(a, b splitStatus) bool { return b.Totals.Inserts > 0 && b.Totals.Inserts != a.Totals.Inserts }):
 			return nil
 		}
 		return fmt.Errorf("the status is %+v", now)

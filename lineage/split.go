@@ -87,7 +87,9 @@ type Handover struct {
 }
 
 // Shared reports whether, by task 0's record, other tasks may be writing the tables.
-func (s Split) Shared() bool { return slices.ContainsFunc(s.Peers, func(p Peer) bool { return p.Active }) }
+func (s Split) Shared() bool {
+	return slices.ContainsFunc(s.Peers, func(p Peer) bool { return p.Active })
+}
 
 // Running returns how many tasks have to run, by task 0's record.
 func (s Split) Running() int {

@@ -72,7 +72,7 @@ func (l Lead) Review() lineage.Split {
 			forgetTaken(peer, other.Peers[0])
 			// A record from before its last partitions would show fewer hand-overs.
 			settled := other.Peers[0].Acquired == peer.Released && other.Peers[0].Released == peer.Acquired
-			peer.Active = peer.Active && !(other.Spent && settled)
+			peer.Active = peer.Active && (!other.Spent || !settled)
 		}
 	}
 	return own
