@@ -90,22 +90,30 @@ func (a *app) onLetters(command *cobra.Command, settle func(context.Context, *co
 }
 
 // pipelineOfLetters finds the one among several that a letter's id or a table belongs to.
+// Pipelines that read the same records give their letters the same ids.
 func pipelineOfLetters(ctx context.Context, config *coordinator.Config, choice coordinator.LetterChoice) (string, error) {
+	wanted, what := coordinator.DeadLetterOptions{Table: choice.Table, Settled: true, Limit: 1}, "of "+choice.Table.String()
 	if len(choice.IDs) > 0 {
-		letter, err := coordinator.FindDeadLetter(ctx, config, "", choice.IDs[0])
-		return letter.Pipeline, err
-	}
-	if choice.Table == (cdc.TableName{}) {
+		wanted.ID, what = choice.IDs[0], choice.IDs[0]
+	} else if choice.Table == (cdc.TableName{}) {
 		return "", usageError{errors.New("the file has several pipelines, so --all needs --pipeline")}
 	}
-	letters, _, err := coordinator.DeadLetters(ctx, config, coordinator.DeadLetterOptions{Table: choice.Table, Settled: true, Limit: 1})
-	if err != nil {
-		return "", err
+	var holders []string
+	for _, pipeline := range config.Pipelines {
+		wanted.Pipeline = pipeline.Name
+		if _, total, err := coordinator.DeadLetters(ctx, config, wanted); err != nil {
+			return "", err
+		} else if total > 0 {
+			holders = append(holders, pipeline.Name)
+		}
 	}
-	if len(letters) == 0 {
-		return "", &cdc.Problem{Cause: "no pipeline has a dead letter of " + choice.Table.String(), Remedy: "`weir dlq list` shows their tables"}
+	switch len(holders) {
+	case 0:
+		return "", &cdc.Problem{Cause: "no pipeline has a dead letter " + what, Remedy: "`weir dlq list` shows those that are open"}
+	case 1:
+		return holders[0], nil
 	}
-	return letters[0].Pipeline, nil
+	return "", &cdc.Problem{Cause: "the pipelines " + strings.Join(holders, " and ") + " each have a dead letter " + what, Remedy: "choose one with --pipeline"}
 }
 
 func describeFates(fates map[cdc.Fate]int64) string {
