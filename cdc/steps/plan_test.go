@@ -250,5 +250,5 @@ func TestCancelled(t *testing.T) {
 func TestStepJSON(t *testing.T) {
 	text, err := json.Marshal(stepsOf(t, `{cast: {b: int, a: long}}, {parse_time: {t: {zone: UTC}}}, {route: [{into: a.b}]}`))
 	require.NoError(t, err)
-	require.Equal(t, `[{"cast":{"a":"long","b":"int"}},{"parse_time":{"t":{"zone":"UTC"}}},{"route":[{"into":"a.b"}]}]`, string(text)) //nolint:testifylint // The bytes matter.
+	require.Equal(t, `[{"cast":{"a":"long","b":"int"}},{"parse_time":{"t":{"zone":"UTC"}}},{"route":[{"into":"a.b"}]}]`, string(text)) // The bytes matter.
 }
