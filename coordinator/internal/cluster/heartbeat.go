@@ -43,8 +43,10 @@ type contact struct {
 	at              time.Time
 	// seeds are the addresses of the latest survey, and of [Member.JoinVia].
 	seeds, given []string
-	turn         int
-	wake         chan struct{}
+	// found has the address of each node that answered that survey, by id.
+	found map[string]string
+	turn  int
+	wake  chan struct{}
 }
 
 // Leader returns the id of the leader, or "" if none has answered of late.

@@ -68,7 +68,7 @@ func Recover(ctx context.Context, options Options, lost []string) error {
 	m.network = newNetwork(m)
 	defer m.network.transport.CloseIdleConnections()
 	peers, _ := m.askPeers(ctx)
-	lost = append(slices.Clone(lost), m.identity.Cluster)
+	lost = slices.Concat(lost, m.identity.Succeeds, []string{m.identity.Cluster})
 	for _, peer := range peers {
 		if peer.Named != options.Cluster {
 			continue
@@ -76,7 +76,7 @@ func Recover(ctx context.Context, options Options, lost []string) error {
 		if lost = append(lost, peer.Cluster); peer.Led {
 			return &cdc.Problem{
 				Cause:  fmt.Sprintf("node %s has a leader, so the cluster needs no recovery", peer.Name),
-				Remedy: "start this node; if its data_dir is damaged, delete that first", Permanent: true,
+				Remedy: "start this node, with an empty data_dir if that is damaged; if the other voters were lost just now, try again in a few seconds", Permanent: true,
 			}
 		}
 	}

@@ -91,7 +91,7 @@ func (s *streams) Dial(target raft.ServerAddress, timeout time.Duration) (net.Co
 }
 
 func (s *streams) dialOnce(ctx context.Context, target raft.ServerAddress) (net.Conn, error) {
-	node, address := splitRaftAddress(target)
+	node, address := s.network.member.addressOf(target)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+raftPath, nil)
 	if err != nil {
 		return nil, err

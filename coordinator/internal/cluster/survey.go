@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -58,7 +59,7 @@ func (m *Member) JoinVia(address string) error {
 
 // survey asks the peers who they are, often while there is no leader, and acts on the answers.
 func (m *Member) survey() {
-	var said string
+	var said, known string
 	quiet := time.Now().Add(m.options.FailoverAfter)
 	for surveyed := (time.Time{}); ; {
 		own := m.hello()
@@ -67,6 +68,9 @@ func (m *Member) survey() {
 			next := judge(m.hello(), peers)
 			if err := m.carryOut(next); err != nil {
 				m.end(err)
+			}
+			if entered := m.who().Cluster; entered != known {
+				known, quiet = entered, time.Now().Add(m.options.FailoverAfter) // A new cluster has yet to elect.
 			}
 			if surveyed = time.Now(); next.waiting != said && next.waiting != "" && surveyed.After(quiet) {
 				m.options.Logger.Warn(next.waiting, "unanswered", trouble)
@@ -103,6 +107,7 @@ func (m *Member) askPeers(ctx context.Context) (peers []hello, trouble string) {
 			peers = append(peers, answer)
 		}
 	}
+	m.noteAddresses(peers)
 	var troubles []string
 	for _, err := range append(errs, err) {
 		if err != nil {
@@ -110,6 +115,24 @@ func (m *Member) askPeers(ctx context.Context) (peers []hello, trouble string) {
 		}
 	}
 	return peers, strings.Join(troubles, "; ")
+}
+
+func (m *Member) noteAddresses(peers []hello) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.contact.found = map[string]string{}
+	for _, peer := range peers {
+		m.contact.found[peer.Node] = peer.Address
+	}
+}
+
+// addressOf prefers what a node has last said itself. Only a leader can change the address that Raft has,
+// and there is none once most voters have moved.
+func (m *Member) addressOf(target raft.ServerAddress) (node, address string) {
+	node, address = splitRaftAddress(target)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return node, cmp.Or(m.contact.found[node], address)
 }
 
 func resolvePeers(ctx context.Context, options Options) ([]string, error) {
@@ -147,9 +170,9 @@ func judge(own hello, peers []hello) verdict {
 			continue
 		}
 		switch {
-		case own.Cluster != "" && peer.Cluster != own.Cluster && peer.Led && (slices.Contains(peer.Succeeds, own.Cluster) || !own.Votes && !own.Led):
+		case own.Cluster != "" && peer.Cluster != own.Cluster && peer.Led && (peer.prevailsOver(own) || !own.Votes && !own.Led):
 			return verdict{err: ErrSuperseded}
-		case peer.Votes && (!join.Led || slices.Contains(peer.Succeeds, join.Cluster)):
+		case peer.Votes && (!join.Led || peer.prevailsOver(join)):
 			join = peer
 		case peer.Cluster == "" && peer.MayVote:
 			founders = append(founders, peer)
@@ -171,6 +194,18 @@ func judge(own hello, peers []hello) verdict {
 		return verdict{founders: founders[:own.Voters]}
 	}
 	return verdict{}
+}
+
+// prevailsOver chooses between two clusters of one name on one lake, so that they always become one.
+// Neither succeeds the other if, say, two voters were each recovered.
+func (h hello) prevailsOver(other hello) bool {
+	switch {
+	case slices.Contains(h.Succeeds, other.Cluster):
+		return true
+	case slices.Contains(other.Succeeds, h.Cluster):
+		return false
+	}
+	return h.Led && (!other.Led || h.Cluster < other.Cluster)
 }
 
 func unlike(own, peer hello) *cdc.Problem {
