@@ -109,8 +109,13 @@ func (s service) postRollBack(request *http.Request, in rollBackRequest) (Switch
 // deletePipeline may be repeated, so that a withdrawal that failed is made up for.
 func (s service) deletePipeline(request *http.Request, in reasonRequest) (Steering, error) {
 	if r, err := s.anyRecord(request); err == nil && r.log.Head().Number == 0 && slices.Contains(s.pipelineNames(), r.inFile.Name) {
-		// No node could begin it, so it has no log to tell.
-		return Steering{Pipeline: r.inFile.Name, Decisions: []cdc.Decision{}}, s.withdraw(request.Context(), r.inFile.Name, api.Asker(request.Context()))
+		// No node could begin it, so it has no log to tell, unless one does just now.
+		if err = s.withdraw(request.Context(), r.inFile.Name, api.Asker(request.Context())); err == nil {
+			err = r.reload(request.Context())
+		}
+		if err != nil || r.log.Head().Number == 0 {
+			return Steering{Pipeline: r.inFile.Name, Decisions: []cdc.Decision{}}, err
+		}
 	}
 	return withRecord(s, request, func(ctx context.Context, r *record) (Steering, error) {
 		done, err := r.steer(ctx, cdc.Remove, in.Message, nil)
@@ -138,24 +143,24 @@ func (s service) putPipeline(request *http.Request, in applyRequest) (Switch, er
 	case *in.Base != now.Base && (*in.Base != 0 || !now.Removed):
 		return Switch{}, now.stale()
 	case now.Checkpoint == 0:
-		return s.create(ctx, r)
+		return s.create(ctx, r, in.Message)
 	}
 	removed := isRemoved(r.log.Head())
 	options := ApplyOptions{Message: in.Message, Reprocess: in.Reprocess, Trial: time.Duration(in.TrialMillis) * time.Millisecond, MaxDeadLetters: in.MaxDeadLetters}
 	done, err := r.apply(ctx, options, "")
 	if err == nil && (removed || !done.Running && !slices.Contains(s.pipelineNames(), r.inFile.Name)) {
-		err = s.declare(ctx, r.inFile.Name, r.inFile.spec, api.Asker(ctx))
+		err = s.declare(ctx, r.inFile.Name, r.inFile.spec, api.Asker(ctx), "")
 		done.Running = err == nil
 	}
 	return done, err
 }
 
 // create returns once a worker has begun the pipeline's log.
-func (s service) create(ctx context.Context, r *record) (Switch, error) {
+func (s service) create(ctx context.Context, r *record, message string) (Switch, error) {
 	if _, err := r.inFile.logicWithoutSource(); err != nil {
 		return Switch{}, api.WithStatus(http.StatusBadRequest, err)
 	}
-	if err := s.declare(ctx, r.inFile.Name, r.inFile.spec, api.Asker(ctx)); err != nil {
+	if err := s.declare(ctx, r.inFile.Name, r.inFile.spec, api.Asker(ctx), message); err != nil {
 		return Switch{}, err
 	}
 	for deadline := time.Now().Add(beginPatience); len(r.register.Versions) == 0; {

@@ -118,7 +118,7 @@ func RecoverCluster(ctx context.Context, config *Config) error {
 		return err
 	}
 	lost := []string{log.Head().Owner.Cluster}
-	sent, err := config.sentPipelines(warehouse)
+	sent, err := sentPipelines(warehouse, config.homeFolder())
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/cluster"
-	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -31,15 +29,41 @@ func (c *Config) homeFolder() string {
 	if c.clustered() {
 		return path.Join(lineage.Namespace, "clusters", c.Cluster.Name)
 	}
-	return path.Join(lineage.Namespace, "nodes", c.fileID())
+	return c.aloneFolder()
 }
 
-func (c *Config) sentPath(name string) string {
-	return path.Join(c.homeFolder(), "pipelines", name+".json")
+func (c *Config) aloneFolder() string { return path.Join(lineage.Namespace, "nodes", c.fileID()) }
+
+func sentPath(home, name string) string { return path.Join(home, "pipelines", name+".json") }
+
+// bringAlong gives the cluster the pipelines that were sent to this file's node while that was alone.
+func (c *Config) bringAlong(warehouse *lake.Lake) error {
+	sent, err := sentPipelines(warehouse, c.aloneFolder())
+	for _, definition := range sent {
+		if err := c.storeSent(warehouse, definition); err != nil {
+			return err
+		}
+		if err := warehouse.Remove(lake.File{Path: sentPath(c.aloneFolder(), definition.Name)}); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
-func (c *Config) sentPipelines(warehouse *lake.Lake) (all []cluster.Definition, err error) {
-	paths, err := warehouse.List(path.Join(c.homeFolder(), "pipelines"))
+func (c *Config) storeSent(warehouse *lake.Lake, definition cluster.Definition) error {
+	content, err := json.Marshal(sentPipeline{sentFormat, definition})
+	if err != nil {
+		return err
+	}
+	return warehouse.Post(sentPath(c.homeFolder(), definition.Name), content)
+}
+
+func (c *Config) forgetSent(warehouse *lake.Lake, name string) error {
+	return warehouse.Remove(lake.File{Path: sentPath(c.homeFolder(), name)})
+}
+
+func sentPipelines(warehouse *lake.Lake, home string) (all []cluster.Definition, err error) {
+	paths, err := warehouse.List(path.Join(home, "pipelines"))
 	for _, file := range paths {
 		name, _ := strings.CutSuffix(path.Base(file), ".json")
 		if !pipelineName.MatchString(name) {
@@ -61,13 +85,9 @@ func (c *Config) sentPipelines(warehouse *lake.Lake) (all []cluster.Definition, 
 }
 
 // declare has a worker begin a pipeline that was sent to the API, or take up one that was removed.
-func (n *node) declare(ctx context.Context, name string, spec json.RawMessage, by string) error {
-	definition := cluster.Definition{Name: name, Version: versionOf(spec), Spec: string(spec), SentBy: cmp.Or(by, "the API")}
-	content, err := json.Marshal(sentPipeline{sentFormat, definition})
-	if err != nil {
-		return err
-	}
-	if err := n.lake.Post(n.config.sentPath(name), content); err != nil {
+func (n *node) declare(ctx context.Context, name string, spec json.RawMessage, by, message string) error {
+	definition := cluster.Definition{Name: name, Version: versionOf(spec), Spec: string(spec), SentBy: cmp.Or(by, "the API"), Message: message}
+	if err := n.config.storeSent(n.lake, definition); err != nil {
 		return err
 	}
 	return n.submit(ctx, cluster.Event{By: by, Declared: &definition})
@@ -75,61 +95,22 @@ func (n *node) declare(ctx context.Context, name string, spec json.RawMessage, b
 
 // withdraw has the cluster forget a pipeline whose log has its removal, or that has never run.
 func (n *node) withdraw(ctx context.Context, name, by string) error {
-	if err := n.lake.Remove(lake.File{Path: n.config.sentPath(name)}); err != nil {
+	if err := n.config.forgetSent(n.lake, name); err != nil {
 		return err
 	}
-	return n.submit(ctx, cluster.Event{By: by, Removed: &cluster.Removed{Pipeline: name}})
-}
-
-// offerFile leaves an order for each pipeline that this node's file has changed, for whichever node owns it.
-func (n *node) offerFile(ctx context.Context) error {
-	if !n.config.clustered() {
-		return nil
+	if err := n.submit(ctx, cluster.Event{By: by, Removed: &cluster.Removed{Pipeline: name}}); err != nil {
+		return err
 	}
-	for _, pipeline := range n.config.Pipelines {
-		err := n.despiteOutages(ctx, func() error { return n.offerPipeline(ctx, pipeline) })
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			n.options.Logger.ErrorContext(ctx, "the file's version is not applied, and the running one goes on", "pipeline", pipeline.Name, "problem", err)
-		}
+	// An apply may have come in between, and it is the log that counts.
+	log, err := lineage.Open(ctx, n.lake, name)
+	if err != nil || !isAlive(log.Head()) {
+		return err
 	}
-	return nil
-}
-
-func (n *node) offerPipeline(ctx context.Context, pipeline Pipeline) error {
-	log, err := lineage.Open(ctx, n.lake, pipeline.Name)
+	spec, err := n.lake.Get(log.Head().Spec)
 	if err != nil {
 		return err
 	}
-	register, err := log.Register()
-	order := mailbox.Order{Version: versionOf(pipeline.spec), Spec: string(pipeline.spec), File: n.config.fileID(), IfChanged: true}
-	if err != nil || register.Files[order.File] == order.Version {
-		return err
-	}
-	if head := log.Head(); head.Number > 0 && head.Version != order.Version && register.FileChanged(order.File, order.Version) {
-		if err := n.config.checkAtStart(ctx, n.lake, pipeline, head); err != nil {
-			return err
-		}
-	}
-	if _, err = mailbox.Open(n.lake, pipeline.Name).Place(cdc.Apply, "node "+n.config.Cluster.Node+" started with a changed file", order); err != nil {
-		return err
-	}
-	if head := log.Head(); head.Pause == nil || !head.Pause.Removed {
-		return nil
-	}
-	// Its worker may have looked for orders, and ended, before this one was there.
-	return n.submit(ctx, cluster.Event{Declared: &cluster.Definition{Name: pipeline.Name, Version: order.Version, Spec: order.Spec, Private: pipeline.private()}})
+	return n.declare(ctx, name, spec, by, "")
 }
 
-// private reports whether a pipeline needs something that its spec lacks: a secret that is written out, or this machine's files.
-func (p Pipeline) private() bool {
-	for stored, written := range p.secrets.addresses {
-		if stored != written {
-			return true
-		}
-	}
-	files := p.Source.Stream.Files
-	return slices.ContainsFunc(secretKeys(), func(key string) bool { return holdsSecret(p.secrets.values[key]) }) ||
-		len(p.Source.MySQL.BinlogFiles) > 0 || files != nil && !files.Remote()
-}
+func isAlive(head *lineage.Checkpoint) bool { return head.Number > 0 && !isRemoved(head) }

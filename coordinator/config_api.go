@@ -106,10 +106,14 @@ func tokenIn(path, otherwise string) (string, error) {
 
 // keyPair is nil if the API has no TLS.
 func (c *Config) keyPair() *KeyPair {
-	if folder := c.Cluster.Certs; c.API.TLS == nil && folder != "" {
-		return &KeyPair{filepath.Join(folder, certs.NodeFile), filepath.Join(folder, certs.KeyFile)}
+	if c.API.TLS == nil && c.Cluster.Certs != "" {
+		return c.Cluster.keyPair()
 	}
 	return c.API.TLS
+}
+
+func (c ClusterConfig) keyPair() *KeyPair {
+	return &KeyPair{filepath.Join(c.Certs, certs.NodeFile), filepath.Join(c.Certs, certs.KeyFile)}
 }
 
 func (c *Config) apiURL(address string) string {

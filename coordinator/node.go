@@ -95,13 +95,17 @@ func (n *node) despiteOutages(ctx context.Context, attempt func() error) error {
 func (n *node) join(ctx context.Context) error {
 	start := cluster.Start{Loads: n.loads, Handler: n.peerRoutes()}
 	for _, pipeline := range n.config.Pipelines {
-		start.File = append(start.File, cluster.Definition{Name: pipeline.Name, Version: versionOf(pipeline.spec), Spec: string(pipeline.spec), Private: pipeline.private()})
+		start.File = append(start.File, pipeline.definition())
 	}
 	if err := n.despiteOutages(ctx, func() (err error) {
-		if start.Sent, err = n.config.sentPipelines(n.lake); err != nil || !n.config.clustered() {
-			return err
+		if n.config.clustered() {
+			if start.Lake, err = n.proveLake(ctx); err == nil {
+				err = n.config.bringAlong(n.lake)
+			}
 		}
-		start.Lake, err = n.proveLake(ctx)
+		if err == nil {
+			start.Sent, err = sentPipelines(n.lake, n.config.homeFolder())
+		}
 		return err
 	}); err != nil {
 		return err
@@ -129,9 +133,9 @@ func (n *node) join(ctx context.Context) error {
 func (n *node) markReady(ctx context.Context) {
 	n.mu.Lock()
 	n.about.Cluster, n.about.Ready = n.view().ID, true
-	address, tasks := n.about.Address, len(n.tasks)
+	address := n.about.Address
 	n.mu.Unlock()
-	n.options.Logger.InfoContext(ctx, "node started", "api", n.config.apiURL(address), "warehouse", n.config.Lake.Warehouse, "pipelines", tasks)
+	n.options.Logger.InfoContext(ctx, "node started", "api", n.config.apiURL(address), "warehouse", n.config.Lake.Warehouse, "pipelines", len(n.view().Pipelines))
 	stopWatching := context.AfterFunc(ctx, n.markStopping)
 	n.closers = append(n.closers, func() error {
 		stopWatching()

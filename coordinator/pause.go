@@ -41,7 +41,16 @@ func Resume(ctx context.Context, config *Config, pipeline, message string) (Stee
 // Remove ends a pipeline until it is applied again, even if a file still has it. Its tables and its log
 // stay. It needs no node.
 func Remove(ctx context.Context, config *Config, pipeline, message string) (Steering, error) {
-	return steer(ctx, config, pipeline, cdc.Remove, message)
+	r, err := openRecord(ctx, config, pipeline)
+	if err != nil {
+		return Steering{}, err
+	}
+	defer r.close()
+	done, err := r.steer(ctx, cdc.Remove, message, nil)
+	if err == nil {
+		err = config.forgetSent(r.lake, r.inFile.Name)
+	}
+	return done, err
 }
 
 // Seek has a Kafka pipeline go on from other offsets, and ends a pause for a gap. It needs a

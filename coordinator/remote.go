@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -70,7 +69,7 @@ func OwnNode(ctx context.Context, config *Config) (*Remote, Status, error) {
 	status, err := remote.Status(ctx)
 	switch {
 	case api.StatusOf(err) == http.StatusUnauthorized:
-		return nil, Status{}, api.Refuse(http.StatusUnauthorized, "the node at "+config.Listen+" did not get its token", "set the variables that the file has under api, or use --node and WEIR_TOKEN")
+		return nil, Status{}, api.Refuse(http.StatusUnauthorized, "the node at "+config.Listen+" did not get its token", "set the variables, or be able to read the files, that are named under api; or use --node and WEIR_TOKEN")
 	case err != nil:
 		return nil, Status{}, err
 	case followLinks(status.Warehouse) != followLinks(config.Lake.Warehouse):
@@ -87,11 +86,9 @@ func (c *Config) ownRemote() (*Remote, error) {
 	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	admin, adminErr := tokenIn(c.API.AdminTokenFile, c.API.AdminToken)
-	read, readErr := tokenIn(c.API.ReadTokenFile, c.API.ReadToken)
-	if err := errors.Join(adminErr, readErr); err != nil && admin+read == "" {
-		return nil, err
-	}
+	// Without either, a node that is there refuses, which says more than a file that cannot be read.
+	admin, _ := tokenIn(c.API.AdminTokenFile, c.API.AdminToken)
+	read, _ := tokenIn(c.API.ReadTokenFile, c.API.ReadToken)
 	var trust *tls.Config
 	var err error
 	if c.API.TLS != nil {

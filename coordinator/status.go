@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -24,14 +25,17 @@ type (
 // ReadStatus asks the node at config.Listen. If none answers there, or one that serves another
 // warehouse, it reads the last checkpoints from the lake. It writes nothing.
 func ReadStatus(ctx context.Context, config *Config) (Status, error) {
-	if _, status, err := OwnNode(ctx, config); err == nil {
+	_, status, unanswered := OwnNode(ctx, config)
+	if unanswered == nil {
 		return status, nil
 	}
 	config, err := Reach(ctx, config, "")
 	if err != nil {
 		return Status{}, err
 	}
-	return statusFromLake(ctx, config)
+	status, err = statusFromLake(ctx, config)
+	status.Refused = api.StatusOf(unanswered) == http.StatusUnauthorized
+	return status, err
 }
 
 func statusFromLake(ctx context.Context, config *Config) (Status, error) {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stream"
 	"github.com/weir/weir/coordinator/internal/cluster"
 	"github.com/weir/weir/coordinator/internal/worker"
@@ -24,6 +23,8 @@ type task struct {
 	// running is the version that its worker runs, or is about to.
 	running atomic.Pointer[Pipeline]
 	failure atomic.Pointer[string]
+	// outage is what keeps it from finding its version, before there is a worker.
+	outage atomic.Pointer[string]
 	// logged is what the cluster should know of its last checkpoint.
 	logged atomic.Pointer[cluster.Event]
 	// inlet is for every version, if the source is push.
@@ -35,6 +36,8 @@ func (t *task) status() PipelineStatus {
 	status := bareStatus(t.name, worker.Starting)
 	if w := t.worker.Load(); w != nil {
 		status = w.Status()
+	} else if outage := t.outage.Load(); outage != nil {
+		status.State, status.Problem = worker.Retrying, *outage
 	}
 	status.Task, status.UndeliveredAlerts = t.assigned.Number, t.followers.Load().undelivered()
 	if failure := t.failure.Load(); failure != nil {
@@ -71,7 +74,8 @@ func (t *task) note(head *lineage.Checkpoint) bool {
 // runTask calls changed when there is something to tell the cluster.
 func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOver bool, changed func()) error {
 	logger := n.options.Logger.With("pipeline", t.assigned.Key())
-	pipeline, file, err := n.versionToBegin(ctx, state.Pipelines[t.name].Definition)
+	first := state.Pipelines[t.name].Definition
+	pipeline, file, err := n.versionToBegin(ctx, t, first)
 	if err != nil {
 		return err
 	}
@@ -83,7 +87,7 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 	t.running.Store(&pipeline)
 	followers := n.newFollowers(t, logger)
 	config := worker.Config{
-		Pipeline: t.name, Task: t.assigned.Number, Version: versionOf(pipeline.spec), Spec: pipeline.spec, File: file, SentBy: state.Pipelines[t.name].SentBy,
+		Pipeline: t.name, Task: t.assigned.Number, Version: versionOf(pipeline.spec), Spec: pipeline.spec, File: file, SentBy: first.SentBy, Message: first.Message,
 		CheckFile: func(ctx context.Context, head *lineage.Checkpoint) error {
 			return n.config.checkAtStart(ctx, n.lake, pipeline, head)
 		},
@@ -130,35 +134,4 @@ func (c *Config) versionOf(name string, spec json.RawMessage, sent bool) (Pipeli
 	}
 	own, _ := c.own(name)
 	return c.loader.otherVersion(own, spec)
-}
-
-// versionToBegin returns the file's for a node that is alone, whose worker then takes that file up. Any other
-// builds the log's version before it takes over, so that one which cannot run it fences nobody.
-func (n *node) versionToBegin(ctx context.Context, first cluster.Definition) (version Pipeline, file string, err error) {
-	if own, found := n.config.own(first.Name); found && !n.config.clustered() {
-		return own, n.config.fileID(), nil
-	}
-	spec, sent := json.RawMessage(first.Spec), first.SentBy != ""
-	if err := n.despiteOutages(ctx, func() error {
-		log, err := lineage.Open(ctx, n.lake, first.Name)
-		if err != nil || log.Head().Number == 0 {
-			return err
-		}
-		register, err := log.Register()
-		if err == nil {
-			running, _ := register.At(log.Head().Number)
-			sent = running.Sent
-			spec, err = n.lake.Get(log.Head().Spec)
-		}
-		return err
-	}); err != nil {
-		return version, "", err
-	}
-	if own, found := n.config.own(first.Name); len(spec) == 0 && found {
-		return own, "", nil // The log was dropped.
-	} else if len(spec) == 0 {
-		return version, "", &cdc.Problem{Cause: "its log is gone, and this node's file does not have it", Remedy: "apply it again", Permanent: true}
-	}
-	version, err = n.config.versionOf(first.Name, spec, sent)
-	return version, "", err
 }

@@ -37,8 +37,10 @@ type Switch struct {
 	Pipeline string `json:"pipeline"`
 	From     string `json:"from"`
 	To       string `json:"to"`
-	// Checkpoint is the first of the version. It is 0 if that was running already, and nothing was done.
+	// Checkpoint is the first of the version. It is 0 if the pipeline was at that version already.
 	Checkpoint uint64 `json:"checkpoint,omitempty"`
+	// Revived says that the pipeline had been removed.
+	Revived bool `json:"revived,omitempty"`
 	// Savepoint is the one that an apply took, or that a rollback started from.
 	Savepoint string `json:"savepoint,omitempty"`
 	// Replayed are the tables that were made again from the journal.
@@ -137,13 +139,13 @@ func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
 }
 
 func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {
-	from := r.current()
+	from, removed := r.current(), isRemoved(r.log.Head())
 	order.Base = from.Checkpoint
 	at, err := r.ask(ctx, kind, message, order)
 	if err != nil {
 		return Switch{}, err
 	}
-	done := Switch{Pipeline: r.inFile.Name, From: from.ID, To: at.Version, OnTrial: at.Trial != nil}
+	done := Switch{Pipeline: r.inFile.Name, From: from.ID, To: at.Version, Revived: removed, OnTrial: at.Trial != nil}
 	if version, _ := r.register.At(at.Number); version.Checkpoint == at.Number {
 		done.Checkpoint = at.Number
 	}

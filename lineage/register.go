@@ -15,10 +15,16 @@ type Register struct {
 	// Versions has each time that a version took over, oldest first.
 	Versions   []Version   `json:"versions"`
 	Savepoints []Savepoint `json:"savepoints,omitempty"`
-	// Files has the version that each configuration file last had, by a digest of its machine and path.
-	Files map[string]string `json:"files,omitempty"`
+	// Files has what each configuration file last had, by a digest of its machine and path.
+	Files map[string]FileVersion `json:"files,omitempty"`
 	// Served has the checkpoints that carried out the latest requests, by their ids.
 	Served map[string]uint64 `json:"served,omitempty"`
+}
+
+// FileVersion is the version that a configuration file has been known to have since a checkpoint.
+type FileVersion struct {
+	ID    string `json:"version"`
+	Since uint64 `json:"since"`
 }
 
 // Version is the start of one version's time.
@@ -95,9 +101,16 @@ func (g *Log) Register() (register Register, err error) {
 // FileChanged reports whether a configuration file has changed since it was last applied. One that is new to the log has, if its version is new too.
 func (r Register) FileChanged(file, version string) bool {
 	if last, known := r.Files[file]; known {
-		return last != version
+		return last.ID != version
 	}
 	return !slices.ContainsFunc(r.Versions, func(v Version) bool { return v.ID == version })
+}
+
+// FileLeads is FileChanged for one of many copies of a file. A copy that changes to a version which has
+// taken over meanwhile only catches up, and must not undo what has followed that.
+func (r Register) FileLeads(file, version string) bool {
+	last := r.Files[file]
+	return last.ID != version && !slices.ContainsFunc(r.Versions, func(v Version) bool { return v.ID == version && v.Checkpoint > last.Since })
 }
 
 // Savepoint finds one by its name.

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator"
 	"github.com/weir/weir/lake"
 )
 
 const checkHelp = `Test what the configuration file needs: MySQL's grants, binlog settings, keys and column
-types, Kafka's login, topics and group, the table rules, and the catalog and warehouse. Whatever is
-wrong comes with its fix.
+types, Kafka's login, topics and group, the table rules, the catalog and warehouse, and the node's
+tokens, certificates and peers. Whatever is wrong comes with its fix.
 
 It reads no row of MySQL and takes no lock. It exits with 1 if a check fails, but not for a warning.`
 
@@ -24,9 +25,20 @@ type checkReport struct {
 }
 
 type checkFinding struct {
-	// Pipeline is empty for a finding about the lake.
+	// Pipeline is empty for a finding about the lake or the node.
 	Pipeline string `json:"pipeline,omitempty"`
 	cdc.Finding
+	ofNode bool
+}
+
+func (f checkFinding) heading() string {
+	switch {
+	case f.ofNode:
+		return "Node"
+	case f.Pipeline == "":
+		return "Lake"
+	}
+	return "Pipeline " + f.Pipeline
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -43,11 +55,14 @@ func (a *app) checkCommand() *cobra.Command {
 			var findings []checkFinding
 			for _, pipeline := range config.Pipelines {
 				for _, finding := range pipeline.Check(command.Context()) {
-					findings = append(findings, checkFinding{pipeline.Name, finding})
+					findings = append(findings, checkFinding{Pipeline: pipeline.Name, Finding: finding})
 				}
 			}
 			for _, finding := range lake.Check(command.Context(), config.Lake) {
 				findings = append(findings, checkFinding{Finding: finding})
+			}
+			for _, finding := range coordinator.CheckNode(command.Context(), config) {
+				findings = append(findings, checkFinding{Finding: finding, ofNode: true})
 			}
 			return a.reportFindings(findings)
 		},
@@ -79,12 +94,8 @@ func formatFindings(findings []checkFinding) string {
 	}
 	var text strings.Builder
 	for i, finding := range findings {
-		if i == 0 || finding.Pipeline != findings[i-1].Pipeline {
-			heading := "\nLake\n"
-			if finding.Pipeline != "" {
-				heading = "\nPipeline " + finding.Pipeline + "\n"
-			}
-			text.WriteString(heading)
+		if i == 0 || finding.heading() != findings[i-1].heading() {
+			text.WriteString("\n" + finding.heading() + "\n")
 		}
 		verdict := string(finding.Verdict)
 		if finding.Verdict == cdc.Failed {

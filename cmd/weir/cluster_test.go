@@ -35,6 +35,11 @@ spare     0     -     -            -        0       no node can run it
 `, formatCluster(cluster))
 }
 
+func TestARevivedPipelineIsSaidToBeBack(t *testing.T) {
+	require.Equal(t, "Pipeline shop is back, at version 3fa9.\nNo node runs the pipeline, so it carries on at the next `weir run`.\n",
+		formatSwitch(coordinator.Switch{Pipeline: "shop", From: "3fa9", To: "3fa9", Revived: true}, ""))
+}
+
 func TestWrongCommandLinesAboutNodes(t *testing.T) {
 	t.Setenv("WEIR_NODE", "")
 	for line, want := range map[string]string{

@@ -69,6 +69,8 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 	node := "none answered, so this is read from the lake"
 	if status.Node != nil {
 		node = status.Node.Address + ", started " + ago(status.Node.StartedAt)
+	} else if status.Refused {
+		node = "it wants one of the tokens under api, so this is read from the lake"
 	}
 	sections := []string{alignColumns([][]string{{"Warehouse:", status.Warehouse}, {"Node:", node}})}
 

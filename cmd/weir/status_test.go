@@ -49,6 +49,7 @@ Pipeline crm: the password is wrong; correct it
 Table shop.a\tb is paused: it\nchanged; change it back
 Table shop.items was last verified as different: 1 missing, 7 matching
 `, formatStatus(status, now))
+	require.Contains(t, formatStatus(coordinator.Status{Refused: true}, now), "it wants one of the tokens")
 }
 
 func TestStatusNeedsNoNodeNoLakeAndNoSecret(t *testing.T) {

@@ -25,6 +25,8 @@ func (a *app) printSwitch(done coordinator.Switch, aboutSavepoint string, failed
 func formatSwitch(done coordinator.Switch, aboutSavepoint string) string {
 	var text report
 	switch {
+	case done.Checkpoint == 0 && done.Revived:
+		text.line("Pipeline %s is back, at version %s.", done.Pipeline, done.To)
 	case done.Checkpoint == 0:
 		text.line("Pipeline %s is at version %s already.", done.Pipeline, done.To)
 		return text.String()

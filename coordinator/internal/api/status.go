@@ -12,6 +12,8 @@ type Status struct {
 	Warehouse string `json:"warehouse"`
 	// Node is nil in a status that was read from the lake.
 	Node *Node `json:"node"`
+	// Refused says, of such a status, that a node answered but wanted a token.
+	Refused bool `json:"-"`
 	// Pipelines is sorted by name.
 	Pipelines []worker.Status `json:"pipelines"`
 }

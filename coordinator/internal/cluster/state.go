@@ -78,11 +78,13 @@ type Definition struct {
 	Private bool `json:"private,omitempty"`
 	// SentBy is who sent it to the API, and is empty for a pipeline of a file.
 	SentBy string `json:"sent_by,omitempty"`
+	// Message is the sender's reason.
+	Message string `json:"message,omitempty"`
 }
 
 // Pipeline has the version and the pause that its owner last reported from its log.
 type Pipeline struct {
-	// Definition loses its Spec once the log has one.
+	// Definition loses its Spec and Message once the log has them.
 	Definition
 	Paused bool `json:"paused,omitempty"`
 }

@@ -116,7 +116,7 @@ func (t *transition) observe(observed Observed) {
 	} else if pipeline.Paused && !observed.Paused {
 		t.decide(cdc.PipelineResumed, observed.Task, task.Node, "its pause has ended")
 	}
-	pipeline.Version, pipeline.Paused, pipeline.Spec = observed.Version, observed.Paused, ""
+	pipeline.Version, pipeline.Paused, pipeline.Spec, pipeline.Message = observed.Version, observed.Paused, "", ""
 	t.Pipelines[task.Pipeline] = pipeline
 	if count := min(observed.Tasks, maxTasks); count > 0 && count != t.TasksOf(task.Pipeline) {
 		t.rescale(task.Pipeline, count)

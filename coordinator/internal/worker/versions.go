@@ -129,17 +129,17 @@ func (c *committer) noteFile(file, version string) {
 		return
 	}
 	if len(c.register.Files) >= maxFiles || c.register.Files == nil {
-		c.register.Files = map[string]string{}
+		c.register.Files = map[string]lineage.FileVersion{}
 	}
-	if c.register.Files[file] != version {
-		c.register.Files[file], c.registerChanged = version, true
+	if c.register.Files[file].ID != version {
+		c.register.Files[file], c.registerChanged = lineage.FileVersion{ID: version, Since: c.log.Head().Number + 1}, true
 	}
 }
 
 func (c *committer) beginFirstVersion(ctx context.Context) error {
 	w := c.worker
 	version, err := c.storeSpec(ctx, w.Version, w.Spec)
-	version.Cause, version.By, version.Sent = "the pipeline is new", w.SentBy, w.SentBy != "" && w.File == ""
+	version.Cause, version.By, version.Sent = cmp.Or(w.Message, "the pipeline is new"), w.SentBy, w.SentBy != "" && w.File == ""
 	c.promote(version, cdc.VersionApplied)
 	c.noteFile(w.File, w.Version)
 	return err
@@ -182,7 +182,7 @@ func (c *committer) switchTo(logic Logic) {
 // apply takes a savepoint, and has a version take over in the checkpoint after it. It builds the logic unless given it.
 func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Logic) error {
 	order := letter.Order
-	if order.IfChanged && (order.Version == c.version.ID || !c.register.FileChanged(order.File, order.Version)) {
+	if order.IfChanged && (order.Version == c.version.ID || !c.register.FileLeads(order.File, order.Version)) {
 		c.noteFile(order.File, order.Version)
 		return c.commitOrder(ctx, letter, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
 	}

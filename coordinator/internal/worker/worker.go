@@ -45,8 +45,8 @@ type Config struct {
 	Spec    json.RawMessage
 	// File tells the configuration file that they are from, from others. Without one, they are only for a new log.
 	File string
-	// SentBy is who sent them to the API, if anybody did.
-	SentBy string
+	// SentBy is who sent them to the API, if anybody did, and Message is why.
+	SentBy, Message string
 	// CheckFile, if set, may refuse them before they follow another version.
 	CheckFile func(ctx context.Context, head *lineage.Checkpoint) error
 	// Build returns the logic of another version, which the log says should run. It may be nil.
