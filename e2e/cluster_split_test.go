@@ -146,6 +146,7 @@ func TestSplitPipelineRescalesThroughKills(t *testing.T) {
 			p.stop(t, syscall.SIGKILL)
 			n.loseDisk(t)
 			p = n.start(t)
+			p.awaitReady(t) // Or it might start with the next file.
 		}
 	}
 	load.awaitOnce(t, n)

@@ -91,8 +91,9 @@ func (t *tables) admitDeadLetters(table cdc.TableName, next *lineage.Checkpoint)
 	if t.schemas[table] == nil {
 		decision.Kind = cdc.TableCreated
 	}
-	next.Decisions = append(next.Decisions, decision)
-	t.apply(decision, next)
+	if t.apply(decision, next); table != t.uncollected {
+		next.Decisions = append(next.Decisions, decision)
+	}
 }
 
 func (t *tables) recordReplayed(replayed map[cdc.TableName]int64, next *lineage.Checkpoint) {

@@ -128,7 +128,7 @@ func (w *Worker) beginEpoch(ctx context.Context, log *lineage.Log, presence, gro
 		return nil, err
 	}
 	owned.decide(cdc.Decision{Kind: cdc.TookOver, Cause: grounds})
-	if log.Head().Number == 0 {
+	if log.Head().Number == 0 && !w.isGuest() {
 		if err := owned.beginFirstVersion(ctx); err != nil {
 			return nil, err
 		}
