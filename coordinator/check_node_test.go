@@ -12,8 +12,8 @@ import (
 
 func TestCheckReadsTheTokensAndCertificates(t *testing.T) {
 	folder := t.TempDir()
-	for node, days := range map[string]time.Duration{"lasting": 100, "ending": 10} {
-		_, err := MakeCertificates(CertificateRequest{Folder: filepath.Join(folder, "certs"), Nodes: []string{node}, Lifetime: days * 24 * time.Hour})
+	for node, days := range map[string]int{"lasting": 100, "ending": 10} {
+		_, err := MakeCertificates(CertificateRequest{Folder: filepath.Join(folder, "certs"), Nodes: []string{node}, Lifetime: time.Duration(days) * 24 * time.Hour})
 		require.NoError(t, err)
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "read"), []byte(readToken+"\r\n"), 0o600))

@@ -28,8 +28,13 @@ func (t *transition) takeUpFile(before map[string]string, started Started) {
 	}
 	for _, name := range sortedKeys(before) {
 		inFile := func(id string) bool { return t.Nodes[id].File[name] != "" }
-		if pipeline, known := t.Pipelines[name]; known && pipeline.SentBy == "" && !slices.ContainsFunc(sortedKeys(t.Nodes), inFile) {
+		switch pipeline, known := t.Pipelines[name]; {
+		case !known || slices.ContainsFunc(sortedKeys(t.Nodes), inFile):
+		case pipeline.SentBy == "":
 			t.removePipeline(name, "no node's file has it any more")
+		default:
+			pipeline.Private = false // Or no node could ever be given it.
+			t.Pipelines[name] = pipeline
 		}
 	}
 }

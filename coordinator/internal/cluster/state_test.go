@@ -172,6 +172,16 @@ func TestAPrivatePipelineStaysWithItsFile(t *testing.T) {
 	require.Empty(t, w.Tasks["p"].Node)
 }
 
+func TestASentPipelineIsPrivateOnlyWhileAFileHasIt(t *testing.T) {
+	w := newWorld(t, three)
+	w.do(Event{Declared: &Definition{Name: "p", Version: "1", Spec: "{}", SentBy: "somebody"}})
+	w.observe("p", "1", 1)
+	w.start("c", Definition{Name: "p", Version: "2", Spec: "{}", Private: true})
+	require.Equal(t, "c", w.Tasks["p"].Node)
+	w.start("c")
+	require.NotEmpty(t, w.Tasks["p"].Node)
+}
+
 func TestAPipelineLastsWhileAFileHasItOrUntilItIsRemoved(t *testing.T) {
 	w := newWorld(t, three, version("p", "1"))
 	w.start("a")

@@ -109,7 +109,7 @@ func (m *Member) askPeers(ctx context.Context) (peers []hello, trouble string) {
 	}
 	m.noteAddresses(peers)
 	var troubles []string
-	for _, err := range append(errs, err) {
+	for _, err := range slices.Concat(errs, []error{err}) {
 		if err != nil {
 			troubles = append(troubles, err.Error())
 		}
