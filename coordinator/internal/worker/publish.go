@@ -16,6 +16,8 @@ import (
 // Each retry of a paused table reads its whole backlog from the log.
 const maxPauseDelay = time.Minute
 
+const rollBackOrDrop = "roll it back to Weir's last snapshot, or rename or drop it so that Weir starts it afresh"
+
 // pause paces the retries of a table that could not be published.
 type pause struct {
 	delay time.Duration
@@ -70,10 +72,10 @@ func (c *committer) publish(ctx context.Context) error {
 	return nil
 }
 
-// startAfresh makes a stream's append-only table again if it was dropped, since no read can. It returns the new outcome.
+// startAfresh makes a stream's table again if it was dropped, since no read can. It returns the new outcome.
 func (c *committer) startAfresh(ctx context.Context, p lake.Publication, outcome error) error {
 	w, schema := c.worker, c.tables.schemas[p.Table]
-	if !w.Steps.Stream || w.isGuest() || schema == nil || !schema.AppendOnly || p.Table.Namespace == lineage.Namespace {
+	if !w.Steps.Stream || w.isGuest() || schema == nil || p.Table.Namespace == lineage.Namespace {
 		return outcome
 	}
 	p.Afresh = true
@@ -113,7 +115,15 @@ func (c *committer) settle(ctx context.Context, table cdc.TableName, next uint64
 		// No re-read can replace such a table's rows, so Weir does not either.
 		_, err := c.worker.Lake.Snapshot(ctx, table)
 		if gone = errors.Is(err, lake.ErrNoTable); !gone {
-			reread, refused, reason.Remedy = false, err == nil, "roll it back to Weir's last snapshot, or rename or drop it so that Weir starts it afresh"
+			reread, refused, reason.Remedy = false, err == nil, rollBackOrDrop
+		}
+	}
+	if reread && !gone && c.worker.Steps.Stream && !c.worker.isGuest() {
+		// Nor can one replace a stream's, whose changes are all there is.
+		if reread, refused = false, true; errors.Is(outcome, lake.ErrDiverged) {
+			reason.Remedy = rollBackOrDrop
+		} else {
+			reason.Remedy = "restore the file from a backup; the table's changes wait in the journal"
 		}
 	}
 	if reread && c.worker.isGuest() {
