@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,5 +55,8 @@ func TestAStreamStopsReadingRatherThanGiveUpChanges(t *testing.T) {
 	r.until("the table is live again", func() bool { return len(r.head().Tables) == 0 })
 	r.stop(run)
 	require.NotContains(t, r.decisionsAbout(orders), cdc.RereadRequested)
-	r.requireWhole(s[:r.head().Position.Offset], orders)
+	read, err := strconv.Atoi(r.head().Position.GTIDs)
+	require.NoError(t, err)
+	require.Greater(t, read, 2)
+	r.requireWhole(s[:read], orders)
 }

@@ -183,11 +183,17 @@ func (c *committer) giveUpOverdue() {
 	c.upkeep.mu.Lock()
 	overdue := c.upkeep.overdue
 	c.upkeep.mu.Unlock()
+	c.crew.overdue = false
 	for table, state := range c.tables.states {
 		if state.Cursor == 0 || state.Cursor >= overdue || c.worker.Source == nil {
 			continue
 		}
-		if status := c.tables.status(table); status.Condition != conditionLive && !status.reading {
+		status := c.tables.status(table)
+		switch {
+		case status.Condition == conditionLive || status.reading:
+		case c.worker.isGuest():
+			c.crew.overdue = true // Nobody would read them again, so it stops reading instead.
+		default:
 			c.giveUp(table)
 		}
 	}
