@@ -48,6 +48,7 @@ func TestAFieldGetsATypeThatHoldsItsValues(t *testing.T) {
 		{cells: true, values: `"007"|"8"`, kind: "string", rows: `"007"|"8"`},
 		{cells: true, values: `"10001"|""|"02134"`, kind: "string", rows: `"10001"|null|"02134"`},
 		{cells: true, values: `"10"|"10.5"|"N/A"`, kind: "decimal(38,9)", rows: `10.000000000|10.500000000`, bad: `"N/A"`},
+		{cells: true, values: `".50"|"2"|"-.25"|"."`, kind: "decimal(38,9)", rows: `0.500000000|2.000000000|-0.250000000`, bad: `"."`},
 		{cells: true, values: `"1e5"|"+49"`, kind: "string", rows: `"1e5"|"+49"`},
 		{cells: true, values: `"TRUE"|"false"|"2"`, kind: "boolean", rows: `true|false`, bad: `"2"`},
 	} {

@@ -126,5 +126,5 @@ func countDigits(text string) (count int) {
 func isNumeral(text string) bool {
 	text = strings.TrimPrefix(text, "-")
 	whole := countDigits(text)
-	return whole == 1 || whole > 1 && text[0] != '0'
+	return whole == 1 || whole > 1 && text[0] != '0' || strings.HasPrefix(text, ".") && countDigits(text[1:]) > 0
 }
