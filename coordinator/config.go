@@ -216,7 +216,8 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	switch {
 	case l.withSources:
 		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")),
-			pipeline.checkConcealedPaths(written.Field("tables")), pipeline.checkLetterTopic(written.Field("dead_letters").Field("topic")))
+			pipeline.checkConcealedPaths(written.Field("tables")), pipeline.checkPolledCursor(written.Field("tables")),
+			pipeline.checkLetterTopic(written.Field("dead_letters").Field("topic")))
 	case l.withRules:
 		pipeline.Source = Source{}
 		err = checkRules(pipeline.keylessRules(), written)

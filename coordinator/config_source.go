@@ -100,6 +100,18 @@ func (p Pipeline) checkConcealedPaths(tables strictyaml.Value) error {
 	return nil
 }
 
+// checkPolledCursor refuses to conceal a field whose values the pipeline's position has to keep.
+func (p Pipeline) checkPolledCursor(tables strictyaml.Value) error {
+	poll := p.Source.Stream.Poll
+	if poll == nil || poll.Cursor == nil {
+		return nil
+	}
+	if field, _, _ := strings.Cut(poll.Cursor.Field, "."); p.keylessRules().Conceals(field) {
+		return tables.Refuse("the rules conceal "+field+", but its values would be stored as the poll's cursor", "keep that column, and drop it with a step if the table should not show it")
+	}
+	return nil
+}
+
 func (l loader) settleStream(source *stream.Config, written strictyaml.Value) (err error) {
 	for _, path := range source.Paths() {
 		if *path, err = absolutePath(l.folder, *path); err != nil {

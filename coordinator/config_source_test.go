@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -57,6 +58,16 @@ func TestAStreamIsKnownAsOneWithoutItsVariables(t *testing.T) {
 	program, err := config.Pipelines[0].program()
 	require.NoError(t, err)
 	require.True(t, program.Stream)
+}
+
+func TestAPolledCursorCannotBeConcealed(t *testing.T) {
+	const file = "lake: {warehouse: lake}\npipelines:\n- name: api\n  source: {poll: {url: 'http://127.0.0.1:1', cursor: {field: meta.seen, param: since}}}\n  tables: [{match: api.items, %s}]\n"
+	for _, rule := range []string{`exclude_columns: ["M*"]`, `mask: {meta: "null"}`, "columns: [id]"} {
+		_, err := parseFile(fmt.Sprintf(file, rule))
+		require.ErrorContains(t, err, "the rules conceal meta, but its values would be stored", rule)
+	}
+	_, err := parseFile(fmt.Sprintf(file, "exclude_columns: [seen]"))
+	require.NoError(t, err)
 }
 
 func TestMistakesInAStream(t *testing.T) {

@@ -91,6 +91,8 @@ func FindDeadLetter(ctx context.Context, config *Config, pipeline, id string) (D
 		return DeadLetter{}, noLetter(id)
 	case slices.ContainsFunc(found, func(other DeadLetter) bool { return other.ID != found[0].ID }):
 		return DeadLetter{}, severalLetters(id)
+	case slices.ContainsFunc(found, func(other DeadLetter) bool { return other.Pipeline != found[0].Pipeline }):
+		return DeadLetter{}, &cdc.Problem{Cause: "several pipelines have a dead letter " + found[0].ID, Remedy: "choose one with --pipeline", Permanent: true}
 	}
 	return found[0], nil
 }

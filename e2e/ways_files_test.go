@@ -125,6 +125,7 @@ func TestLettersAreFoundAmongSeveralPipelines(t *testing.T) {
 	require.Contains(t, n.fail(t, "dlq", "discard", "--all"), "--all needs --pipeline")
 	require.Contains(t, n.fail(t, "dlq", "discard", "--table", "ways.out"), "no pipeline has a dead letter of ways.out")
 	require.Contains(t, n.succeed(t, "dlq", "discard", "--table", "ways.in"), "Pipeline ways now has 1 open dead letter")
+	require.Contains(t, n.fail(t, "dlq", "show", listed[1]), "several pipelines have a dead letter")
 	require.Contains(t, n.fail(t, "dlq", "discard", listed[1]), "the pipelines other and ways each have a dead letter")
 	require.Contains(t, n.succeed(t, "dlq", "discard", "--pipeline", "other", listed[1]), "Pipeline other now has 1 open dead letter")
 }

@@ -22,3 +22,9 @@ func (c Config) Treatment(table cdc.TableName) (Treatment, error) {
 	route := set.Route(table)
 	return Treatment{route.Table, string(route.Policy), !route.Merged && route.Mode == "mirror" && len(set.Concealment(table)) == 0}, nil
 }
+
+// Conceals reports whether a rule of any table hides a column of this name. Rules that are not valid hide none.
+func (c Config) Conceals(column string) bool {
+	set, err := c.compile()
+	return err == nil && set.Conceals(column)
+}

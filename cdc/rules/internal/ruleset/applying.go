@@ -30,3 +30,9 @@ func (s *Set) Applying(lake cdc.TableName) (places []int) {
 func (s *Set) NamesColumns() bool {
 	return slices.ContainsFunc(s.rules, func(r *rule) bool { return len(r.kept)+len(r.excluded)+len(r.null)+len(r.hashed) > 0 })
 }
+
+// Conceals reports whether any rule, of whichever table, hides a column of this name.
+func (s *Set) Conceals(column string) bool {
+	all := Concealment(s.rules)
+	return all.Named(column) != Plain || all.Omits(column)
+}
