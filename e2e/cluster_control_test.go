@@ -112,7 +112,7 @@ func (h *controlHistory) record(ctx context.Context, client int, m *member, call
 		err = m.call(ctx, http.MethodPost, path+"/"+call.kind, settingsMap{"message": call.message}, nil)
 	}
 	// Any other refusal is like no answer, but for the promise that nothing was done.
-	refusal, refused := errors.AsType[*apiRefusal](err)
+	refusal, refused := errors.AsType[*refusalError](err)
 	result.stale = refused && refusal.code == http.StatusConflict
 	result.unknown = err != nil && !result.stale
 	h.mutex.Lock()
@@ -143,7 +143,7 @@ func (h *controlHistory) settle(t *testing.T, log []seenCheckpoint) (settled []p
 		call, result := operation.Input.(controlCall), operation.Output.(controlResult)
 		checkpoint, logged := served[call.message]
 		err, _ := operation.Metadata.(error)
-		if refusal, ok := errors.AsType[*apiRefusal](err); ok && refusal.code < http.StatusInternalServerError {
+		if refusal, ok := errors.AsType[*refusalError](err); ok && refusal.code < http.StatusInternalServerError {
 			assert.False(t, logged, "%+v was carried out, and refused with %v", call, err)
 			assert.Contains(t, []int{http.StatusConflict, http.StatusTooManyRequests}, refusal.code, "%+v: %v", call, err)
 		}

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func (m *member) pipelineState(t *testing.T, name string) (state controlState) {
+func (m *member) eventsState(t *testing.T) (state controlState) {
 	t.Helper()
-	await(t, func() error { return m.call(t.Context(), http.MethodGet, "/v1/pipelines/"+name, nil, &state) })
+	await(t, func() error { return m.call(t.Context(), http.MethodGet, "/v1/pipelines/events", nil, &state) })
 	return state
 }
 
@@ -69,7 +69,7 @@ func TestClusterComesBackWithoutItsDisks(t *testing.T) {
 
 	c.loseAllDisks(t)
 	f.flows(t, c)
-	assert.Equal(t, controlState{Base: applied.Checkpoint, Version: applied.To}, c.members[2].pipelineState(t, "events"))
+	assert.Equal(t, controlState{Base: applied.Checkpoint, Version: applied.To}, c.members[2].eventsState(t))
 }
 
 // An object store cannot tell that the old owners are gone, so this takes the operator's word.
@@ -83,13 +83,24 @@ func TestClusterDisastersLoseAndDoubleNothing(t *testing.T) {
 	c.conclude(t)
 }
 
+func TestClusterRelievesAnOwnerWithoutALake(t *testing.T) {
+	needLong(t)
+	c := startChaos(t, seeded(t), 0, "")
+	owner := c.owner(t, "bank", 0)
+	lift := shut(false, &c.lake.toCatalog[owner.name].requests, &c.lake.toStore[owner.name].requests)
+	c.waitForPublications(t, c.others(owner))
+	require.True(t, lift())
+	c.recover(t)
+	c.conclude(t)
+}
+
 func TestClusterTakesUpAChangedFileOnly(t *testing.T) {
 	t.Parallel()
 	f := newFeed(t)
 	c := f.startCluster(t, clusterSettings{})
 	others := c.others(c.owner(t, "events", 0))
 	changed, unchanged := others[0], others[1]
-	first := unchanged.pipelineState(t, "events")
+	first := unchanged.eventsState(t)
 	restart := func(m *member) {
 		m.stop(t)
 		m.start(t)
@@ -101,14 +112,14 @@ func TestClusterTakesUpAChangedFileOnly(t *testing.T) {
 
 	changed.pipelines = f.pipeline("150ms")
 	restart(changed)
-	second := unchanged.pipelineState(t, "events")
+	second := unchanged.eventsState(t)
 	require.NotEqual(t, first.Version, second.Version)
 	restart(unchanged)
-	assert.Equal(t, second, changed.pipelineState(t, "events"))
+	assert.Equal(t, second, changed.eventsState(t))
 
 	sent := unchanged.send(t, "events", f.pipeline("200ms"), second.Base)
 	restart(changed)
 	restart(c.owner(t, "events", 0))
-	assert.Equal(t, controlState{Base: sent.Checkpoint, Version: sent.To}, changed.pipelineState(t, "events"))
+	assert.Equal(t, controlState{Base: sent.Checkpoint, Version: sent.To}, changed.eventsState(t))
 	f.flows(t, c)
 }

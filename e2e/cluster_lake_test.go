@@ -75,7 +75,9 @@ func (l *faultyLake) proxyStore(t *testing.T, way *route) (endpoint string) {
 	forward := &httputil.ReverseProxy{
 		Transport: transport,
 		// The signature covers the header Host and the query, so they stay.
-		Director: func(r *http.Request) { r.URL.Scheme, r.URL.Host = "http", strings.TrimPrefix(l.endpoint, "http://") },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", strings.TrimPrefix(l.endpoint, "http://"), r.In.URL.RawQuery
+		},
 		ModifyResponse: func(r *http.Response) error {
 			return expect(r.Request.Method == http.MethodGet || way.replies.pass(t.Context()), "the reply is lost")
 		},

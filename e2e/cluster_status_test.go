@@ -53,13 +53,13 @@ func (s clusterStatus) tasksOn(m *member) []clusterTask {
 	return where(s.Tasks, func(task clusterTask) bool { return task.Node == m.name })
 }
 
-// apiRefusal is an answer other than a success.
-type apiRefusal struct {
+// refusalError is an answer other than a success.
+type refusalError struct {
 	code int
 	body string
 }
 
-func (r *apiRefusal) Error() string { return fmt.Sprintf("%d %s", r.code, r.body) }
+func (r *refusalError) Error() string { return fmt.Sprintf("%d %s", r.code, r.body) }
 
 // call sends a request to the node's API, and decodes the answer. Either may be nil.
 func (m *member) call(ctx context.Context, method, path string, body, answer any) error {
@@ -89,7 +89,7 @@ func (m *member) call(ctx context.Context, method, path string, body, answer any
 	case err != nil:
 		return err
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return &apiRefusal{response.StatusCode, string(content)}
+		return &refusalError{response.StatusCode, string(content)}
 	case answer == nil:
 		return nil
 	}
