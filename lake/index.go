@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/catalog"
@@ -27,6 +28,8 @@ type Index struct {
 	rowsPerStale int64
 	// spoiled holds, by table, the path of the last copy that could not be read.
 	spoiled sync.Map
+	// doubted holds, by table, when its entries were last forgotten. An earlier copy may have been made of them.
+	doubted sync.Map
 }
 
 // OpenIndex opens or creates the index in dir, which no other process may be using.
@@ -48,6 +51,7 @@ func (x *Index) Forget(name cdc.TableName) error {
 	if err != nil {
 		return err
 	}
+	x.doubted.Store(name, time.Now())
 	return entries.Doubt()
 }
 

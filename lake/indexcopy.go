@@ -70,6 +70,8 @@ func (l *Lake) filesBelow(ctx context.Context, folder string) (files []StoredFil
 // bestCopy returns the whole one among some files that covers most of the live rows, or nil if none covers any.
 func (l *Lake) bestCopy(index *Index, t *catalog.Table, listed []StoredFile, signature string, live positions) (best *indexCopy, err error) {
 	spoiled, _ := index.spoiled.Load(t.Name)
+	stored, _ := index.doubted.Load(t.Name)
+	doubted, _ := stored.(time.Time)
 	sizes, heads := map[string]int64{}, []StoredFile(nil)
 	for _, file := range listed {
 		if sizes[file.Path] = file.Size; strings.HasSuffix(file.Path, copySuffix) && file.Path != spoiled {
@@ -83,7 +85,7 @@ func (l *Lake) bestCopy(index *Index, t *catalog.Table, listed []StoredFile, sig
 			return nil, err
 		}
 		found := &indexCopy{path: head.Path}
-		if json.Unmarshal(content, found) != nil || found.Format != indexCopyFormat || found.Keys != signature ||
+		if json.Unmarshal(content, found) != nil || found.Format != indexCopyFormat || found.Keys != signature || found.Made.Before(doubted) ||
 			slices.ContainsFunc(found.Parts, func(part File) bool { return sizes[part.Path] != part.Size }) {
 			continue
 		}

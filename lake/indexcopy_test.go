@@ -171,3 +171,15 @@ func TestOnlyTheOwnerRemovesCopies(t *testing.T) {
 	r.name.Name = "orders"
 	assert.Zero(t, r.rowsRead(func() { r.warm(r.newDisk()) }))
 }
+
+func TestARepairEndsTheCopyThatWasMadeOfTheDoubtedIndex(t *testing.T) {
+	r := copiedRig(t)
+	doubted := r.copyFiles("*")
+	require.NoError(t, r.index.Forget(r.name))
+	r.publish(r.upserts(2, simple(), "0|b"))
+	assert.True(t, r.copyIndex(lake.IndexCopying{}).Made)
+	for _, file := range doubted {
+		assert.NoFileExists(t, file)
+	}
+	assert.Zero(t, r.copyIndex(lake.IndexCopying{}), "the new one stays")
+}
