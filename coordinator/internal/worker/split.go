@@ -36,6 +36,8 @@ type crew struct {
 	reported string
 	// unfit has the partitions that a guest is to hand back, with the offset that it has come to in each.
 	unfit map[string]int64
+	// overdue says that a guest's changes have waited for longer than the journal's limit.
+	overdue bool
 }
 
 func (w *Worker) isGuest() bool { return w.Task > 0 }

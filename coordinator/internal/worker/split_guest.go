@@ -22,6 +22,9 @@ func (c *committer) serveLead(ctx context.Context) error {
 	if w.Source == nil {
 		return c.standInAsGuest(ctx)
 	}
+	if w.Version != c.version.ID {
+		c.crew.Copied = "" // Its logic is not that model's, so it reads nothing until it has copied one.
+	}
 	c.stopUpkeep = c.upkeep.start(ctx)
 	defer func() { c.stopUpkeep() }()
 	for backoff := w.newBackoff(); ctx.Err() == nil; {
@@ -121,7 +124,7 @@ func (c *committer) giveAllUp(offsets int64) error {
 // plan returns the guest's next step, and whether it holds anything after that.
 func (c *committer) plan() (record lineage.Split, moves []split.Move, holds bool, err error) {
 	lead := c.crew.logs[0].Head()
-	if c.isRefused() && c.crew.unfit == nil {
+	if (c.isRefused() || c.crew.overdue) && c.crew.unfit == nil {
 		// Only task 0 can start a table afresh, and does so with its next records.
 		if err := c.giveAllUp(0); err != nil {
 			return record, nil, false, err

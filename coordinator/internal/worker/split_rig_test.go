@@ -64,6 +64,8 @@ type tasks struct {
 type task struct {
 	*running
 	left atomic.Int64
+	// barred fails only its commits to the table.
+	barred atomic.Bool
 }
 
 var errDead = errors.New("the node is dead")
@@ -141,7 +143,10 @@ func seekInKafka(from cdc.Bookmark, plan json.RawMessage) (moved cdc.Bookmark, e
 func (s *tasks) launch(number int) {
 	t := &task{}
 	t.left.Store(1 << 60)
-	through := s.openLake(func(operation, _ string, do func() error) error {
+	through := s.openLake(func(operation, target string, do func() error) error {
+		if operation == "catalog-commit" && target == splitEvents.String() && t.barred.Load() {
+			return errDead
+		}
 		left := t.left.Load()
 		if operation == "catalog-commit" {
 			left = t.left.Add(-1)
