@@ -33,6 +33,9 @@ type duty struct {
 	// stuckSince is when its worker began to retry in vain, and givenUp says that another node is to try.
 	stuckSince time.Time
 	givenUp    bool
+	// retriedAt is when it was last seen retrying, and retriedFrom was its checkpoint then.
+	retriedAt   time.Time
+	retriedFrom uint64
 	// ended and err are set by the crew's own goroutine.
 	ended time.Time
 	err   error
@@ -116,13 +119,18 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 
 // watch gives up on a worker that gets nowhere for long. It may be only this node that cannot reach the source or the lake.
 func (c *crew) watch(d *duty, task cluster.Task) {
-	status := d.task.status()
+	status, limit := d.task.status(), stuckFailovers*c.node.config.Cluster.FailoverAfter
+	if status.State == worker.Retrying {
+		d.retriedAt, d.retriedFrom = time.Now(), status.Checkpoint
+	}
 	switch {
-	case status.State != worker.Retrying || task.Standby == "" || d.givenUp:
+	// A worker seems to run during each attempt, so only a checkpoint or a long calm shows that it does.
+	case status.Checkpoint != d.retriedFrom || time.Since(d.retriedAt) > limit || task.Standby == "" || d.givenUp:
 		d.stuckSince = time.Time{}
+	case status.State != worker.Retrying:
 	case d.stuckSince.IsZero():
 		d.stuckSince = time.Now()
-	case time.Since(d.stuckSince) > stuckFailovers*c.node.config.Cluster.FailoverAfter:
+	case time.Since(d.stuckSince) > limit:
 		c.node.options.Logger.Warn("the pipeline gets nowhere on this node, so another is to try", "pipeline", task.Key(), "problem", status.Problem)
 		d.dismissed, d.givenUp = true, true
 		d.stop()
