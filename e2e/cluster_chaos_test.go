@@ -69,6 +69,10 @@ func TestClusterChaos(t *testing.T) {
 		for range outagesInRound {
 			beside = append(beside, side.deal(draw))
 		}
+		// Once there have been enough, a kind that has missed so far need not wait for its turn.
+		if missed := where(outages, func(o outage) bool { return tally.bitten[o.name] == 0 }); tally.bites >= wanted {
+			copy(beside, missed)
+		}
 		c.round(t, draw, tally, faults.deal(draw), beside)
 	}
 	elapsed := time.Since(began)

@@ -31,7 +31,7 @@ var outages = []outage{
 		return shutAWhile(d, false, c.some(d, func(node string) *gate { return &c.lake.toStore[node].replies })...)
 	}},
 	{"lost reply to a commit", func(c *chaos, d dice) bool {
-		pipeline := d.text("bank", "events", "steered")
+		pipeline := d.text("bank", "events", "steered", "")
 		return c.loseReply(func(s statement) bool { return s.appendsTo(pipeline) })
 	}},
 	{"lost reply to a publish", func(c *chaos, d dice) bool {
@@ -40,10 +40,17 @@ var outages = []outage{
 	}},
 }
 
-func shutAWhile(d dice, silent bool, gates ...*gate) bool {
-	lift := shut(silent, gates...)
-	time.Sleep(time.Duration(300+d.IntN(1000)) * time.Millisecond)
-	return lift()
+// bitePatience is how long an outage waits for something to bite.
+const bitePatience = 3 * time.Second
+
+func shutAWhile(d dice, silent bool, gates ...*gate) (bit bool) {
+	while := time.Duration(300+d.IntN(1000)) * time.Millisecond
+	for began := time.Now(); !bit && time.Since(began) < bitePatience; {
+		lift := shut(silent, gates...)
+		time.Sleep(while)
+		bit = lift()
+	}
+	return bit
 }
 
 // pair has the last known leader in it, since other nodes have little to say to each other.
@@ -70,7 +77,7 @@ func (c *chaos) loseReply(to func(statement) bool) bool {
 	set := c.lake.tap.set(false, to)
 	select {
 	case <-set.sprung:
-	case <-time.After(3 * time.Second):
+	case <-time.After(bitePatience):
 	}
 	return c.lake.tap.release(set)
 }
