@@ -13,11 +13,7 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
-const (
-	crewPoll = 250 * time.Millisecond
-	// stuckFailovers is how many times failover_after a worker may retry before its standby tries instead.
-	stuckFailovers = 15
-)
+const crewPoll = 250 * time.Millisecond
 
 // duty is what a node does for one task: own it, stand by for it, or forget it.
 type duty struct {
@@ -115,26 +111,6 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 	c.node.mu.Lock()
 	defer c.node.mu.Unlock()
 	c.node.tasks = tasks
-}
-
-// watch gives up on a worker that gets nowhere for long. It may be only this node that cannot reach the source or the lake.
-func (c *crew) watch(d *duty, task cluster.Task) {
-	status, limit := d.task.status(), stuckFailovers*c.node.config.Cluster.FailoverAfter
-	if status.State == worker.Retrying {
-		d.retriedAt, d.retriedFrom = time.Now(), status.Checkpoint
-	}
-	switch {
-	// A worker seems to run during each attempt, so only a checkpoint or a long calm shows that it does.
-	case status.Checkpoint != d.retriedFrom || time.Since(d.retriedAt) > limit || task.Standby == "" || d.givenUp:
-		d.stuckSince = time.Time{}
-	case status.State != worker.Retrying:
-	case d.stuckSince.IsZero():
-		d.stuckSince = time.Now()
-	case time.Since(d.stuckSince) > limit:
-		c.node.options.Logger.Warn("the pipeline gets nowhere on this node, so another is to try", "pipeline", task.Key(), "problem", status.Problem)
-		d.dismissed, d.givenUp = true, true
-		d.stop()
-	}
 }
 
 func (c *crew) begin(ctx context.Context, key string, d *duty, work func(context.Context) error) {

@@ -33,11 +33,13 @@ func (c *crew) due(state cluster.State) (events []cluster.Event) {
 		}
 		failed := d.task.failure.Load() != nil
 		switch {
+		case d.givenUp: // Its last commit may hang for minutes, and the lake will fence it.
+			events = append(events, cluster.Event{Released: &cluster.Released{Task: key, Assignment: task.Assignment, Failed: true}})
 		case d.ended.IsZero():
 		case errors.Is(d.err, worker.ErrRemoved) && task.Number == 0:
 			events = append(events, cluster.Event{Removed: &cluster.Removed{Pipeline: key, Assignment: task.Assignment}})
 		case c.node.config.clustered() && (!failed && d.dismissed || task.Releasing() || time.Since(d.ended) > d.pause()):
-			events = append(events, cluster.Event{Released: &cluster.Released{Task: key, Assignment: task.Assignment, Failed: failed || d.givenUp}})
+			events = append(events, cluster.Event{Released: &cluster.Released{Task: key, Assignment: task.Assignment, Failed: failed}})
 		}
 	}
 	return events

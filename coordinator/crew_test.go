@@ -58,9 +58,8 @@ func TestAnOwnerThatGetsNowhereForLongLetsItsStandbyTry(t *testing.T) {
 	d.task.outage.Store(outage)
 	require.True(t, givesUp(backed, 0))
 
-	require.Empty(t, c.due(state), "it has not let go yet")
-	(<-c.endings)()
-	require.Equal(t, []cluster.Event{{Released: &cluster.Released{Task: "inbox", Assignment: alone.Assignment, Failed: true}}}, c.due(state))
+	defer func() { (<-c.endings)() }()
+	require.Equal(t, []cluster.Event{{Released: &cluster.Released{Task: "inbox", Assignment: alone.Assignment, Failed: true}}}, c.due(state), "it does not wait for its worker to end")
 }
 
 func TestATaskThatCannotReachTheLakeBeforeItHasAWorkerIsRetrying(t *testing.T) {
