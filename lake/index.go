@@ -149,7 +149,8 @@ func (l *Lake) runOf(segment Segment) keys.Run {
 // after a crash or a lost reply between the two commits.
 func (l *Lake) redoIndex(ctx context.Context, index *Index, t *catalog.Table, log string, published []Change) error {
 	current, last := t.Metadata.CurrentSnapshot(), published[len(published)-1]
-	if last.Schema.AppendOnly || !madeAt(current, log, last.Checkpoint) || current.ParentSnapshotID == nil {
+	// Of a row's equal copies, another node's index may have chosen another to remove than this one would.
+	if len(last.Schema.Key) == 0 || last.Schema.AppendOnly || !madeAt(current, log, last.Checkpoint) || current.ParentSnapshotID == nil {
 		return nil
 	}
 	entries, err := index.keys.Table(t.Name)

@@ -32,19 +32,19 @@ func TestEachGuardIsMissed(t *testing.T) {
 			faults + "/write_.*journal.*/before/carry_on", "a cut was lost, doubled or read again",
 		},
 		"the mark skips what a crash left published": {
-			"lake/publish.go", "splitAt(p.Changes, mark)", "splitAt(p.Changes, 0)",
+			"lake/publish.go", "splitAt(p.Changes, markOf(base, p.Log))", "splitAt(p.Changes, 0)",
 			faults + "/catalog-commit_shop.clicks_2/reply_lost/restart", "published twice",
 		},
 		"the mark stops a stale writer": {
-			"lake/publish.go", "splitAt(p.Changes, mark)", "splitAt(p.Changes, 0)",
+			"lake/publish.go", "splitAt(p.Changes, markOf(base, p.Log))", "splitAt(p.Changes, 0)",
 			staleWriter + "/about_to_load", "the stale writer published",
 		},
 		"a table's commit is conditional": {
-			"lake/internal/catalog/sqlite.go", "AND metadata_location = ?`", "AND ? != ''`",
+			"lake/internal/catalog/sql_swap.go", `" AND metadata_location = ?"`, `" AND ? != ''"`,
 			staleWriter + "/about_to_commit_to_the_table", "the stale writer published",
 		},
 		"the log's commit is conditional": {
-			"lake/internal/catalog/sqlite.go", "AND metadata_location = ?`", "AND ? != ''`",
+			"lake/internal/catalog/sql_swap.go", `" AND metadata_location = ?"`, `" AND ? != ''"`,
 			staleWriter + "/about_to_commit$", "the stale writer committed",
 		},
 		"another's checkpoint fences": {

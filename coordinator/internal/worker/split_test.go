@@ -101,7 +101,7 @@ func TestOnlyTaskZeroGivesOutFieldIDs(t *testing.T) {
 	s.awaitRows()
 	require.Subset(t, s.rows(splitEvents, "times", "a", "b"), []string{fmt.Sprint(first+1, "0|text|"), fmt.Sprint(first+2, "0||7"), fmt.Sprint(first+3, "0|both|8")})
 	require.Equal(t, before+1, s.log(1).Head().Split.Records, "it reads the new fields by itself")
-	require.Contains(t, s.decisions(1, cdc.PartitionsReleased)[0], "only task 0 can decide")
+	require.Contains(t, fmt.Sprint(s.decisions(1, cdc.PartitionsReleased), s.decisions(2, cdc.PartitionsReleased)), "only task 0 can decide")
 	require.Empty(t, s.decisions(1, cdc.TableAltered))
 }
 

@@ -104,12 +104,14 @@ func (u upgrades) requireMadeBy(version string, sources ...cdc.TableName) {
 
 // Whatever is applied, reprocessed and rolled back, a key has the rows of a version that has run since it last changed.
 func TestAnySequenceOfUpgradesLeavesRightRows(t *testing.T) {
-	seeds := uint64(4)
-	if *long {
-		seeds = 200
+	seeds := []uint64{0, 1, 2, 3, 144, 165} // In the last two, indexes take turns at a row with several copies.
+	for seed := uint64(4); *long && seed < 200; seed++ {
+		if !slices.Contains(seeds, seed) {
+			seeds = append(seeds, seed)
+		}
 	}
 	names := []string{"plain", "loud", "small", "number", "twice", "split"}
-	for seed := range seeds {
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			draw, u := rand.New(rand.NewPCG(seed, 5)), newUpgrades(t, readShop())
