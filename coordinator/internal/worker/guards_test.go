@@ -33,7 +33,7 @@ func TestEachGuardIsMissed(t *testing.T) {
 		},
 		"the mark skips what a crash left published": {
 			"lake/publish.go", "splitAt(p.Changes, markOf(base, p.Log))", "splitAt(p.Changes, 0)",
-			faults + "/catalog-commit_shop.clicks_2/reply_lost/restart", "published twice",
+			faults + "/catalog-commit_shop.clicks,shop.orders_2/reply_lost/restart", "published twice",
 		},
 		"the mark stops a stale writer": {
 			"lake/publish.go", "splitAt(p.Changes, markOf(base, p.Log))", "splitAt(p.Changes, 0)",
