@@ -122,6 +122,7 @@ func TestANewTypeKeepsEveryTasksValues(t *testing.T) {
 func TestADriftInAnotherTaskIsAnIncidentOfThePipeline(t *testing.T) {
 	t.Parallel()
 	s := spreadOver(t, splitVersion{Tasks: 2})
+	before := len(s.decisions(1, cdc.PartitionsReleased)) // Task 1 may have met the very first records.
 	for letters := range int64(3) {
 		s.awaitSpread(2)
 		s.send(s.heldBy(1)[0], `{"id": {"nested": true}}`)
@@ -130,7 +131,7 @@ func TestADriftInAnotherTaskIsAnIncidentOfThePipeline(t *testing.T) {
 	incidents := s.workers[0].Status().Incidents
 	require.Len(t, incidents, 1)
 	require.Equal(t, lineage.Drift, incidents[0].Kind)
-	require.Len(t, s.decisions(1, cdc.PartitionsReleased), 1, "a drift that is known moves no partition")
+	require.Len(t, s.decisions(1, cdc.PartitionsReleased), before+1, "a drift that is known moves no partition")
 	require.Empty(t, s.workers[1].Status().Incidents)
 	require.Empty(t, s.ask(cdc.Discard, mailbox.Order{}))
 	s.until("they are settled", func() bool { return s.workers[0].Status().OpenDeadLetters == 0 })
