@@ -22,6 +22,8 @@ SLF4J_VERSION=2.0.20
 SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
+EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
+EMBEDDING_MODEL_COMMIT=1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 
 # Through a link, several work trees share one.
 tools=$(mkdir -p .tools && cd .tools && pwd -P)
@@ -90,6 +92,14 @@ maven_resolve() {
 	} >"$2/pom.xml" &&
 		mvn --batch-mode --quiet --file "$2/pom.xml" "-DoutputDirectory=$2" \
 			"org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy-dependencies"
+}
+
+# model_download NAME COMMIT FOLDER
+model_download() {
+	for file in config.json vocab.txt model.safetensors; do
+		curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$3/$file" \
+			"${HF_ENDPOINT:-https://huggingface.co}/$1/resolve/$2/$file" || return
+	done
 }
 
 # mysql_create VERSION FOLDER
@@ -191,6 +201,12 @@ use_debezium() {
 	jars="io.debezium:debezium-embedded:$DEBEZIUM_VERSION io.debezium:debezium-connector-mysql:$DEBEZIUM_VERSION"
 	jars="$jars org.slf4j:slf4j-api:$SLF4J_VERSION org.slf4j:slf4j-simple:$SLF4J_VERSION"
 	use_program WEIR_DEBEZIUM_JARS . debezium-jars "$jars" maven_resolve "$jars"
+}
+
+# Sets WEIR_EMBEDDING_MODEL to the model's folder, unless the caller has.
+use_embedding_model() {
+	[ -n "${WEIR_EMBEDDING_MODEL:-}" ] || use_program WEIR_EMBEDDING_MODEL . embedding-model "$EMBEDDING_MODEL_COMMIT" \
+		model_download "$EMBEDDING_MODEL" "$EMBEDDING_MODEL_COMMIT"
 }
 
 use_golangci_lint() {
