@@ -1,0 +1,162 @@
+package learn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/weir/weir/contracts/internal/sketch"
+)
+
+// sizeFloor is the least step of a size. A figure that has stood still may yet move by a few percent.
+const sizeFloor = 0.03
+
+// bands returns something of each band of sizes, sorted.
+func (v *view) bands(of func(u usual, now float64) float64) []float64 {
+	all := make([]float64, sketch.Bands)
+	for i := range all {
+		all[i] = of(v.usual[sketch.Band+sketch.Stat(i)], v.now[sketch.Band+sketch.Stat(i)])
+	}
+	slices.Sort(all)
+	return all
+}
+
+// shift is the logarithm of how many times their usual size the values are. The steadier bands count for more.
+func (v *view) shift() float64 {
+	var sum, weights float64
+	for stat := sketch.Band; stat < sketch.Band+sketch.Bands; stat++ {
+		weight := 1 / math.Pow(max(v.usual[stat].step, sizeFloor), 2)
+		sum, weights = sum+weight*(v.now[stat]-v.usual[stat].level), weights+weight
+	}
+	return sum / weights
+}
+
+func (v *view) size() *finding {
+	shift := v.shift()
+	way := math.Copysign(1, shift)
+	moves := v.bands(func(u usual, now float64) float64 { return way * (now - u.level) })
+	gaps := v.bands(func(u usual, now float64) float64 { return way * u.outside(now) })
+	outside := v.bands(func(u usual, now float64) float64 { return way * u.outside(now) / max(u.step, sizeFloor) / v.thin })
+	beyond := v.bands(func(u usual, now float64) float64 { return way * u.steps(now, sizeFloor) / v.thin })
+	// With a handful of values, a change in their mix looks like one in their size.
+	varied := v.usual[sketch.Distinct].level >= 5 && v.now[sketch.Distinct] >= 5
+	vast := moves[0] > math.Log(8) && moves[2] > math.Log(25) && gaps[2] > math.Log(4) && outside[2] > 1.5
+	clear := varied && moves[0] > math.Log(1.15) && way*shift > math.Log(1.35) && beyond[2] > 2 && beyond[3] > 3
+	if !vast && !clear {
+		return nil
+	}
+	critical := vast && (varied || v.usual[sketch.Distinct].level >= 3 && beyond[0] > 8) || clear && moves[0] > math.Log(6) && beyond[1] > 4
+	f := v.scaled(math.Exp(shift), false, critical)
+	if power := math.Round(shift / math.Ln10); power != 0 && math.Abs(shift-power*math.Ln10) < math.Log(1.5) && moves[3]-moves[0] < math.Log(3) {
+		f = v.scaled(math.Pow10(int(power)), false, critical).dividedBy(math.Pow10(int(power)))
+	}
+	return f
+}
+
+// scaled words the finding that a column is some times its usual size.
+func (v *view) scaled(factor float64, exact, critical bool) *finding {
+	f := v.finding("scale", critical, "is about %s its usual size", times(factor, 2))
+	if exact {
+		f = v.finding("scale", critical, "is %s its usual size", times(factor, 7)).dividedBy(factor)
+	}
+	if f.factor = factor; v.now[sketch.Middle] != 0 && math.Abs(math.Log(v.now[sketch.Middle]/v.usual[sketch.Middle].level/factor)) < math.Abs(math.Log(factor))/2 {
+		f.because("its median is %s, and usually %s", digits(v.now[sketch.Middle], 4), digits(v.usual[sketch.Middle].level, 4))
+	}
+	return f
+}
+
+// rescaled finds the factor by which values that are new are the familiar ones, such as the prices of a list.
+func (v *view) rescaled() *finding {
+	const probes, fewestMatches = 6, 6
+	now, u := v.now[sketch.NewValues], v.usual[sketch.NewValues]
+	if !(u.level < 0.6 && now-u.level > 0.3) {
+		return nil
+	}
+	shift := v.shift()
+	factors := []float64{math.Pow10(int(math.Round(shift / math.Ln10))), 100, 1000, 0.01, 0.001}
+	for _, old := range v.Values.byWeight()[:min(2*probes, len(v.Values))] {
+		for _, s := range v.digest.Values[:min(probes, len(v.digest.Values))] {
+			factors = append(factors, rounded(s.Key/old.Key, 7))
+		}
+	}
+	// The familiar values may be a grid, such as whole numbers, which other factors map onto too. So the size has to agree.
+	best, bestMisfit := 0.0, min(v.misfit(v.now, 0)-0.5, 3)
+	for _, factor := range factors {
+		if size := math.Abs(math.Log(factor)); !(size > math.Log(1.2) && size < 50) {
+			continue
+		}
+		var all, matched, gained, matches float64
+		for _, s := range v.digest.Values {
+			if all += s.Share; v.Values.near(s.Key / factor) {
+				if matched += s.Share; !v.Values.near(s.Key) {
+					gained, matches = gained+s.Share, matches+1
+				}
+			}
+		}
+		if matches < fewestMatches || matched/all < 0.75*(1-u.level) || gained/all < 0.3 {
+			continue
+		}
+		if misfit := v.misfit(v.now, math.Log(factor)) - 2*matched/all + 1; misfit < bestMisfit-0.01 {
+			best, bestMisfit = factor, misfit
+		}
+	}
+	if best == 0 {
+		return nil
+	}
+	return v.scaled(best, true, math.Abs(math.Log(best)) > math.Log(1.5)).because("divided by %s, its values are the familiar ones", digits(best, 7))
+}
+
+// onset finds a change of unit or sign that began too late in a window to move its figures.
+func (v *view) onset() *finding {
+	const fewestRows = 20
+	low, high := math.Exp(v.usual[sketch.LeastSize].least)/3, math.Exp(v.Peak)*3
+	if !(v.usual[sketch.Distinct].least >= 8 && v.usual[sketch.Repeats].most < 0.8) {
+		return nil
+	}
+	for _, side := range []struct {
+		words string
+		has   func(value float64) bool
+	}{
+		{"far larger than any before", func(value float64) bool { return math.Abs(value) > high }},
+		{"far smaller than any before", func(value float64) bool { return math.Abs(value) < low }},
+	} {
+		var run []float64
+		for _, value := range slices.Backward(v.values) {
+			if value == 0 || math.IsNaN(value) {
+				continue
+			}
+			if !side.has(value) {
+				break
+			}
+			run = append(run, math.Log(math.Abs(value)))
+		}
+		if len(run) >= fewestRows {
+			shift := sketch.Median(run) - (v.usual[sketch.Band+1].level+v.usual[sketch.Band+2].level)/2
+			return v.finding("scale", math.Abs(shift) > math.Log(25), "has become about %s its usual size", times(math.Exp(shift), 1)).
+				because("the latest values are all %s", side.words)
+		}
+	}
+	return nil
+}
+
+// spread is for a distribution that has changed, but not by a factor.
+func (v *view) spread() *finding {
+	if !(v.usual[sketch.Distinct].least >= 8) {
+		return nil
+	}
+	for i, words := range []string{"smallest", "smaller", "larger", "largest"} {
+		now, u := v.now[sketch.Band+sketch.Stat(i)], v.usual[sketch.Band+sketch.Stat(i)]
+		if math.Abs(u.beyond(now)) > max(math.Log(4), 6*u.step)*v.thin {
+			return v.finding("distribution", false, "is spread differently").
+				because("its %s values are about %s in size, and usually %s", words, digits(math.Exp(now), 3), digits(math.Exp(u.level), 3))
+		}
+	}
+	return nil
+}
+
+// misfit is how many steps some figures are from the usual, on average, once a shift of size is undone.
+func (v *view) misfit(f *sketch.Figures, shift float64) (sum float64) {
+	for stat := sketch.Band; stat < sketch.Band+sketch.Bands; stat++ {
+		sum += v.usual[stat].distance(f[stat]-shift, sizeFloor)
+	}
+	return sum / sketch.Bands / v.thin
+}
