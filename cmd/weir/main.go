@@ -47,6 +47,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")
 	root.AddCommand(
 		a.checkCommand(),
+		a.contractsCommand(),
 		a.demoCommand(),
 		a.dlqCommand(),
 		a.incidentCommand(),

@@ -31,7 +31,9 @@ func (l *link) moved(r reading) bool {
 }
 
 // exact reports whether a relation is one of arithmetic, rather than a tendency.
-func (l *link) exact() bool { return l.Kind <= product || l.Kind == ratio && l.hold.least > 0.97 && l.level.step < 0.005 }
+func (l *link) exact() bool {
+	return l.Kind <= product || l.Kind == ratio && l.hold.least > 0.97 && l.level.step < 0.005
+}
 
 func (l *link) words() string {
 	first, second := l.views[0], l.views[1]
@@ -65,8 +67,7 @@ func (t *trial) judgeLinks() {
 			if l.exact() != exact || !l.broken(l.now) || inquiries == maxInquiries {
 				continue
 			}
-			// A guess from sizes alone can be bettered. Any other finding explains the break.
-			if !slices.ContainsFunc(l.views, func(v *view) bool { return v.found != nil && !v.found.tentative() }) {
+			if !slices.ContainsFunc(l.views, (*view).explained) {
 				inquiries++
 				t.inquire(l)
 			}
@@ -74,21 +75,35 @@ func (t *trial) judgeLinks() {
 	}
 }
 
-func (f *finding) tentative() bool {
-	return f.severity == Warning && f.kind != "swap" && f.kind != "relationship" && f.kind != "nulls" && f.fix == nil
+// explained reports whether a column has a finding that is more than a guess from its sizes.
+func (v *view) explained() bool {
+	f := v.found
+	return f != nil && (f.severity == Critical || f.kind == "relationship" || f.kind == "nulls" || f.fix != nil)
 }
 
 func (t *trial) inquire(l *link) {
 	var causes []cause
+	suspects := slices.Clone(l.views)
+	for _, other := range t.links {
+		for _, v := range other.views {
+			if other.broken(other.now) && v.Class == l.views[0].Class && !v.explained() && !slices.Contains(suspects, v) {
+				suspects = append(suspects, v)
+			}
+		}
+	}
 	for i, v := range l.views {
-		if factor := l.factor(i); math.Abs(factor) > 0 && !math.IsInf(factor, 0) {
+		// A part that is left out of a sum looks like one of a vast factor.
+		if factor := l.factor(i); factor == -1 || factor > 1e-9 && factor < 1e7 {
 			causes = append(causes, cause{column: v, factor: factor, gain: v.misfit(v.now, 0) - v.misfit(v.now, math.Log(math.Abs(factor)))})
 		}
-		for _, other := range l.views[:i] {
+		for _, other := range suspects[i+1:] {
 			causes = append(causes, cause{column: v, other: other, gain: v.misfit(v.now, 0) + other.misfit(other.now, 0) - v.misfit(other.now, 0) - other.misfit(v.now, 0)})
 		}
 	}
-	causes = slices.DeleteFunc(causes, func(c cause) bool { return l.brokenWithout(c) })
+	// Any change that turns an order around is mended by a swap, so that has to leave the columns no stranger.
+	causes = slices.DeleteFunc(causes, func(c cause) bool {
+		return l.brokenWithout(c) || c.other != nil && !l.exact() && max(c.column.misfit(c.other.now, 0), c.other.misfit(c.column.now, 0)) > 3
+	})
 	for i, c := range causes {
 		for _, other := range t.links {
 			if other.broken(other.now) {

@@ -137,7 +137,7 @@ func (s *search) orders(views []*view) {
 	for _, a := range views {
 		for _, b := range views {
 			// Between numbers of different sizes an order is no news.
-			if a != b && (a.Class == sketch.Time || a.now[sketch.Band] < b.now[sketch.Band+sketch.Bands-1]) {
+			if a != b && (a.Class == sketch.Time || a.now[sketch.Band] < b.now[sketch.PeakSize]) {
 				s.offer(ordered, []*view{a, b}, 0.995)
 			}
 		}

@@ -19,11 +19,12 @@ func (v *view) missing() *finding {
 	if u.most == 0 {
 		margin = 0.25
 	}
-	gone := now > 0.99 && u.most < 0.7 && u.level < 0.5 && float64(len(v.values)) >= min(v.usual[sketch.Present].level/2, 100)
-	if !gone && u.beyond(now) <= max(margin, 4*u.step) {
+	ample := float64(len(v.values)) >= min(v.usual[sketch.Present].level/2, 100)
+	gone := ample && now > 0.99 && u.most < 0.7 && u.level < 0.5
+	if !gone && !(u.beyond(now) > max(margin, 4*u.step)) {
 		return nil
 	}
-	critical := gone || now > 0.9 && u.most < 0.01
+	critical := gone || ample && now > 0.9 && u.most < 0.01
 	return v.finding("nulls", critical, "is empty in %s of the rows", percent(now)).because("it usually is in %s", percent(u.level))
 }
 
@@ -60,14 +61,14 @@ func (v *view) sign() *finding {
 	now, u := v.now[sketch.Negatives], v.usual[sketch.Negatives]
 	gap, mirrored := math.Abs(u.outside(now)), math.Abs(u.outside(1-now))
 	plus, minus := v.usual[sketch.PlusSize], v.usual[sketch.MinusSize]
-	whole := gap > 0.6 && mirrored < 0.1 && (now > 0.9 || now < 0.1) && gap > 2*u.step
+	whole := math.Abs(now-u.level) > 0.7 && gap > 0.2 && mirrored < 0.1 && (now > 0.9 || now < 0.1)
 	// Where both signs are common, it shows in the sizes of the two sides, as with early and late flights.
 	const floor = 0.05
 	as := plus.distance(v.now[sketch.PlusSize], floor) + minus.distance(v.now[sketch.MinusSize], floor)
 	reversed := plus.distance(v.now[sketch.MinusSize], floor) + minus.distance(v.now[sketch.PlusSize], floor)
 	switch {
 	case whole:
-		return v.finding("sign", true, "has the opposite sign").
+		return v.finding("sign", gap > max(0.6, 2*u.step), "has the opposite sign").
 			because("%s of its values are negative, where %s usually are", percent(now), percent(u.level)).dividedBy(-1)
 	case as > 5*v.thin && reversed < as/2.5 && mirrored < 0.15:
 		return v.finding("sign", as > 8*v.thin && reversed < as/4, "has the opposite sign").

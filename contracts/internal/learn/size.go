@@ -39,12 +39,12 @@ func (v *view) size() *finding {
 	beyond := v.bands(func(u usual, now float64) float64 { return way * u.steps(now, sizeFloor) / v.thin })
 	// With a handful of values, a change in their mix looks like one in their size.
 	varied := v.usual[sketch.Distinct].level >= 5 && v.now[sketch.Distinct] >= 5
-	vast := moves[0] > math.Log(8) && moves[2] > math.Log(25) && gaps[2] > math.Log(4) && outside[2] > 1.5
-	clear := varied && moves[0] > math.Log(1.15) && way*shift > math.Log(1.35) && beyond[2] > 2 && beyond[3] > 3
+	vast := (varied || beyond[0] > 8 && v.usual[sketch.Band].step < 0.1) && moves[0] > math.Log(8) && moves[2] > math.Log(25) && gaps[2] > math.Log(4) && outside[2] > 1.5
+	clear := varied && moves[0] > math.Log(1.15) && way*shift > math.Log(1.42) && beyond[2] > 2 && beyond[3] > 3
 	if !vast && !clear {
 		return nil
 	}
-	critical := vast && (varied || v.usual[sketch.Distinct].level >= 3 && beyond[0] > 8) || clear && moves[0] > math.Log(6) && beyond[1] > 4
+	critical := vast && v.usual[sketch.Distinct].level >= 3 || clear && moves[0] > math.Log(6) && beyond[1] > 4
 	f := v.scaled(math.Exp(shift), false, critical)
 	if power := math.Round(shift / math.Ln10); power != 0 && math.Abs(shift-power*math.Ln10) < math.Log(1.5) && moves[3]-moves[0] < math.Log(3) {
 		f = v.scaled(math.Pow10(int(power)), false, critical).dividedBy(math.Pow10(int(power)))
@@ -79,7 +79,7 @@ func (v *view) rescaled() *finding {
 		}
 	}
 	// The familiar values may be a grid, such as whole numbers, which other factors map onto too. So the size has to agree.
-	best, bestMisfit := 0.0, min(v.misfit(v.now, 0)-0.5, 3)
+	best, bestScore, worst := 0.0, math.Inf(-1), min(v.misfit(v.now, 0)+0.5, 4)
 	for _, factor := range factors {
 		if size := math.Abs(math.Log(factor)); !(size > math.Log(1.2) && size < 50) {
 			continue
@@ -92,17 +92,26 @@ func (v *view) rescaled() *finding {
 				}
 			}
 		}
-		if matches < fewestMatches || matched/all < 0.75*(1-u.level) || gained/all < 0.3 {
+		misfit := v.misfit(v.now, math.Log(factor))
+		if matches < fewestMatches || matched/all < 0.75*(1-u.level) || gained/all < 0.3 || !(misfit < worst) {
 			continue
 		}
-		if misfit := v.misfit(v.now, math.Log(factor)) - 2*matched/all + 1; misfit < bestMisfit-0.01 {
-			best, bestMisfit = factor, misfit
+		score := 10*matched/all - misfit
+		if factor == math.Pow10(int(math.Round(math.Log10(factor)))) {
+			score += 4
+		} else if u.level > 0.4 || u.outside(now) < 0.15 || matched/all < 0.85*(1-u.level) {
+			continue
+		}
+		if score > bestScore {
+			best, bestScore = factor, score
 		}
 	}
 	if best == 0 {
 		return nil
 	}
-	return v.scaled(best, true, math.Abs(math.Log(best)) > math.Log(1.5)).because("divided by %s, its values are the familiar ones", digits(best, 7))
+	size := math.Abs(math.Log(best))
+	critical := size > math.Log(8) || size > math.Log(1.5) && u.beyond(now) > 0.3 && v.misfit(v.now, 0) > v.misfit(v.now, math.Log(best))+1
+	return v.scaled(best, true, critical).because("divided by %s, its values are the familiar ones", digits(best, 7))
 }
 
 // onset finds a change of unit or sign that began too late in a window to move its figures.

@@ -24,13 +24,14 @@ func (t *trial) findSwaps() {
 				continue
 			}
 			there, back := a.strangeness(b), b.strangeness(a)
-			fits := own[b] > 2 && max(there, back) < 2.5 && there < own[a]/3 && back < own[b]/2
+			fits := own[b] > 2 && max(there, back) < max(2.5, min(own[a], own[b])/4) && there < own[a]/3 && back < own[b]/2
 			if gain := own[b] - there - back; fits && (partner == nil || gain > best) {
 				partner, best = b, gain
 			}
 		}
 		if partner != nil {
-			t.record(swapped(a, partner, min(own[a], own[partner]) > 5).because("each has the values that the other usually has"))
+			critical := min(own[a], own[partner]) > 5 || a.severity() == Critical || partner.severity() == Critical
+			t.record(swapped(a, partner, critical).because("each has the values that the other usually has"))
 		}
 	}
 }

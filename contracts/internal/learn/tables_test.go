@@ -68,7 +68,7 @@ var (
 	}
 )
 
-type score struct{ planted, caught, held, fixed, misfixed int }
+type score struct{ planted, caught, held, atOnce, fixed, misfixed int }
 
 type survey struct {
 	windows, alarms, warned, holds int
@@ -96,7 +96,8 @@ func TestRealTables(t *testing.T) {
 		if one == nil {
 			continue
 		}
-		t.Logf("%-10s %4d planted, %4d caught, %4d held, %4d with the right fix, %3d with a wrong one", f.name, one.planted, one.caught, one.held, one.fixed, one.misfixed)
+		t.Logf("%-10s %4d planted, %4d caught, %4d held (%d in the window where it began), %4d with the right fix, %3d with a wrong one",
+			f.name, one.planted, one.caught, one.held, one.atOnce, one.fixed, one.misfixed)
 		if i < len(gross) {
 			all.planted, all.caught, all.held = all.planted+one.planted, all.caught+one.caught, all.held+one.held
 		}
@@ -182,6 +183,7 @@ func (s *survey) score(fault string, hits []Finding) (complaint string) {
 	last := hits[len(hits)-1]
 	held := slices.ContainsFunc(hits, func(f Finding) bool { return f.Severity == Critical })
 	one.caught, one.held = one.caught+1, one.held+count(held)
+	one.atOnce += count(len(hits) == 2 && hits[0].Severity == Critical)
 	right, fixable := map[string]Fix{"times 100": {Divide: "100"}, "over 1000": {Divide: "0.001"}, "sign": {Divide: "-1"}, "times 1.6": {Divide: "1.6"}, "swap": {Swap: true}}[fault]
 	switch {
 	case last.Fix != nil && fixable && last.Fix.Divide == right.Divide:

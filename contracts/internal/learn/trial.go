@@ -104,7 +104,7 @@ func (b *Baseline) try(w *sketch.Window) *trial {
 	t.findSwaps()
 	t.judgeLinks()
 	for _, v := range t.views {
-		if f := v.found; f != nil && f.factor != 0 && f.about[0] == v {
+		if f := v.found; f != nil && f.factor != 0 && math.Abs(math.Log(f.factor)) > math.Log(1.5) && f.about[0] == v {
 			if still := t.witness(v); still != nil {
 				f.because("%s did not move", still.name)
 			}
@@ -122,7 +122,8 @@ func (t *trial) record(f *finding) {
 
 // witness returns a column that a real change of v would have moved as well, if it is still as usual.
 func (t *trial) witness(v *view) *view {
-	for _, l := range t.links {
+	// Ratios are found last, and make the best witnesses.
+	for _, l := range slices.Backward(t.links) {
 		if l.Kind == ordered || !l.mature() || !slices.Contains(l.views, v) {
 			continue
 		}
