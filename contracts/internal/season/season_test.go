@@ -63,7 +63,7 @@ func TestASilenceIsFoundWhenRowsAreDueAndNeverLearned(t *testing.T) {
 	}
 	o := newOffice(t, 28)
 	assert.Len(t, o.run(24*70, 0), 24*70-8)
-	assert.Empty(t, o.run(24*7, 1)[5*2:], "only the first hour of a day is forgotten")
+	assert.Len(t, o.run(24*14, 1), 8, "it ends with the first rows on Monday")
 }
 
 func TestAChangeOfVolumeIsWarnedOfUntilAccepted(t *testing.T) {
