@@ -42,8 +42,8 @@ type planReport struct {
 }
 
 func (a *app) schemaCommand() *cobra.Command {
-	command := &cobra.Command{Use: "schema", Short: "Look ahead at changes of schema"}
-	command.AddCommand(a.schemaPlanCommand())
+	command := &cobra.Command{Use: "schema", Short: "Plan and recognize changes of schema"}
+	command.AddCommand(a.schemaMatchCommand(), a.schemaPlanCommand())
 	return command
 }
 
