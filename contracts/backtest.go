@@ -95,15 +95,17 @@ func (r *BacktestReport) replayRows(ctx context.Context, batch *cdc.Batch, optio
 		learn(options.WarmupRows*i/pieces, options.WarmupRows*(i+1)/pieces)
 	}
 	latest := map[string]int{}
-	for from, to := options.WarmupRows, 0; from < r.Rows && ctx.Err() == nil; from = to {
+	for from := options.WarmupRows; from < r.Rows && ctx.Err() == nil; {
 		// A rest that is too short to be judged joins the last window.
-		if to = from + min(options.WindowRows, r.Rows-from); r.Rows-to < FewestRows {
+		to := from + min(options.WindowRows, r.Rows-from)
+		if r.Rows-to < FewestRows {
 			to = r.Rows
 		}
 		r.Windows++
 		for _, f := range learn(from, to) {
 			r.add(latest, f.Columns[0], from, to, f)
 		}
+		from = to
 	}
 	if watched := len(NewWindow(batch.Schema).sketch.Columns); watched < len(batch.Schema.Columns) {
 		r.Notes = append(r.Notes, fmt.Sprintf("only %d of the %d columns are judged", watched, len(batch.Schema.Columns)))

@@ -40,11 +40,11 @@ func (v *view) size() *finding {
 	// With a handful of values, a change in their mix looks like one in their size.
 	varied := v.usual[sketch.Distinct].level >= 5 && v.now[sketch.Distinct] >= 5
 	vast := (varied || beyond[0] > 8 && v.usual[sketch.Band].step < 0.1) && moves[0] > math.Log(8) && moves[2] > math.Log(25) && gaps[2] > math.Log(4) && outside[2] > 1.5
-	clear := varied && moves[0] > math.Log(1.15) && way*shift > math.Log(1.42) && beyond[2] > 2 && beyond[3] > 3
-	if !vast && !clear {
+	marked := varied && moves[0] > math.Log(1.15) && way*shift > math.Log(1.42) && beyond[2] > 2 && beyond[3] > 3
+	if !vast && !marked {
 		return nil
 	}
-	critical := vast && v.usual[sketch.Distinct].level >= 3 || clear && moves[0] > math.Log(6) && beyond[1] > 4
+	critical := vast && v.usual[sketch.Distinct].level >= 3 || marked && moves[0] > math.Log(6) && beyond[1] > 4
 	f := v.scaled(math.Exp(shift), false, critical)
 	if power := math.Round(shift / math.Ln10); power != 0 && math.Abs(shift-power*math.Ln10) < math.Log(1.5) && moves[3]-moves[0] < math.Log(3) {
 		f = v.scaled(math.Pow10(int(power)), false, critical).dividedBy(math.Pow10(int(power)))
