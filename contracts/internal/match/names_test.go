@@ -16,7 +16,7 @@ func TestNames(t *testing.T) {
 		{"zipcode", "zip", "same telling words"},
 		{"dob", "date_of_birth", "same telling words"},
 		{"unit_qty", "UnitQuantity", "forms of the same"},
-		{"adress", "address", "forms of the same"},
+		{"custamer", "customer", "forms of the same"},
 		{"wins", "wins %", `the other with "percent"`},
 		{"shipping_fee", "delivery_fee", `but for "shipping" and "delivery"`},
 		{"customer_id", "vendor_id", "share no"},
