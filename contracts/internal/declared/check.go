@@ -1,0 +1,112 @@
+package declared
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/weir/weir/cdc"
+)
+
+// Violation is a rule that is broken.
+type Violation struct {
+	// Rule is an index into the list.
+	Rule   int
+	Action Action
+	// Columns are those that the rule reads, as the schema names them.
+	Columns []string
+	// Rows are after images, ascending. Freshness has none.
+	Rows []int32
+	// Message names the rule, and holds no row value.
+	Message string
+}
+
+// Verdict is what a contract says of a batch.
+type Verdict struct {
+	// Violations ascend by rule.
+	Violations []Violation
+	// Quarantined are the after images that break any rule with that action, ascending.
+	Quarantined []int32
+	// Held says that a rule with that action is broken.
+	Held bool
+}
+
+// Check judges the after images of a batch. Without a unique or a reference rule, lookup may be nil.
+func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, lookup Lookup) (Verdict, error) {
+	if batch.Schema != c.schema && !c.schema.Equal(batch.Schema) {
+		return Verdict{}, fmt.Errorf("the contract of %s was compiled for another schema", c.table)
+	}
+	if batch.After.Len() == 0 {
+		return Verdict{}, nil
+	}
+	found := findings{contract: c, rows: make([][]int32, len(c.rules)), quarantined: make([]bool, batch.After.Len())}
+	notes := make([]string, len(c.rules))
+	for i := range c.rules {
+		if rule := &c.rules[i]; rule.scan != nil {
+			var rows []int32
+			rows, notes[i] = rule.scan(ctx, pick(batch.After.Columns, rule.places))
+			found.add(i, rows...)
+		}
+	}
+	if err := c.relate(ctx, batch, lookup, &found); err != nil {
+		return Verdict{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return Verdict{}, err
+	}
+	return found.verdict(notes), nil
+}
+
+// findings gathers the rows that break each rule.
+type findings struct {
+	contract    *Contract
+	rows        [][]int32
+	quarantined []bool
+}
+
+func (f *findings) add(rule int, rows ...int32) {
+	f.rows[rule] = append(f.rows[rule], rows...)
+	if f.contract.rules[rule].Action == Quarantine {
+		for _, row := range rows {
+			f.quarantined[row] = true
+		}
+	}
+}
+
+func (f *findings) verdict(notes []string) (verdict Verdict) {
+	for i, rows := range f.rows {
+		if len(rows) == 0 {
+			continue
+		}
+		text := f.contract.rules[i].complaint + " in " + countOf(len(rows))
+		if notes[i] != "" {
+			text += "; " + notes[i]
+		}
+		violation := f.contract.violation(i, rows, text)
+		verdict.Violations = append(verdict.Violations, violation)
+		verdict.Held = verdict.Held || violation.Action == Hold
+	}
+	for row, out := range f.quarantined {
+		if out {
+			verdict.Quarantined = append(verdict.Quarantined, int32(row))
+		}
+	}
+	return verdict
+}
+
+func (c *Contract) violation(index int, rows []int32, text string) Violation {
+	rule := &c.rules[index]
+	label := strconv.Itoa(index + 1)
+	if rule.Name != "" {
+		label = strconv.Quote(rule.Name)
+	}
+	return Violation{Rule: index, Action: rule.action(), Columns: slices.Clone(rule.columns), Rows: rows, Message: "rule " + label + ": " + text}
+}
+
+func countOf(rows int) string {
+	if rows == 1 {
+		return "1 row"
+	}
+	return strconv.Itoa(rows) + " rows"
+}
