@@ -22,6 +22,7 @@ SLF4J_VERSION=2.0.20
 SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
+ODCS_PACKAGE_VERSION=3.1.2
 EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 EMBEDDING_MODEL_COMMIT=1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 
@@ -62,6 +63,11 @@ python_create() {
 		conda_create "python=$PYTHON_VERSION pip" "$2" || return
 	fi
 	"$2/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+# wheel_unpack PACKAGE FOLDER leaves out what the package depends on.
+wheel_unpack() {
+	"$tools/python/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$2" "$1"
 }
 
 # go_install PACKAGE FOLDER
@@ -207,6 +213,18 @@ use_debezium() {
 use_embedding_model() {
 	[ -n "${WEIR_EMBEDDING_MODEL:-}" ] || use_program WEIR_EMBEDDING_MODEL . embedding-model "$EMBEDDING_MODEL_COMMIT" \
 		model_download "$EMBEDDING_MODEL" "$EMBEDDING_MODEL_COMMIT"
+}
+
+# Sets WEIR_ODCS_SCHEMA to the JSON Schema of the Open Data Contract Standard, unless the caller has.
+use_odcs_schema() {
+	if [ -n "${WEIR_ODCS_SCHEMA:-}" ]; then
+		return 0
+	elif use_python; then
+		use_program WEIR_ODCS_SCHEMA open_data_contract_standard/schema.json odcs "$ODCS_PACKAGE_VERSION" \
+			wheel_unpack "open-data-contract-standard==$ODCS_PACKAGE_VERSION"
+	else
+		skip "the tests that need odcs"
+	fi
 }
 
 use_golangci_lint() {
