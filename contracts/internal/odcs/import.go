@@ -117,6 +117,9 @@ func (m *importer) tableOf(object *yaml.Node) cdc.TableName {
 // choose finds the object that is the table: by its physical name, by its name, or as the only one.
 func (m *importer) choose() error {
 	objects := m.open(m.root, "schema")
+	if len(objects) == 0 {
+		return &cdc.Problem{Cause: "the contract describes no table", Remedy: "give one with an object under schema", Permanent: true}
+	}
 	at := slices.IndexFunc(objects, func(object *yaml.Node) bool { return m.tableOf(object) == m.table })
 	if at < 0 {
 		at = slices.Index(objects, named(get(m.root, "schema"), m.table.Name))

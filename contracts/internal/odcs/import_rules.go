@@ -73,6 +73,7 @@ func (m *importer) options(property, options *yaml.Node, column string) {
 	if textOf(get(property, "logicalType")) == "time" || zone != "UTC" && zone != "Etc/UTC" {
 		return // A range could not take these bounds as they are meant, so they are left to be reported.
 	}
+	m.take(options, "defaultTimezone")
 	r := declared.Range{Column: column, Min: m.take(options, "minimum"), Max: m.take(options, "maximum")}
 	r.Above, r.Min = m.exclusive(options, "exclusiveMinimum", r.Min)
 	r.Below, r.Max = m.exclusive(options, "exclusiveMaximum", r.Max)
