@@ -22,6 +22,9 @@ SLF4J_VERSION=2.0.20
 SQLITE_JDBC_VERSION=3.54.1.0
 MAVEN_DEPENDENCY_PLUGIN_VERSION=3.11.0
 SHELLCHECK_VERSION=0.11.0
+ODCS_PACKAGE_VERSION=3.1.2
+EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
+EMBEDDING_MODEL_COMMIT=1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 
 # Through a link, several work trees share one.
 tools=$(mkdir -p .tools && cd .tools && pwd -P)
@@ -62,6 +65,11 @@ python_create() {
 	"$2/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
 }
 
+# wheel_unpack PACKAGE FOLDER leaves out what the package depends on.
+wheel_unpack() {
+	"$tools/python/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$2" "$1"
+}
+
 # go_install PACKAGE FOLDER
 go_install() {
 	GOBIN=$2 go install "$1"
@@ -90,6 +98,14 @@ maven_resolve() {
 	} >"$2/pom.xml" &&
 		mvn --batch-mode --quiet --file "$2/pom.xml" "-DoutputDirectory=$2" \
 			"org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy-dependencies"
+}
+
+# model_download NAME COMMIT FOLDER
+model_download() {
+	for file in config.json vocab.txt model.safetensors; do
+		curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$3/$file" \
+			"${HF_ENDPOINT:-https://huggingface.co}/$1/resolve/$2/$file" || return
+	done
 }
 
 # mysql_create VERSION FOLDER
@@ -196,6 +212,24 @@ use_debezium() {
 	jars="io.debezium:debezium-embedded:$DEBEZIUM_VERSION io.debezium:debezium-connector-mysql:$DEBEZIUM_VERSION"
 	jars="$jars org.slf4j:slf4j-api:$SLF4J_VERSION org.slf4j:slf4j-simple:$SLF4J_VERSION"
 	use_program WEIR_DEBEZIUM_JARS . debezium-jars "$jars" maven_resolve "$jars"
+}
+
+# Sets WEIR_EMBEDDING_MODEL to the model's folder, unless the caller has.
+use_embedding_model() {
+	[ -n "${WEIR_EMBEDDING_MODEL:-}" ] || use_program WEIR_EMBEDDING_MODEL . embedding-model "$EMBEDDING_MODEL_COMMIT" \
+		model_download "$EMBEDDING_MODEL" "$EMBEDDING_MODEL_COMMIT"
+}
+
+# Sets WEIR_ODCS_SCHEMA to the JSON Schema of the Open Data Contract Standard, unless the caller has.
+use_odcs_schema() {
+	if [ -n "${WEIR_ODCS_SCHEMA:-}" ]; then
+		return 0
+	elif use_python; then
+		use_program WEIR_ODCS_SCHEMA open_data_contract_standard/schema.json odcs "$ODCS_PACKAGE_VERSION" \
+			wheel_unpack "open-data-contract-standard==$ODCS_PACKAGE_VERSION"
+	else
+		skip "the tests that need odcs"
+	fi
 }
 
 use_golangci_lint() {

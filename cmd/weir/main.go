@@ -49,6 +49,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.checkCommand(),
 		a.clusterCommand(),
+		a.contractsCommand(),
 		a.demoCommand(),
 		a.dlqCommand(),
 		a.incidentCommand(),
