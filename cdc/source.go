@@ -59,6 +59,8 @@ type Cut struct {
 	Replayed []Replayed
 	// Inputs describes every table whose rows pass through steps.
 	Inputs map[TableName]Input
+	// Backlogs has every partition that is read, of a source that has partitions.
+	Backlogs []Backlog
 	// Committed, if set, is called once the cut or a later one is in the log, from any goroutine. It does not block.
 	Committed func()
 	// CaughtUp says that all that the source held when Run began is delivered,

@@ -20,7 +20,7 @@ func (r *run) cut(ctx context.Context) error {
 
 func (r *run) cutAtPoint(ctx context.Context) error {
 	cut := r.point
-	r.point = cdc.Cut{Bookmark: cut.Bookmark, CaughtUp: cut.CaughtUp, Committed: cut.Committed}
+	r.point = cdc.Cut{Bookmark: cut.Bookmark, Backlogs: cut.Backlogs, CaughtUp: cut.CaughtUp, Committed: cut.Committed}
 	for _, t := range r.ordered {
 		t.delivered = false
 	}
@@ -58,7 +58,7 @@ func (r *run) flush(ctx context.Context) error {
 	mark := r.session.Mark()
 	r.point.Bookmark = cdc.Bookmark{Position: cdc.Position{Text: mark.Position, Time: r.latest.UTC()}, State: r.encodeState(), Progress: encodeProgress(mark.Cursor)}
 	r.point.Committed = func() { r.session.Committed(mark) }
-	r.point.CaughtUp, r.point.Filtered = mark.CaughtUp, r.point.Filtered+r.filtered
+	r.point.CaughtUp, r.point.Backlogs, r.point.Filtered = mark.CaughtUp, mark.Backlogs, r.point.Filtered+r.filtered
 	r.bytes, r.letters, r.deletes, r.decisions, r.filtered = 0, nil, nil, nil, 0
 	return nil
 }

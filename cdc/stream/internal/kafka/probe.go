@@ -16,14 +16,14 @@ import (
 // probeAfter is how long the client has to be silent before it is doubted.
 const probeAfter = 500 * time.Millisecond
 
-// probe moves the cursor over offsets that hold no record, in the partitions that are short of their goal.
+// probe moves the cursor over offsets that hold no record, in the partitions that are short of their goal or their end.
 //
 // The client passes over them without a word. A partition ends in such offsets when compaction has emptied
 // its last batches, or when an open transaction holds readers back between an aborted one and its marker.
 func (s *session) probe(ctx context.Context) error {
 	for name, goal := range s.goals {
 		for i, partition := range goal.partitions {
-			for at := s.placeOf(name, int32(i)); at.Offset < partition.stable && s.cursor.reads(name, i); {
+			for at := s.placeOf(name, int32(i)); at.Offset < max(partition.stable, s.ends[partitionName{name, int32(i)}]) && s.cursor.reads(name, i); {
 				next, err := s.cluster.skipVoid(ctx, name, s.layout[name], int32(i), at.Offset)
 				if errors.Is(err, kerr.OffsetOutOfRange) {
 					return fmt.Errorf("%s/%d: %w", name, i, err)

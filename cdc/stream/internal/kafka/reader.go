@@ -65,7 +65,7 @@ func (s *session) begin(ctx context.Context, from []byte) (err error) {
 	if len(s.layout) == 0 {
 		s.logger.WarnContext(ctx, "no topic matches yet; one that is created will be read", "topics", s.config.Topics)
 	}
-	s.goals, s.logged = s.layout, from
+	s.goals, s.ends, s.logged = s.layout, endsOf(s.layout), from
 	return nil
 }
 

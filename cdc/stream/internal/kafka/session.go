@@ -28,6 +28,7 @@ type session struct {
 	mark record.Mark
 	// layout is the last that was listed, and goals the one measured at the start.
 	layout, goals layout
+	ends          ends
 	// consumed counts each topic's partitions that the client has been given.
 	consumed map[string]int
 	records  []record.Record
@@ -46,6 +47,7 @@ type session struct {
 
 type listing struct {
 	layout layout
+	ends   ends
 	err    error
 }
 
@@ -59,7 +61,7 @@ func (s *session) watch(ctx context.Context) {
 		}
 		found, err := s.cluster.list(ctx)
 		select {
-		case s.layouts <- listing{found, err}:
+		case s.layouts <- listing{found, s.cluster.ends(ctx, found), err}:
 		case <-ctx.Done():
 			return
 		}
@@ -149,7 +151,8 @@ func (s *session) take(fetches kgo.Fetches) (err error) {
 		return err
 	}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		at := s.placeOf(p.Topic, p.Partition)
+		at, name := s.placeOf(p.Topic, p.Partition), partitionName{p.Topic, p.Partition}
+		s.ends[name] = max(s.ends[name], p.LastStableOffset)
 		for _, r := range p.Records {
 			if r.Offset < at.Offset {
 				continue
@@ -182,6 +185,7 @@ func (s *session) follow(ctx context.Context, listed listing) (err error) {
 			return err
 		}
 	}
+	s.renewEnds(listed.ends)
 	if s.layout = listed.layout; s.cursor.adopt(s.layout, s.cluster.followed) {
 		s.consume()
 	}
@@ -207,7 +211,7 @@ func (s *session) diagnose(ctx context.Context, err error) error {
 
 func (s *session) Mark() record.Mark {
 	if s.mark.Cursor == nil {
-		s.mark = record.Mark{Cursor: s.cursor.encode(), Position: s.cursor.String(), CaughtUp: s.caughtUp()}
+		s.mark = record.Mark{Cursor: s.cursor.encode(), Position: s.cursor.String(), CaughtUp: s.caughtUp(), Backlogs: s.backlogs()}
 	}
 	mark := s.mark
 	mark.CaughtUp = mark.CaughtUp && s.fault == nil

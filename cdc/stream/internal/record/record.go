@@ -4,6 +4,8 @@ package record
 import (
 	"context"
 	"time"
+
+	"github.com/weir/weir/cdc"
 )
 
 // Record is one message, line or item. Its bytes are valid until the session's next call.
@@ -49,6 +51,8 @@ type Mark struct {
 	Position string
 	// CaughtUp says that all that was there when the session was opened lies before it.
 	CaughtUp bool
+	// Backlogs is not changed once it is handed on.
+	Backlogs []cdc.Backlog
 	// Hurry says that somebody waits for it to be committed. It is then the next to be cut.
 	Hurry bool
 	// Receipt is the session's own, for Committed.
