@@ -22,6 +22,7 @@ import (
 // cache: whatever it lacks is restored from a copy or rebuilt from the tables.
 type Index struct {
 	keys *keyindex.Index
+	dir  string
 	// copyRows is the size from which a table has a copy of its index.
 	copyRows int64
 	// rowsPerStale bounds the stale entries, and so what each costs of the pass that removes them.
@@ -38,7 +39,7 @@ func OpenIndex(dir string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Index{keys: index, copyRows: minCopyRows, rowsPerStale: 8}, nil
+	return &Index{keys: index, dir: dir, copyRows: minCopyRows, rowsPerStale: 8}, nil
 }
 
 // Close releases the index.
