@@ -13,6 +13,8 @@ type Notes struct {
 	// Marks are digests that stand for rows. A row with an outcome has those of a delete which no table's
 	// journal has, and a letter that is shown to [Letters.Admit] those of the deletes that would remove its row.
 	Marks []string `json:"marks,omitempty"`
+	// Source names the one that made the letter, in a pipeline with named sources.
+	Source string `json:"source,omitempty"`
 }
 
 // EncodedNotes is [Notes] as JSON, or empty.
@@ -25,7 +27,7 @@ type storedNotes struct {
 
 // Encode is empty if there is nothing to note.
 func (n Notes) Encode() EncodedNotes {
-	if len(n.Columns)+len(n.Hashed)+len(n.Marks) == 0 {
+	if len(n.Columns)+len(n.Hashed)+len(n.Marks)+len(n.Source) == 0 {
 		return ""
 	}
 	encoded, _ := json.Marshal(storedNotes{notesVersion, n}) // Strings and numbers always encode.

@@ -16,10 +16,10 @@ type Position struct {
 	Offset int64  `json:"offset,omitempty"`
 	// FileCreated, in Unix seconds, tells File from a later one of its name. It may be 0.
 	FileCreated int64 `json:"file_created,omitempty"`
-	// Parts has the position of each server, by name, where a source has several. The
+	// Parts has the position of each server or source, by name, where there are several. The
 	// other fields then sum them up.
 	Parts map[string]Position `json:"parts,omitempty"`
-	// Text is all that a source of records says of its position. It is for people, and not to resume from.
+	// Text is what a source of records, or several sources, say of the position. It is for people, and not to resume from.
 	Text string `json:"text,omitempty"`
 	// Time is when the source committed the last transaction before this point or, if
 	// none has been read, a time before which all its transactions lie. It may be zero.
@@ -28,10 +28,12 @@ type Position struct {
 
 func (p Position) String() string {
 	switch {
+	case p.Text != "":
+		return p.Text
 	case p.ByGTID && p.GTIDs != "":
 		return p.GTIDs
 	case p.File != "":
 		return fmt.Sprintf("%s:%d", p.File, p.Offset)
 	}
-	return p.Text
+	return ""
 }

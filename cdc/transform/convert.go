@@ -69,7 +69,7 @@ func (s *sink) followSteps(ctx context.Context, which func(cdc.TableName) bool) 
 	var due []*feed
 	s.step(func() {
 		for _, f := range s.machine.Feeds {
-			if !f.gone && which(f.name) {
+			if !f.gone && which(f.name) && s.machine.program.Streams(f.Schema) {
 				if s.machine.settle(f); f.earlier != nil && !f.input.Reset && f.earlier.Steps != f.lakeShape().Steps {
 					due = append(due, f)
 				}
@@ -92,7 +92,7 @@ func (s *sink) followSteps(ctx context.Context, which func(cdc.TableName) bool) 
 
 // convertDue comes before a change of some tables, or before a cut of all.
 func (s *sink) convertDue(ctx context.Context, which func(cdc.TableName) bool) error {
-	if !s.machine.program.Stream {
+	if program := s.machine.program; !program.Stream && !program.Several {
 		return nil
 	}
 	if err := s.followSteps(ctx, which); err != nil {

@@ -93,7 +93,7 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
 		names = f.Recalled.Names
 	}
-	if m.program.Stream {
+	if m.program.Streams(f.Schema) {
 		names = successors(names, f.Schema)
 	}
 	plan, err := steps.Bind(list, f.Schema, names)
@@ -140,7 +140,7 @@ func (m *machine) checkPlan(f *feed, list []steps.Step, plan *steps.Plan) error 
 
 // rereadable reports whether the source can give all of a feed's rows again.
 func (m *machine) rereadable(f *feed) bool {
-	return !m.program.Stream && (f.Schema == nil || !f.Schema.AppendOnly)
+	return !m.program.Streams(f.Schema) && (f.Schema == nil || !f.Schema.AppendOnly)
 }
 
 // plain reports whether a feed without rows in the lake would need no shape.

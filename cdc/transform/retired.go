@@ -52,7 +52,7 @@ func replacedSince(then, now []cdc.Column) (ids []int) {
 func (r *Rebuild) Misreads(table Table, then *cdc.Schema) bool {
 	m := r.machine
 	replaced := replacedSince(then.Columns, table.Schema.Columns)
-	if !m.program.Stream || len(replaced) == 0 {
+	if !m.program.Streams(table.Schema) || len(replaced) == 0 {
 		return false
 	}
 	plan, err := steps.Bind(m.program.of(table.Name), table.Schema, nil)

@@ -23,6 +23,14 @@ type Program struct {
 	// Stream says that the source cannot read a table again. Records that the steps do not
 	// fit are then dead letters, where otherwise their table is paused.
 	Stream bool
+	// Several says that there are named sources, of which any may be a stream.
+	Several bool
+}
+
+// Streams reports whether a table that comes in with a schema is treated as a stream's. Among
+// several sources that includes a history, which cannot be read again either.
+func (p Program) Streams(schema *cdc.Schema) bool {
+	return p.Stream || p.Several && schema != nil && (schema.AppendOnly || schema.Sparse)
 }
 
 func (p Program) of(table cdc.TableName) []steps.Step {

@@ -3,7 +3,6 @@ package letters
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -17,12 +16,7 @@ import (
 // That gives each row as it is now, so nothing has to be compared.
 func (r *Round) prepareRepair(ctx context.Context, view View) (err error) {
 	table := r.replay.taken[0].Table
-	r.replay.taken = slices.DeleteFunc(r.replay.taken, func(entry Entry) bool {
-		if entry.Table == table {
-			r.entries = append(r.entries, entry)
-		}
-		return entry.Table == table
-	})
+	r.entries = r.replay.take(func(entry Entry) bool { return entry.Table == table })
 	input := view.Tables[table]
 	switch {
 	case input.Schema == nil || len(input.Into) == 0:

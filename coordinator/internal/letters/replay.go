@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/google/uuid"
@@ -38,6 +39,8 @@ type Replay struct {
 	Look func(context.Context) (View, error)
 	// Stream says that the source takes letters back. Any other reads their keys again.
 	Stream bool
+	// Several says that there are named sources, so that each round finds out what Stream says, and is for one of them.
+	Several bool
 	// By is who asked.
 	By string
 
@@ -64,7 +67,7 @@ func (r *Replay) Begin(ctx context.Context, book *Book, chosen Selection, before
 	matches := chosen.Matcher()
 	return book.Each(ctx, 0, func(row Row) error {
 		switch {
-		case !r.Stream:
+		case !r.Stream && !r.Several:
 		case row.Outcome == cdc.Recovered || row.Outcome == cdc.FailedAgain:
 			r.noteReplayed(row)
 		case row.Outcome == "" && !cdc.IsStep(row.Stage):
@@ -110,10 +113,13 @@ func (r *Replay) Next(ctx context.Context) (_ *Round, err error) {
 	if err != nil {
 		return nil, err
 	}
-	round := &Round{replay: r}
-	if r.Stream {
-		round.entries, r.taken = r.taken, nil
-		err = round.prepare(ctx, view)
+	first := r.taken[0]
+	round := &Round{replay: r, stream: r.Stream || r.Several && (!cdc.IsStep(first.Stage) || transform.Program{Several: true}.Streams(view.Tables[first.Table].Schema))}
+	if round.stream {
+		round.entries = r.take(func(entry Entry) bool { return !r.Several || originOf(entry) == originOf(first) })
+		if err = round.prepare(ctx, view); err == nil && r.Several {
+			round.Request.Table = first.Table
+		}
 	} else {
 		err = round.prepareRepair(ctx, view)
 	}
@@ -121,4 +127,23 @@ func (r *Replay) Next(ctx context.Context) (_ *Round, err error) {
 		round.Request.ID, round.Request.Cause = uuid.NewString(), "its dead letters are replayed"
 	}
 	return round, err
+}
+
+// take removes some of the letters that wait for a round, and returns them.
+func (r *Replay) take(wanted func(Entry) bool) (entries []Entry) {
+	r.taken = slices.DeleteFunc(r.taken, func(entry Entry) bool {
+		if wanted(entry) {
+			entries = append(entries, entry)
+		}
+		return wanted(entry)
+	})
+	return entries
+}
+
+// originOf is the same for letters that are sure to be of one source: its table or, without one, its name.
+func originOf(entry Entry) string {
+	if entry.Table != (cdc.TableName{}) {
+		return entry.Table.String()
+	}
+	return entry.Notes.Read().Source
 }

@@ -12,7 +12,9 @@ type Round struct {
 	// Request is for the source. Without one, any cut will do.
 	Request *cdc.Request
 
-	replay  *Replay
+	replay *Replay
+	// stream says that the source takes the letters back.
+	stream  bool
 	entries []Entry
 	// left has, by id, why a letter has to stay open, and by has the letter that superseded one.
 	left, by map[string]string
@@ -91,7 +93,7 @@ func (r *Round) admit(ctx context.Context, letter cdc.DeadLetter, row *cdc.Batch
 // Relabel gives a letter that a step makes of a replayed one that one's id, so that it stays one letter.
 // It also tells later rounds of the deletes that no table took.
 func (r *Round) Relabel(batch *cdc.Batch) *cdc.Batch {
-	if !r.replay.Stream {
+	if !r.stream {
 		return batch
 	}
 	letters, changed := cdc.ReadDeadLetters(batch), false
@@ -163,7 +165,7 @@ func (r *Round) fateOf(entry Entry, results map[string]cdc.Replayed) (_ cdc.Fate
 		return cdc.FailedAgain, result.Reason
 	case r.left[entry.ID] != "":
 		return cdc.Left, r.left[entry.ID]
-	case !r.replay.Stream:
+	case !r.stream:
 		return cdc.Repaired, ""
 	case result.Fate == cdc.Superseded && r.by[entry.ID] != "" && results[r.by[entry.ID]].Fate != cdc.Recovered:
 		return cdc.Left, outwaited

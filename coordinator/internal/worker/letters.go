@@ -43,7 +43,7 @@ func (c *committer) recordLetters(s stretch, next *lineage.Checkpoint) {
 	if next.Repeats = s.settling.repeats; c.trial.Trial != nil {
 		// They were failing before the version came.
 		c.trial.DeadLetters -= s.settling.again.letters
-		if c.worker.Steps.Stream && s.fromSource {
+		if (c.worker.Steps.Stream || c.worker.Steps.Several) && s.fromSource {
 			c.trial.countRecords(next, c.incidents.After(next), s.settling.again)
 		}
 	}

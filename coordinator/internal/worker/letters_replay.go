@@ -58,7 +58,7 @@ func (s *session) tendReplays() {
 	if c.settlement != nil && c.settlement.Request == letter.ID {
 		before = *c.settlement
 	}
-	replay, book, source := &letters.Replay{Look: s.sink.look, Stream: s.worker.Steps.Stream, By: letter.By}, c.openBook(), s.worker.Source
+	replay, book, source := &letters.Replay{Look: s.sink.look, Stream: s.worker.Steps.Stream, Several: s.worker.Steps.Several, By: letter.By}, c.openBook(), s.worker.Source
 	d.running = true
 	d.jobs.Go(func() {
 		defer replay.Close()

@@ -75,7 +75,7 @@ func (c *committer) publish(ctx context.Context) error {
 // startAfresh makes a stream's table again if it was dropped, since no read can. It returns the new outcome.
 func (c *committer) startAfresh(ctx context.Context, p lake.Publication, outcome error) error {
 	w, schema := c.worker, c.tables.schemas[p.Table]
-	if !w.Steps.Stream || w.isGuest() || schema == nil || p.Table.Namespace == lineage.Namespace {
+	if !c.streams(p.Table) || w.isGuest() || schema == nil || p.Table.Namespace == lineage.Namespace {
 		return outcome
 	}
 	p.Afresh = true
@@ -118,7 +118,7 @@ func (c *committer) settle(ctx context.Context, table cdc.TableName, next uint64
 			reread, refused, reason.Remedy = false, err == nil, rollBackOrDrop
 		}
 	}
-	if reread && !gone && c.worker.Steps.Stream && !c.worker.isGuest() {
+	if reread && !gone && c.streams(table) && !c.worker.isGuest() {
 		// Nor can one replace a stream's, whose changes are all there is.
 		if reread, refused = false, true; errors.Is(outcome, lake.ErrDiverged) {
 			reason.Remedy = rollBackOrDrop

@@ -201,7 +201,7 @@ func (c *committer) giveUpOverdue() {
 
 // giveUp stops reading a stream instead, since nothing could make up for its changes.
 func (c *committer) giveUp(table cdc.TableName) {
-	if c.worker.Steps.Stream {
+	if c.streams(table) {
 		c.pause(lineage.Pause{Reason: lineage.Reason{
 			Cause:  "the changes of " + table.String() + " have waited in the journal for longer than maintenance.journal_limit",
 			Remedy: "mend the table as `weir status` says, and run `weir pipeline resume`",

@@ -72,9 +72,9 @@ func (last *packed) pack(parts []*part) (b cdc.Bookmark, err error) {
 	progress := stored{Format: format, Parts: map[string]json.RawMessage{}}
 	var inner [][]byte
 	for _, p := range parts {
-		state.Parts[p.name], state.Tables[p.name], inner = p.bookmark.State, p.tables, append(inner, p.bookmark.State)
-		if len(p.bookmark.Progress) > 0 {
-			progress.Parts[p.name] = p.bookmark.Progress
+		state.Parts[p.Name], state.Tables[p.Name], inner = p.Last.Bookmark.State, p.tables, append(inner, p.Last.Bookmark.State)
+		if len(p.Last.Bookmark.Progress) > 0 {
+			progress.Parts[p.Name] = p.Last.Bookmark.Progress
 		}
 	}
 	if last.state == nil || !slices.EqualFunc(inner, last.inner, bytes.Equal) {
@@ -94,9 +94,9 @@ func positionOf(parts []*part) cdc.Position {
 	all := cdc.Position{ByGTID: true, Parts: map[string]cdc.Position{}}
 	var sets, files []string
 	for _, p := range parts {
-		own := p.bookmark.Position
-		all.Parts[p.name], all.ByGTID = own, all.ByGTID && own.ByGTID
-		files, all.Offset = append(files, p.name+"/"+own.File), all.Offset+own.Offset
+		own := p.Last.Bookmark.Position
+		all.Parts[p.Name], all.ByGTID = own, all.ByGTID && own.ByGTID
+		files, all.Offset = append(files, p.Name+"/"+own.File), all.Offset+own.Offset
 		if own.GTIDs != "" {
 			sets = append(sets, own.GTIDs)
 		}

@@ -1,9 +1,6 @@
 // Package merge makes one source of several, so that shards on different servers
 // can feed one table. A table is known by its part's name, an underscore and its
 // own name: eu_shop.orders.
-//
-// A cut closes all that was delivered, so it is made when every part that has
-// delivered something is at a transaction boundary. The others stay at their last.
 package merge
 
 import (
@@ -13,29 +10,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/joint"
 )
 
 // Source implements [cdc.Source]. Its parts' names have no underscore, and their bookmarks are JSON.
 type Source struct {
-	parts map[string]cdc.Source
-
-	mu sync.Mutex
-	// unserved counts, by id, the parts that have yet to serve a request.
-	unserved map[string]int
-	// asked has the parts with a request since their last cut, and orphans the requests that are for none.
-	asked   map[string]bool
-	orphans []string
+	parts    map[string]cdc.Source
+	requests joint.Requests
 }
 
 // New returns the source of some parts, by name.
-func New(parts map[string]cdc.Source) *Source {
-	return &Source{parts: parts, unserved: map[string]int{}, asked: map[string]bool{}}
-}
+func New(parts map[string]cdc.Source) *Source { return &Source{parts: parts} }
 
 // Qualify returns the name that a part's table has among all.
 func Qualify(part string, table cdc.TableName) cdc.TableName {
@@ -49,42 +38,22 @@ func Qualify(part string, table cdc.TableName) cdc.TableName {
 func (s *Source) Request(request cdc.Request) {
 	var name string
 	name, request.Table.Namespace, _ = strings.Cut(request.Table.Namespace, "_")
-	names := slices.Collect(maps.Keys(s.parts))
-	if request.Review == "" {
-		names = slices.DeleteFunc(names, func(other string) bool { return other != name })
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.unserved[request.ID] = len(names); len(names) == 0 && request.ID != "" {
-		s.orphans = append(s.orphans, request.ID)
-	}
-	for _, name := range names {
-		s.asked[name] = true
-		s.parts[name].Request(request)
-	}
+	to := maps.Clone(s.parts)
+	maps.DeleteFunc(to, func(other string, _ cdc.Source) bool { return request.Review == "" && other != name })
+	s.requests.Make(request, to)
 }
 
-// takeServed returns the requests that are done with a part's cut, and whether it had any.
-func (s *Source) takeServed(name string, ids []string) (served []string, asked bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	served, asked, s.orphans = s.orphans, s.asked[name], nil
-	delete(s.asked, name)
-	for _, id := range ids {
-		if s.unserved[id]--; s.unserved[id] <= 0 {
-			served = append(served, id)
-		}
-	}
-	for _, id := range served {
-		delete(s.unserved, id)
-	}
-	return served, asked
+// run is one run of all parts.
+type run struct {
+	*joint.Run
+	sink    cdc.Sink
+	parts   []*part
+	encoded packed
 }
 
-func (s *Source) anyAsked() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.asked) > 0
+func (r *run) seal(cut *cdc.Cut) (err error) {
+	cut.Bookmark, err = r.encoded.pack(r.parts)
+	return err
 }
 
 // Run implements [cdc.Source]. It ends when any part's does.
@@ -94,7 +63,8 @@ func (s *Source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) erro
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	r := &run{source: s, sink: sink, round: newRound()}
+	r := &run{sink: sink}
+	r.Run = joint.NewRun(sink, &s.requests, r.seal)
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
 		for _, table := range stored[name].tables {
 			if s.parts[name] == nil {
@@ -103,19 +73,19 @@ func (s *Source) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) erro
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.parts)) {
-		r.parts = append(r.parts, &part{run: r, name: name, standing: stored[name], due: make(chan struct{}, 1)})
+		r.parts = append(r.parts, &part{r.Join(name, stored[name].bookmark), r, stored[name].tables})
 	}
 	for _, p := range r.parts {
-		from := p.bookmark
-		group.Go(func() error { return p.blame(s.parts[p.name].Run(ctx, from, p)) })
+		from := stored[p.Name].bookmark
+		group.Go(func() error { return p.blame(s.parts[p.Name].Run(ctx, from, p)) })
 	}
-	group.Go(func() error { return r.relayDue(ctx) })
+	group.Go(func() error { return r.RelayDue(ctx) })
 	return group.Wait()
 }
 
 func (p *part) blame(err error) error {
 	if problem, ok := errors.AsType[*cdc.Problem](err); ok {
-		return &cdc.Problem{Cause: fmt.Sprintf("server %s: %s", p.name, problem.Cause), Remedy: problem.Remedy, Permanent: problem.Permanent, Err: err}
+		return &cdc.Problem{Cause: fmt.Sprintf("server %s: %s", p.Name, problem.Cause), Remedy: problem.Remedy, Permanent: problem.Permanent, Err: err}
 	}
 	return err
 }

@@ -5,38 +5,35 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/internal/joint"
 )
 
-// part is the sink of one source. Its flags are guarded by its run's lock.
+// part is the sink of one source.
 type part struct {
-	run  *run
-	name string
-	due  chan struct{}
-	standing
-
-	// delivered says that the next cut must wait for it, and expected that it may as well.
-	delivered, expected          bool
-	arrived, connected, caughtUp bool
+	*joint.Member
+	run *run
+	// tables are those that it has told the sink of, sorted.
+	tables []cdc.TableName
 }
 
-func (p *part) askForCut() {
-	select {
-	case p.due <- struct{}{}:
-	default:
+func (p *part) Cut(ctx context.Context, cut cdc.Cut) error {
+	covered := map[cdc.TableName]int64{}
+	for table, events := range cut.Covered {
+		covered[Qualify(p.Name, table)] = events
 	}
+	cut.Covered = covered
+	return p.Member.Cut(ctx, cut)
 }
-
-func (p *part) Due() <-chan struct{} { return p.due }
 
 func (p *part) qualified(batch *cdc.Batch) *cdc.Batch {
 	renamed := *batch
-	renamed.Table = Qualify(p.name, batch.Table)
+	renamed.Table = Qualify(p.Name, batch.Table)
 	return &renamed
 }
 
 func (p *part) Decide(decision cdc.Decision) {
-	p.run.mu.Lock()
-	defer p.run.mu.Unlock()
+	p.run.Lock()
+	defer p.run.Unlock()
 	i, known := slices.BinarySearchFunc(p.tables, decision.Table, cdc.TableName.Compare)
 	switch gone := decision.Kind == cdc.TableDropped || decision.Kind == cdc.TableUnfollowed; {
 	case known && gone:
@@ -44,14 +41,14 @@ func (p *part) Decide(decision cdc.Decision) {
 	case !known && !gone && decision.Table != cdc.TableName{}:
 		p.tables, p.run.encoded.state = slices.Insert(p.tables, i, decision.Table), nil
 	}
-	decision.Table, decision.From, p.delivered = Qualify(p.name, decision.Table), Qualify(p.name, decision.From), true
+	decision.Table, decision.From, p.Delivered = Qualify(p.Name, decision.Table), Qualify(p.Name, decision.From), true
 	p.run.sink.Decide(decision)
 }
 
 func (p *part) Append(ctx context.Context, changes *cdc.Batch) error {
-	p.run.mu.Lock()
-	defer p.run.mu.Unlock()
-	p.delivered = true
+	p.run.Lock()
+	defer p.run.Unlock()
+	p.Delivered = true
 	return p.run.sink.Append(ctx, p.qualified(changes))
 }
 
@@ -60,7 +57,7 @@ func (p *part) Stage(ctx context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
 }
 
 func (p *part) Report(table cdc.TableName, progress cdc.ReadProgress) {
-	p.run.sink.Report(Qualify(p.name, table), progress)
+	p.run.sink.Report(Qualify(p.Name, table), progress)
 }
 
 func (p *part) Pin(ctx context.Context, table cdc.TableName) (string, error) {
@@ -68,9 +65,9 @@ func (p *part) Pin(ctx context.Context, table cdc.TableName) (string, error) {
 	if !able {
 		return "", cdc.ErrUnavailable
 	}
-	p.run.mu.Lock()
-	defer p.run.mu.Unlock()
-	return lookback.Pin(ctx, Qualify(p.name, table))
+	p.run.Lock()
+	defer p.run.Unlock()
+	return lookback.Pin(ctx, Qualify(p.Name, table))
 }
 
 func (p *part) ReadPinned(ctx context.Context, table cdc.TableName, pin string, schema *cdc.Schema, visit func(*cdc.Batch) error) error {
@@ -78,7 +75,7 @@ func (p *part) ReadPinned(ctx context.Context, table cdc.TableName, pin string, 
 	if !able {
 		return cdc.ErrUnavailable
 	}
-	return lookback.ReadPinned(ctx, Qualify(p.name, table), pin, schema, visit)
+	return lookback.ReadPinned(ctx, Qualify(p.Name, table), pin, schema, visit)
 }
 
 // Recall holds the lock while it visits, so visit may not deliver.
@@ -87,17 +84,17 @@ func (p *part) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 	if !able {
 		return cdc.ErrUnavailable
 	}
-	p.run.mu.Lock()
-	defer p.run.mu.Unlock()
-	return lookback.Recall(ctx, Qualify(p.name, table), schema, visit)
+	p.run.Lock()
+	defer p.run.Unlock()
+	return lookback.Recall(ctx, Qualify(p.Name, table), schema, visit)
 }
 
 func (p *part) Conceals(table cdc.TableName, column cdc.Column) bool {
 	door, is := p.run.sink.(cdc.Door)
-	return is && door.Conceals(Qualify(p.name, table), column)
+	return is && door.Conceals(Qualify(p.Name, table), column)
 }
 
 func (p *part) KeepsDeleted(table cdc.TableName) bool {
 	door, is := p.run.sink.(cdc.Door)
-	return is && door.KeepsDeleted(Qualify(p.name, table))
+	return is && door.KeepsDeleted(Qualify(p.Name, table))
 }
