@@ -73,6 +73,8 @@ type Checkpoint struct {
 	// Covered and Filtered count the source events that are in no change, as in [cdc.Cut].
 	Covered  map[cdc.TableName]int64 `json:"covered,omitempty"`
 	Filtered int64                   `json:"filtered,omitempty"`
+	// Outputs has each of the pipeline's, by name.
+	Outputs map[string]Output `json:"outputs,omitempty"`
 
 	// Kept is where the files that the log names begin, and Swept is how far the earlier ones are known to be deleted.
 	Kept  Horizon `json:"kept,omitzero"`

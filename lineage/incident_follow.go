@@ -28,6 +28,7 @@ func (s Incidents) After(next *Checkpoint) Incidents {
 	f.followConditions()
 	f.followPeers()
 	f.followLetters()
+	f.followOutputs()
 	f.followOverflow()
 	for _, request := range next.Requests {
 		f.asked(request)

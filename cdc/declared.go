@@ -1,0 +1,15 @@
+package cdc
+
+// Declared is how a database declares a column, which says more than its type in the lake.
+type Declared struct {
+	// Column is the one that the source delivers.
+	Column Column
+	// Type is spelled as in MySQL's information_schema: "tinyint", "datetime", "enum".
+	Type     string
+	Unsigned bool
+	NotNull  bool
+	// Length is the bits of a bit or the precision of a decimal, and Scale the digits after the point of a number or a time.
+	Length, Scale int
+	// Labels are the members of an enum or set.
+	Labels []string
+}
