@@ -102,7 +102,7 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 		Cluster: state.ID, Succeeds: state.Succeeds, Node: n.config.Cluster.Node, Assignment: t.assigned.Assignment,
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: takeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
-		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker, Tasks: logic.Tasks, Rules: logic.Rules,
+		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Derives: logic.Derives, Breaker: logic.Breaker, Tasks: logic.Tasks, Rules: logic.Rules,
 		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
 		Committed: func(news worker.News) {
 			if followers.committed(news); t.note(news.Log.Head()) {

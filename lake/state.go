@@ -150,10 +150,14 @@ func (s *State) writeRun(header opstate.Header, entries opstate.Entries) (File, 
 		_ = s.lake.Remove(file) // The next epoch removes it otherwise.
 		return File{}, err
 	}
+	s.own(file)
+	return file, nil
+}
+
+func (s *State) own(file File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unlogged[file] = false
-	return file, nil
 }
 
 // Seal durably stores the writes so far, and returns the image for a checkpoint. It waits if merges are far behind.
@@ -215,7 +219,7 @@ func (s *State) Branch(ctx context.Context, image StateImage) error {
 			return err
 		}
 		file.Path = s.newPath() + ".run"
-		s.unlogged[*file] = false
+		s.own(*file)
 		if err := s.lake.copyRun(from, *file); err != nil {
 			return err
 		}

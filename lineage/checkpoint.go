@@ -52,6 +52,8 @@ type Checkpoint struct {
 	InputSchemas lake.File `json:"input_schemas,omitzero"`
 	StepsState   lake.File `json:"steps_state,omitzero"`
 
+	Derivation Derivation `json:"derivation,omitzero"`
+
 	// Tables lists those that are not both live and known to be published.
 	Tables map[cdc.TableName]TableState `json:"tables,omitempty"`
 	// Unpublished is the lowest cursor in Tables, or 0.

@@ -60,6 +60,7 @@ type committer struct {
 	settlement *lineage.Settlement
 	window     window
 	crew       crew
+	deriving   deriving
 
 	everConnected bool
 }
@@ -78,6 +79,8 @@ type stretch struct {
 	// order is the one that the checkpoint carries out, if any.
 	order    *lineage.Request
 	settling settling
+	// derived is nil if the state stays as it is.
+	derived *derived
 }
 
 func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
@@ -166,6 +169,9 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	if err := c.recordSplit(s, next); err != nil {
 		return err
 	}
+	if err := c.recordDerived(ctx, s, next); err != nil {
+		return err
+	}
 	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
 	c.upkeep.record(next, c.log.Head())
 	incidents := c.incidents.After(next)
@@ -176,6 +182,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		return err
 	}
 	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
+	c.loggedDerived(next)
 	c.tables.schemasChanged, c.tables.inputsChanged, c.registerChanged = false, false, false
 	for _, decision := range next.Decisions {
 		logDecision(ctx, w.Logger, decision)

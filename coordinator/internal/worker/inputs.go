@@ -11,8 +11,15 @@ import (
 
 var _ cdc.Journal = (*sink)(nil)
 
-// Keep has the journal and the table share their files where steps only changed columns.
 func (s *sink) Keep(ctx context.Context, made cdc.Made) error {
+	if err := s.keep(ctx, made); err != nil {
+		return err
+	}
+	return s.deriver.take(ctx, made.Rows...)
+}
+
+// keep has the journal and the table share their files where steps only changed columns.
+func (s *sink) keep(ctx context.Context, made cdc.Made) error {
 	events := &staged{table: made.Events.Table, input: true}
 	if made.Paired {
 		return s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {

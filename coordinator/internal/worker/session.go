@@ -52,8 +52,13 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	if len(c.orders) > 0 || c.paused != nil {
 		return errSessionOver, nil
 	}
+	deriver, sourceErr, commitErr := c.newDeriver(ctx)
+	if sourceErr != nil || commitErr != nil {
+		return sourceErr, commitErr
+	}
 	var reading context.Context
 	s.sink, reading = newSink(ctx, c)
+	deriver.attach(s.sink)
 	defer s.sink.abort(nil)
 	var stopping context.Context
 	stopping, s.interrupt = context.WithCancel(ctx)
@@ -159,7 +164,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 		}
 		s.tendReplays()
 		c.trial.watch(s.sink.active.Swap(false), s.sink.connected.Load())
-		if c.judge(nil); len(c.orders) > 0 || c.paused != nil || c.crew.due {
+		if c.judge(nil); len(c.orders) > 0 || c.paused != nil || c.crew.due || c.feedDue() {
 			s.interrupt()
 		}
 	}

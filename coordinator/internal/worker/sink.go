@@ -42,6 +42,8 @@ type staged struct {
 	discarded bool
 	// letters counts the dead letters that it makes.
 	letters letters.Counts
+	// schema is a chunk's.
+	schema *cdc.Schema
 }
 
 // sink stages what a session's source delivers, and passes the cuts worth a
@@ -61,6 +63,7 @@ type sink struct {
 
 	receipts receipts
 	desk     desk
+	deriver  *deriver
 
 	// checkpoint is the number that the next kept cut will have.
 	checkpoint                       atomic.Uint64
@@ -117,14 +120,18 @@ func (s *sink) Decide(decision cdc.Decision) {
 		return
 	}
 	s.decisions = append(s.decisions, decision)
+	s.deriver.decide(decision)
 }
 
 func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 	changes = s.desk.relabel(changes)
-	return s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
+	if err := s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
 		into[0].segment, err = s.worker.Lake.Stage(changes, at)
 		return err
-	}, &staged{table: changes.Table, letters: letters.Count(changes)})
+	}, &staged{table: changes.Table, letters: letters.Count(changes)}); err != nil {
+		return err
+	}
+	return s.deriver.take(ctx, changes)
 }
 
 // storing stores some items, which share a path.
@@ -153,7 +160,7 @@ func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items
 }
 
 func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	chunk := &staged{table: rows.Table, letters: letters.Count(rows)}
+	chunk := &staged{table: rows.Table, letters: letters.Count(rows), schema: rows.Schema}
 	s.begin("chunks", s.derived(rows), []*staged{chunk})()
 	return chunk, chunk.err
 }
@@ -205,10 +212,14 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 	if err != nil {
 		return err
 	}
+	derives, err := s.deriver.cut(ctx, &cut)
+	if err != nil {
+		return err
+	}
 	cut.CaughtUp = cut.CaughtUp && !s.desk.busy.Load()
 	last := s.stopping.Load() || cut.CaughtUp && s.worker.UntilCaughtUp
 	s.filtered += cut.Filtered
-	keep := s.keepNextCut.Swap(false) || round != nil || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
+	keep := s.keepNextCut.Swap(false) || derives || round != nil || s.worthKeeping(cut, last) || cut.Committed != nil && s.receipts.full()
 	s.receipts.expect(cut.Committed, keep)
 	if keep {
 		next := stretch{Cut: cut, fromSource: true, decisions: s.decisions, segments: s.segments, settling: settled}
@@ -219,6 +230,9 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) error {
 				return fmt.Errorf("a cut lists a %T, which is not a chunk of this sink", receipt)
 			}
 			next.chunks = append(next.chunks, chunk)
+		}
+		if err := s.deriver.seal(ctx, &next); err != nil {
+			return err
 		}
 		select {
 		case s.cuts <- next:

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/lake"
@@ -95,7 +96,8 @@ func journalOf(checkpoint, successor *lineage.Checkpoint) (files []lake.File) {
 			files = append(files, file)
 		}
 	}
-	return files
+	later := successor.Derivation.Files()
+	return append(files, slices.DeleteFunc(checkpoint.Derivation.Files(), func(file lake.File) bool { return slices.Contains(later, file) })...)
 }
 
 // removeNamed deletes files of the checkpoints from first until before end, and keeps progress up to date.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lineage"
@@ -28,6 +29,7 @@ type Logic struct {
 	Settings                      func(cdc.TableName) TableSettings
 	Source                        cdc.Source
 	Steps                         transform.Program
+	Derives                       []stateful.Derive
 	Breaker                       Breaker
 	Tasks                         int
 	// Rules differs between versions that treat tables differently.
@@ -39,7 +41,7 @@ type Logic struct {
 }
 
 func (w *Worker) logic() Logic {
-	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Breaker, w.Tasks, w.Rules, nil, nil}
+	return Logic{w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps, w.Derives, w.Breaker, w.Tasks, w.Rules, nil, nil}
 }
 
 func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
@@ -53,6 +55,7 @@ func (l Logic) exposed(at cdc.Bookmark) ([]cdc.TableName, error) {
 func (w *Worker) adopt(l Logic) {
 	w.CommitInterval, w.TakeoverAfter, w.Maintenance, w.Settings, w.Source, w.Steps = l.CommitInterval, l.TakeoverAfter, l.Maintenance, l.Settings, l.Source, l.Steps
 	w.Breaker, w.Tasks, w.Rules = l.Breaker, l.Tasks, l.Rules
+	w.Derives = l.Derives
 	w.pace.settle, w.pace.idle = l.Maintenance.delays()
 	if l.Adopted != nil {
 		l.Adopted()

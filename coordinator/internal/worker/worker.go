@@ -21,6 +21,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -78,6 +79,7 @@ type Config struct {
 	Source cdc.Source
 	// Steps are those that Source applies.
 	Steps   transform.Program
+	Derives []stateful.Derive
 	Breaker Breaker
 	// Tasks is how many are to share Source's partitions.
 	Tasks int
@@ -191,6 +193,7 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer owned.closeState()
 	if w.isGuest() {
 		return owned.serveLead(ctx)
 	}
@@ -250,7 +253,7 @@ func (w *Worker) follow(ctx context.Context, owned *committer) error {
 			backoff = w.newBackoff()
 			continue
 		}
-		if owned.paused != nil || owned.crew.due && ctx.Err() == nil {
+		if owned.paused != nil || (owned.crew.due || owned.feedDue()) && ctx.Err() == nil {
 			backoff = w.newBackoff()
 			continue
 		}
