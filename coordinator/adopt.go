@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/verify"
@@ -19,8 +20,8 @@ func Adopt(ctx context.Context, config *Config, table cdc.TableName, options Ver
 	if err != nil {
 		return Comparison{}, err
 	}
-	if err := config.needMySQL(owner.Name, "no tables to compare with", "have it fill a table of its own, with `into`"); err != nil {
-		return Comparison{}, err
+	if refusal, err := config.needTableOfMySQL(ctx, warehouse, owner.Name, table, "no tables to compare with", "have it fill a table of its own, with `into`"); refusal != nil || err != nil {
+		return Comparison{}, errors.Join(refusal, err)
 	}
 	check := config.checkerOf(warehouse, owner.Name, options)
 	result, err := check.Adopt(ctx, table)

@@ -93,7 +93,7 @@ func (s service) postResume(request *http.Request, in reasonRequest) (Steering, 
 
 func (s service) postSeek(request *http.Request, in seekRequest) (Steering, error) {
 	return withRecord(s, request, func(ctx context.Context, r *record) (Steering, error) {
-		return r.seek(ctx, in.Message, stream.Seek{To: in.To, Topic: in.Topic, Partitions: in.Partitions, Gaps: in.Gaps})
+		return r.seek(ctx, in.Message, stream.Seek{To: in.To, Topic: in.Topic, Partitions: in.Partitions, Gaps: in.Gaps, Source: in.Source})
 	})
 }
 

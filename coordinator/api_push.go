@@ -54,8 +54,10 @@ func (p *pushTokens) of(name string) string {
 }
 
 func (p Pipeline) pushToken() string {
-	if push := p.Source.Stream.Push; push != nil && push.Token != nil {
-		return *push.Token
+	for _, part := range p.parts() {
+		if push := part.Source.Stream.Push; push != nil && push.Token != nil {
+			return *push.Token
+		}
 	}
 	return ""
 }

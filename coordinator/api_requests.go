@@ -59,6 +59,7 @@ type seekRequest struct {
 	Topic      string  `json:"topic,omitempty" doc:"By default all"`
 	Partitions []int32 `json:"partitions,omitempty" doc:"Of the topic; by default all"`
 	Gaps       bool    `json:"gaps,omitempty" doc:"Only the partitions that have a gap"`
+	Source     string  `json:"source,omitempty" doc:"Its name, where several sources are Kafka"`
 }
 
 type specRequest struct {

@@ -11,35 +11,45 @@ import (
 	"github.com/weir/weir/cdc/stream"
 )
 
-// Check tests what a pipeline needs of its source, and its rules against the source's tables.
-func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
-	if p.isStream() {
-		findings := stream.Check(ctx, p.Name, p.Source.Stream)
-		reachable := !slices.ContainsFunc(findings, func(f cdc.Finding) bool { return f.Verdict == cdc.Failed })
-		return append(findings, p.checkStreamRules(ctx, reachable)...)
+// Check tests what a pipeline needs of its sources, and its rules against their tables.
+func (p Pipeline) Check(ctx context.Context) (findings []cdc.Finding) {
+	var named, streamed []cdc.TableName
+	for _, part := range p.parts() {
+		own, topics := part.checkSource(ctx)
+		if findings = append(findings, own...); part.isStream() {
+			named, streamed = append(named, part.streamNames(topics)...), append(streamed, part.streamedTables(topics)...)
+		}
 	}
-	findings := mysql.Check(ctx, p.Source.MySQL)
-	if len(p.Tables) == 0 || !p.live() {
+	if p.isStream() {
+		// This goes by names alone, since a stream's columns are known only from its records.
+		return slices.Concat(findings, p.rules().CheckNames(append(named, p.derivedTables()...)), p.checkDerived(ctx, nil, streamed))
+	}
+	if len(p.Tables)+len(p.Derive) == 0 || len(p.liveParts()) < len(p.partsOf(mysqlKind)) {
 		return findings
 	}
 	// A source that cannot be asked has failed a check already.
-	if schemas, err := mysql.Schemas(ctx, p.Source.MySQL); err == nil {
-		findings = slices.Concat(findings, p.rules().Check(ctx, schemas), p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas))
+	if schemas, err := p.sourceSchemas(ctx); err == nil {
+		findings = slices.Concat(findings, p.rules().Check(ctx, schemas, append(named, p.derivedTables()...)...),
+			p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas), p.checkDerived(ctx, schemas, streamed))
 	}
 	return findings
 }
 
-// checkStreamRules goes by names alone, since a stream's columns are known only from its records.
-func (p Pipeline) checkStreamRules(ctx context.Context, reachable bool) []cdc.Finding {
-	var topics []string
-	if kafka := p.Source.Stream.Kafka; kafka != nil && reachable && len(p.Tables) > 0 {
+// checkSource is for one of a pipeline's parts. It also returns Kafka's topics, if another check has a use for them.
+func (p Pipeline) checkSource(ctx context.Context) (findings []cdc.Finding, topics []string) {
+	if p.isStream() {
+		findings = stream.Check(ctx, p.Name, p.Source.Stream)
+	} else {
+		findings = mysql.Check(ctx, p.Source.MySQL)
+	}
+	reachable := !slices.ContainsFunc(findings, func(f cdc.Finding) bool { return f.Verdict == cdc.Failed })
+	if kafka := p.Source.Stream.Kafka; kafka != nil && reachable && len(p.Tables)+len(p.Derive) > 0 {
 		topics, _ = stream.Topics(ctx, *kafka) // Without them there are still their patterns.
 	}
-	tables, err := stream.Tables(p.Name, p.Source.Stream, topics...)
-	if err != nil {
-		return nil // The source has failed its own check.
+	for i := 0; i < len(findings) && p.sourceName != ""; i++ {
+		findings[i].Check = p.sourceName + ": " + findings[i].Check
 	}
-	return p.rules().CheckNames(tables)
+	return findings, topics
 }
 
 func (p Pipeline) checkSteps(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) (findings []cdc.Finding) {

@@ -42,7 +42,8 @@ func TestCheckFindsAStreamsMaskThatMatchesNoTable(t *testing.T) {
 		{"push: {}, streams: [{match: users}]", "p.users", cdc.Passed}, {"push: {}", "q.users", cdc.Failed},
 	} {
 		file := "lake: {warehouse: /lake}\npipelines:\n  - {name: p, source: {" + c.source + `}, tables: [{match: "` + c.match + `", exclude_columns: [email]}]}`
-		findings := mustParse(t, file).Pipelines[0].checkStreamRules(t.Context(), false)
+		pipeline := mustParse(t, file).Pipelines[0]
+		findings := pipeline.rules().CheckNames(pipeline.streamNames(nil))
 		require.Len(t, findings, 1, c)
 		require.Equal(t, c.want, findings[0].Verdict, c)
 	}

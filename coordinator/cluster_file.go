@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/weir/weir/cdc"
@@ -79,7 +80,8 @@ func (p Pipeline) private() bool {
 			return true
 		}
 	}
-	files := p.Source.Stream.Files
-	return slices.ContainsFunc(secretKeys(), func(key string) bool { return holdsSecret(p.secrets.values[key]) }) ||
-		len(p.Source.MySQL.BinlogFiles) > 0 || files != nil && !files.Remote()
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.secrets.values)), holdsSecret) || slices.ContainsFunc(p.parts(), func(part Pipeline) bool {
+		files := part.Source.Stream.Files
+		return len(part.Source.MySQL.BinlogFiles) > 0 || files != nil && !files.Remote()
+	})
 }

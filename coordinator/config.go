@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/lake"
 )
@@ -50,7 +51,7 @@ type Config struct {
 	loader loader
 }
 
-// Pipeline keeps the tables of one source in the lake.
+// Pipeline keeps the tables of its sources in the lake.
 type Pipeline struct {
 	Name string `yaml:"name"`
 	// CommitInterval is how long changes gather before a commit. The default is 5s. A shorter one
@@ -60,11 +61,15 @@ type Pipeline struct {
 	// cluster takes the pipeline although this one still holds its lock. The default is 15m.
 	TakeoverAfter time.Duration `yaml:"takeover_after"`
 	Source        Source        `yaml:"source"`
+	// Sources takes the place of Source where there are several, by name.
+	Sources map[string]Source `yaml:"sources"`
 	// Tasks is how many share the partitions of an append-only Kafka source. The default is 1.
 	Tasks int `yaml:"tasks"`
 	// Tables and MaskKey make a [rules.Config].
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
+	// Derive makes tables of its other tables.
+	Derive []stateful.Derive `yaml:"derive"`
 
 	DeadLetters DeadLetterPolicy `yaml:"dead_letters"`
 	Verify      VerifySchedule   `yaml:"verify"`
@@ -76,6 +81,8 @@ type Pipeline struct {
 	written strictyaml.Value
 	// secrets has what the spec leaves out, as it was written.
 	secrets secrets
+	// sourceName is set where it stands for one of Sources, which is then its Source.
+	sourceName string
 	// onlyInLake says that the file has no pipeline of this name.
 	onlyInLake bool
 }
@@ -174,6 +181,9 @@ func (l loader) parse(data []byte) (*Config, error) {
 }
 
 func (l loader) expand(path, text string) (string, error) {
+	if rest, named := strings.CutPrefix(path, "pipelines.sources."); named {
+		path = "pipelines.source." + rest
+	}
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
 		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
@@ -186,7 +196,7 @@ func (l loader) expand(path, text string) (string, error) {
 			return expanded, nil
 		}
 		return "", strictyaml.Skip
-	case strings.HasPrefix(path, "pipelines.tables.steps."):
+	case strings.HasPrefix(path, "pipelines.tables.steps."), strings.HasPrefix(path, "pipelines.derive."):
 		return text, nil // A version's steps are the same wherever it runs.
 	case path == "pipelines.source.mysql", path == "pipelines.source.servers.mysql",
 		(path == "lake.catalog" || path == "lake.catalog.url") && strings.Contains(text, "://"):
@@ -224,26 +234,26 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 	}
 	pipeline.CommitInterval = cmp.Or(pipeline.CommitInterval, defaultCommitInterval)
 	pipeline.TakeoverAfter = cmp.Or(pipeline.TakeoverAfter, defaultTakeoverAfter)
-	if err := settleMaintenance(pipeline, written.Field("maintenance")); err != nil {
+	if err := cmp.Or(checkSourceNames(written), settleMaintenance(pipeline, written.Field("maintenance"))); err != nil {
 		return err
 	}
 	pipeline.written, pipeline.secrets = written, secretsOf(written)
 	switch {
 	case l.withSources:
-		err = cmp.Or(l.settleSource(pipeline, written.Field("source")), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")),
+		err = cmp.Or(l.settleSources(pipeline, written), checkRules(pipeline.rules(), written), checkSchedule(pipeline, written.Field("verify")),
 			pipeline.checkConcealedPaths(written.Field("tables")), pipeline.checkPolledCursor(written.Field("tables")),
 			pipeline.checkLetterTopic(written.Field("dead_letters").Field("topic")))
 	case l.withRules:
-		pipeline.Source = Source{}
+		pipeline.Source, pipeline.Sources = Source{}, nil
 		err = checkRules(pipeline.keylessRules(), written)
 	default:
-		pipeline.Source, pipeline.Tables = Source{}, nil
+		pipeline.Source, pipeline.Sources, pipeline.Tables = Source{}, nil, nil
 	}
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters")),
-		pipeline.checkTasks(written.Field("tasks"))); err != nil {
+		pipeline.checkTasks(written.Field("tasks")), pipeline.checkDerive(written)); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

@@ -80,17 +80,21 @@ func checkAlerts(endpoints []AlertEndpoint, written strictyaml.Value) error {
 }
 
 func (p Pipeline) checkLetterTopic(written strictyaml.Value) error {
-	switch kafka := p.Source.Stream.Kafka; {
+	switch clusters := p.partsOf(kafkaKind); {
 	case written.Written == nil:
-	case kafka == nil:
+	case len(clusters) == 0:
 		return written.Refuse("dead letters are copied to the cluster that a pipeline reads, and this one reads none", "remove topic; they are in their table all the same")
-	case kafka.CheckOutlet(p.DeadLetters.Topic) != nil:
-		return refuse(written, kafka.CheckOutlet(p.DeadLetters.Topic))
+	case len(clusters) > 1:
+		return written.Refuse("dead letters are copied to the cluster that a pipeline reads, and this one has several Kafka sources", "remove topic; they are in their table all the same")
+	default:
+		if err := clusters[0].Source.Stream.Kafka.CheckOutlet(p.DeadLetters.Topic); err != nil {
+			return refuse(written, err)
+		}
 	}
 	return nil
 }
 
 func (p Pipeline) letterTarget() letters.Target {
 	topic := p.DeadLetters.Topic
-	return letters.Target{Topic: topic, Open: func() (letters.Outlet, error) { return p.Source.Stream.Kafka.NewOutlet(topic) }}
+	return letters.Target{Topic: topic, Open: func() (letters.Outlet, error) { return p.partsOf(kafkaKind)[0].Source.Stream.Kafka.NewOutlet(topic) }}
 }

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -18,6 +19,7 @@ import (
 const (
 	mysqlKind = "mysql"
 	kafkaKind = "kafka"
+	pushKind  = "push"
 )
 
 // Source is a pipeline's `source`. One of its halves is zero.
@@ -29,8 +31,11 @@ type Source struct {
 // kindOf goes by a pipeline's keys, which are known also where its source is not loaded.
 func kindOf(pipeline any) string {
 	keys, _ := pipeline.(map[string]any)
+	if keys["sources"] != nil {
+		return severalKind
+	}
 	source, _ := keys["source"].(map[string]any)
-	for _, kind := range []string{kafkaKind, "files", "poll", "push"} {
+	for _, kind := range []string{kafkaKind, "files", "poll", pushKind} {
 		if source[kind] != nil {
 			return kind
 		}
@@ -38,11 +43,33 @@ func kindOf(pipeline any) string {
 	return mysqlKind
 }
 
-func (p Pipeline) kind() string   { return kindOf(p.written.Written) }
-func (p Pipeline) isStream() bool { return p.kind() != mysqlKind }
+func (p Pipeline) kind() string { return kindOf(p.written.Written) }
 
-// live reports whether the source is a server that can be asked for its tables.
-func (p Pipeline) live() bool { return !p.isStream() && p.Source.MySQL.Live() }
+// isStream reports whether no source is a database.
+func (p Pipeline) isStream() bool { return len(p.partsOf(mysqlKind)) == 0 }
+
+// hasStream reports whether any source is not one.
+func (p Pipeline) hasStream() bool { return slices.ContainsFunc(p.parts(), Pipeline.isStream) }
+
+// liveParts returns the sources that are servers, which can be asked for their tables.
+func (p Pipeline) liveParts() []Pipeline {
+	return slices.DeleteFunc(p.partsOf(mysqlKind), func(part Pipeline) bool { return !part.Source.MySQL.Live() })
+}
+
+func (p Pipeline) live() bool { return len(p.liveParts()) > 0 }
+
+// sourceSchemas asks them.
+func (p Pipeline) sourceSchemas(ctx context.Context) (map[cdc.TableName]*cdc.Schema, error) {
+	all := map[cdc.TableName]*cdc.Schema{}
+	for _, part := range p.liveParts() {
+		schemas, err := mysql.Schemas(ctx, part.Source.MySQL)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, schemas)
+	}
+	return all, nil
+}
 
 // needMySQL refuses, for a stream, what only a database can do.
 func (c *Config) needMySQL(pipeline, lacks, remedy string) error {
@@ -58,13 +85,23 @@ func (c *Config) needMySQL(pipeline, lacks, remedy string) error {
 func mayFollow(running, next json.RawMessage) error {
 	was, _ := writtenIn(running)
 	will, _ := writtenIn(next)
-	if was == nil || will == nil || kindOf(was) == kindOf(will) {
+	if was == nil || will == nil {
 		return nil // A spec that cannot be read is refused where it is built.
 	}
-	return &cdc.Problem{
-		Cause:  fmt.Sprintf("the pipeline's source is %s, and cannot become %s", kindOf(was), kindOf(will)),
-		Remedy: "give the new source a pipeline of another name", Permanent: true,
+	if (kindOf(was) == severalKind) != (kindOf(will) == severalKind) {
+		return &cdc.Problem{Cause: "a pipeline cannot change between `source` and `sources`", Remedy: "give the new version another name, and tables of its own", Permanent: true}
 	}
+	before, after := sourcesIn(was), sourcesIn(will)
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		switch from, to := kindOf(before[name]), kindOf(after[name]); {
+		case after[name] == nil || from == to:
+		case name == "":
+			return &cdc.Problem{Cause: fmt.Sprintf("the pipeline's source is %s, and cannot become %s", from, to), Remedy: "give the new source a pipeline of another name", Permanent: true}
+		default:
+			return &cdc.Problem{Cause: fmt.Sprintf("source %s is %s, and cannot become %s", name, from, to), Remedy: "give the new source another name", Permanent: true}
+		}
+	}
+	return nil
 }
 
 func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error {
@@ -78,7 +115,7 @@ func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error
 		case ofStream && !pipeline.isStream():
 			return written.Field(key).Refuse(key+" is for a stream, and this source is not one", "remove it, or add one of kafka, files, poll and push")
 		case !ofStream && pipeline.isStream():
-			return written.Field(key).Refuse(key+" is for MySQL, and this source is "+pipeline.kind(), "remove it; `streams` says which table a stream goes to, and MySQL needs a pipeline of its own")
+			return written.Field(key).Refuse(key+" is for MySQL, and this source is "+pipeline.kind(), "remove it; `streams` says which table a stream goes to, and MySQL can be another of `sources`")
 		}
 	}
 	if !pipeline.isStream() {
@@ -91,7 +128,7 @@ func (l loader) settleSource(pipeline *Pipeline, written strictyaml.Value) error
 func (p Pipeline) checkConcealedPaths(tables strictyaml.Value) error {
 	for i, rule := range p.Tables {
 		for _, name := range slices.Concat(rule.ExcludeColumns, slices.Sorted(maps.Keys(rule.Mask))) {
-			if p.isStream() && (strings.Contains(name, ".") || strings.Contains(name, "[]")) {
+			if p.hasStream() && (strings.Contains(name, ".") || strings.Contains(name, "[]")) {
 				return tables.Item(i).Refuse(name+" is a path, and only a whole column can be excluded or masked",
 					"name the top-level field that holds it; a field with a dot in its own name has _ there as a column")
 			}
@@ -102,12 +139,14 @@ func (p Pipeline) checkConcealedPaths(tables strictyaml.Value) error {
 
 // checkPolledCursor refuses to conceal a field whose values the pipeline's position has to keep.
 func (p Pipeline) checkPolledCursor(tables strictyaml.Value) error {
-	poll := p.Source.Stream.Poll
-	if poll == nil || poll.Cursor == nil {
-		return nil
-	}
-	if field, _, _ := strings.Cut(poll.Cursor.Field, "."); p.keylessRules().Conceals(field) {
-		return tables.Refuse("the rules conceal "+field+", but its values would be stored as the poll's cursor", "keep that column, and drop it with a step if the table should not show it")
+	for _, part := range p.parts() {
+		poll := part.Source.Stream.Poll
+		if poll == nil || poll.Cursor == nil {
+			continue
+		}
+		if field, _, _ := strings.Cut(poll.Cursor.Field, "."); p.keylessRules().Conceals(field) {
+			return tables.Refuse("the rules conceal "+field+", but its values would be stored as the poll's cursor", "keep that column, and drop it with a step if the table should not show it")
+		}
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -25,27 +24,36 @@ type effect struct {
 
 // effects type-checks a version that is to follow the running one. It asks the source only if
 // the version changes what the steps are given, and then knows of no obstacles.
-func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) ([]effect, error) {
+func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) (effects []effect, _ error) {
 	if p.hasSteps() && p.live() && !p.sameInputAs(running) {
-		schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
+		schemas, err := p.sourceSchemas(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return p.effectsOnSource(ctx, schemas)
+		if effects, err = p.effectsOnSource(ctx, schemas); err != nil || !p.hasStream() {
+			return effects, err
+		}
 	}
 	rebuild, err := p.rebuildAt(warehouse, head)
 	if err != nil {
 		return nil, err
 	}
-	var effects []effect
+	asked := effects
 	for _, table := range rebuild.Tables() {
+		if len(asked) > 0 && (!p.streams(table.Schema) || slices.ContainsFunc(asked, func(e effect) bool { return e.Name == table.Name })) {
+			continue
+		}
 		obstacle, fault := rebuild.Resume(table.Name, table.Schema)
-		if p.isStream() && !p.sameInputAs(running) {
+		if p.streams(table.Schema) && !p.sameInputAs(running) {
 			fault = nil // Only the next records show what the steps are given, and the trial judges that.
 		}
 		effects = append(effects, effect{table, obstacle, fault})
 	}
 	return effects, nil
+}
+
+func (p Pipeline) streams(input *cdc.Schema) bool {
+	return transform.Program{Stream: p.isStream(), Several: p.kind() == severalKind}.Streams(input)
 }
 
 // rebuildAt returns the pipeline's steps, about to take over at a checkpoint.
@@ -83,7 +91,9 @@ func (p Pipeline) sameInputAs(other Pipeline) bool {
 			}
 		}
 		for _, key := range []string{"tables", "servers", "streams", "format", "envelope", "envelope_options", "csv"} {
-			all = append(all, of.written.Field("source").Field(key).Written)
+			for _, part := range of.parts() {
+				all = append(all, part.written.Field("source").Field(key).Written)
+			}
 		}
 		return all
 	}

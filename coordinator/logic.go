@@ -36,6 +36,9 @@ func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
 }
 
 func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
+	if p.kind() == severalKind {
+		return p.namedSources(logger)
+	}
 	if p.isStream() {
 		return stream.New(p.Name, p.Source.Stream, logger)
 	}
@@ -45,6 +48,7 @@ func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
 	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker(), Breaker: p.DeadLetters.breaker()}
 	logic.Exposed, logic.Tasks, logic.Rules = p.keylessRules().Exposed, p.Tasks, p.writtenRules()
+	logic.Derives = p.Derive
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}
@@ -69,10 +73,10 @@ func (p Pipeline) hasSteps() bool {
 func (p Pipeline) program() (transform.Program, error) {
 	applying, err := p.applying()
 	if err != nil || !p.hasSteps() {
-		return transform.Program{Stream: p.isStream()}, err
+		return transform.Program{Stream: p.isStream(), Several: p.kind() == severalKind}, err
 	}
 	return transform.Program{
-		Stream: p.isStream(),
+		Stream: p.isStream(), Several: p.kind() == severalKind,
 		Steps: func(table cdc.TableName) (all []steps.Step) {
 			for _, place := range applying(table) {
 				all = append(all, p.Tables[place].Steps...)

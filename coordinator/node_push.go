@@ -39,7 +39,7 @@ func (n *node) takePush(w http.ResponseWriter, r *http.Request) {
 	}
 	_, known := n.view().Pipelines[name]
 	switch {
-	case running != nil && running.Source.Stream.Push != nil:
+	case running != nil && len(running.partsOf(pushKind)) > 0:
 		tasks[i].inlet.Serve(w, r, r.PathValue("stream"))
 	case running == nil && (known || n.ownStatus().Node.Cluster == ""):
 		refusePush(w, http.StatusServiceUnavailable, "the pipeline is starting or moving", "send it again, with the same Idempotency-Key")

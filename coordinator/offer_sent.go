@@ -43,8 +43,10 @@ func (c *Config) sentVersion(name string, spec json.RawMessage) (Pipeline, error
 	}
 	own.lend(keys)
 	version, err := c.loader.version(keys, spec)
-	if err == nil && confine {
-		version.Source.Stream.Files.FollowLinksIf(c.Offer.hasFile)
+	for _, part := range version.parts() {
+		if files := part.Source.Stream.Files; files != nil && confine {
+			files.FollowLinksIf(c.Offer.hasFile)
+		}
 	}
 	return version, err
 }
@@ -73,7 +75,7 @@ func refuseSecrets(pipeline any) (err error) {
 		}
 		return address
 	})
-	for _, path := range secretKeys() {
+	for _, path := range secretKeysOf(pipeline) {
 		holder, key := holderOf(pipeline, path)
 		if _, several := holder[key].(map[string]any); several && holdsSecret(holder[key]) {
 			found("a value of "+path, `each as "${NAME}" or "Bearer ${NAME}"`)

@@ -3,16 +3,25 @@ package coordinator
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 )
 
 // use is a value of a pipeline, with all that decides where it is sent. Equal uses give away the same.
 type use struct{ path, text, sentTo string }
 
-// usesOf leaves out the steps, in which nothing is expanded.
+// usesOf leaves out the steps, in which nothing is expanded. A named source's paths are as if it were the only one.
 func usesOf(pipeline map[string]any) (all []use) {
 	rest := map[string]any{}
 	maps.Copy(rest, pipeline)
+	delete(rest, "derive")
+	delete(rest, "sources")
+	views := sourcesIn(pipeline)
+	for _, name := range slices.Sorted(maps.Keys(views)) {
+		if view, _ := views[name].(map[string]any); name != "" {
+			all = append(all, usesOf(view)...)
+		}
+	}
 	source, _ := pipeline["source"].(map[string]any)
 	source = maps.Clone(source)
 	delete(source, "servers")
@@ -30,6 +39,7 @@ func usesOf(pipeline map[string]any) (all []use) {
 
 // destination tells the servers that may come to see the value at a path, and how the way to them is protected.
 func destination(pipeline any, path string) string {
+	pipeline, path = withinSource(pipeline, path)
 	switch {
 	case path == "mask_key":
 		return "" // It never leaves the node.
@@ -42,6 +52,12 @@ func destination(pipeline any, path string) string {
 	)}
 	for _, server := range serversOf(pipeline) {
 		all = append(all, serverDestination(server))
+	}
+	for name, view := range sourcesIn(pipeline) {
+		if name != "" {
+			all = append(all, destination(view, "source"))
+			slices.Sort(all)
+		}
 	}
 	return asJSON(all)
 }
@@ -84,13 +100,16 @@ func (p Pipeline) lend(keys map[string]any) {
 			loans = append(loans, func() { login["mysql"] = p.secrets.addresses[address] })
 		}
 	}
-	if destination(keys, "source.mysql") == destination(own, "source.mysql") {
-		lendAddress(keys["source"])
-	}
-	for _, server := range serversOf(keys) {
-		for _, ownServer := range serversOf(own) {
-			if serverDestination(server) == serverDestination(ownServer) {
-				lendAddress(server)
+	for name, view := range sourcesIn(keys) {
+		lender := sourcesIn(own)[name]
+		if holder, key := holderOf(view, "source"); destination(view, "source.mysql") == destination(lender, "source.mysql") {
+			lendAddress(holder[key])
+		}
+		for _, server := range serversOf(view) {
+			for _, ownServer := range serversOf(lender) {
+				if serverDestination(server) == serverDestination(ownServer) {
+					lendAddress(server)
+				}
 			}
 		}
 	}

@@ -2,12 +2,9 @@ package coordinator
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/cdc/stream"
 	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
@@ -73,11 +70,9 @@ func (r *record) seek(ctx context.Context, message string, to stream.Seek) (Stee
 		if err != nil {
 			return order, err
 		}
-		if running.kind() != kafkaKind {
-			return order, &cdc.Problem{
-				Cause:  fmt.Sprintf("pipeline %s reads %s, and only Kafka has offsets to seek to", running.Name, running.kind()),
-				Remedy: "`weir table resync` reads a table of MySQL again, and `weir pipeline apply --reprocess` makes rows again from the journal", Permanent: true,
-			}
+		part, err := running.seekable(to.Source)
+		if err != nil {
+			return order, err
 		}
 		var from cdc.Bookmark
 		head := r.log.Head()
@@ -87,21 +82,10 @@ func (r *record) seek(ctx context.Context, message string, to stream.Seek) (Stee
 			}
 		}
 		if order.Base = r.current().Checkpoint; err == nil {
-			_, err = rules.Edit(from, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
-				order.Seek, err = stream.PlanSeek(ctx, *running.Source.Stream.Kafka, inner, to)
-				return inner, err
-			})
+			order.Seek, err = part.planSeek(ctx, from, to)
 		}
 		return order, err
 	})
-}
-
-func moveBookmark(from cdc.Bookmark, plan json.RawMessage) (moved cdc.Bookmark, effect string, err error) {
-	moved, err = rules.Edit(from, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
-		inner, effect, err = stream.Move(inner, plan)
-		return inner, err
-	})
-	return moved, effect, err
 }
 
 func steer(ctx context.Context, config *Config, pipeline string, kind cdc.RequestKind, message string) (Steering, error) {

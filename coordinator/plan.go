@@ -38,7 +38,13 @@ func Plan(ctx context.Context, config *Config, options PlanOptions) ([]Impact, e
 		return nil, err
 	}
 	impacts := []Impact{}
+	var parts []Pipeline
 	for _, pipeline := range pipelines {
+		if parts = append(parts, pipeline.liveParts()...); !pipeline.live() {
+			parts = append(parts, pipeline.partsOf(mysqlKind)...) // They say why they cannot be asked.
+		}
+	}
+	for _, pipeline := range parts {
 		planned, err := mysql.Plan(ctx, pipeline.Source.MySQL, options.Database, options.Script)
 		if err != nil {
 			return nil, err

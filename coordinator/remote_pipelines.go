@@ -117,7 +117,7 @@ func (r *Remote) Resume(ctx context.Context, pipeline, message string) (Steering
 
 // Seek is as the function of that name. It is the node that asks the brokers.
 func (r *Remote) Seek(ctx context.Context, pipeline, message string, to stream.Seek) (Steering, error) {
-	return callPipeline[Steering](ctx, r, http.MethodPost, pipeline, "/seek", seekRequest{reasonRequest{message}, to.To, to.Topic, to.Partitions, to.Gaps})
+	return callPipeline[Steering](ctx, r, http.MethodPost, pipeline, "/seek", seekRequest{reasonRequest{message}, to.To, to.Topic, to.Partitions, to.Gaps, to.Source})
 }
 
 // Remove is as the function of that name.

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -36,8 +37,8 @@ func Resync(ctx context.Context, config *Config, pipeline string, table cdc.Tabl
 		return Receipt{}, err
 	}
 	const instead = "`weir pipeline apply --reprocess` makes rows again from the journal, and `weir pipeline seek` reads Kafka's records again"
-	if err := config.needMySQL(owner.Name, "no table to read again", instead); err != nil {
-		return Receipt{}, err
+	if refusal, err := config.needTableOfMySQL(ctx, warehouse, owner.Name, table, "no table to read again", instead); refusal != nil || err != nil {
+		return Receipt{}, errors.Join(refusal, err)
 	}
 	return submit(warehouse, owner, cdc.Request{Kind: cdc.Reread, Table: table, Cause: "a resync was asked for"})
 }

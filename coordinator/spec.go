@@ -24,8 +24,11 @@ const specFormat = 1
 // sorted, with variables unexpanded, paths as written and no secret. So neither a new default, a
 // new secret, a moved folder nor a change of layout makes a new version.
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
+	if err := checkSourceNames(pipeline); err != nil {
+		return nil, err
+	}
 	eachAddress(pipeline.Written, withoutPassword)
-	for _, path := range secretKeys() {
+	for _, path := range secretKeysOf(pipeline.Written) {
 		if holder, key := holderOf(pipeline.Written, path); holdsSecret(holder[key]) {
 			delete(holder, key)
 		}
@@ -42,6 +45,21 @@ func secretKeys() []string {
 		"source.poll.headers", "source.poll.query", "source.push.token"}
 }
 
+// secretKeysOf has those of a source once for each of a pipeline's.
+func secretKeysOf(pipeline any) (paths []string) {
+	for _, path := range secretKeys() {
+		if !strings.HasPrefix(path, "source.") {
+			paths = append(paths, path)
+			continue
+		}
+		for name := range sourcesIn(pipeline) {
+			paths = append(paths, pathOfSource(name, path))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
 // holderOf returns the keys among which a path's last belongs, which are nil if they are not written.
 func holderOf(pipeline any, path string) (holder map[string]any, key string) {
 	for key = range strings.SplitSeq(path, ".") {
@@ -51,15 +69,15 @@ func holderOf(pipeline any, path string) (holder map[string]any, key string) {
 	return holder, key
 }
 
-// eachAddress replaces the URLs of a pipeline's source, as they are written.
+// eachAddress replaces the URLs of a pipeline's sources, as they are written.
 func eachAddress(pipeline any, replace func(address string) string) {
-	keys, _ := pipeline.(map[string]any)
-	source, _ := keys["source"].(map[string]any)
-	servers, _ := source["servers"].([]any)
-	for _, login := range append(slices.Clone(servers), source) {
-		keys, _ := login.(map[string]any)
-		if address, ok := keys["mysql"].(string); ok {
-			keys["mysql"] = replace(address)
+	for _, view := range sourcesIn(pipeline) {
+		holder, key := holderOf(view, "source")
+		for _, login := range append(slices.Clone(serversOf(view)), holder[key]) {
+			keys, _ := login.(map[string]any)
+			if address, ok := keys["mysql"].(string); ok {
+				keys["mysql"] = replace(address)
+			}
 		}
 	}
 }
@@ -74,7 +92,7 @@ type secrets struct {
 
 func secretsOf(pipeline strictyaml.Value) secrets {
 	s := secrets{map[string]string{}, map[string]any{}}
-	for _, path := range secretKeys() {
+	for _, path := range secretKeysOf(pipeline.Written) {
 		if holder, key := holderOf(pipeline.Written, path); holder[key] != nil {
 			s.values[path] = holder[key]
 		}
@@ -111,7 +129,8 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 	}
 	eachAddress(keys, func(address string) string { return cmp.Or(of.secrets.addresses[address], address) })
 	for path, secret := range of.secrets.values {
-		if strings.HasPrefix(path, "source.poll.") && polledHost(keys) != polledHost(of.written.Written) {
+		view, ownPath := withinSource(keys, path)
+		if lender, _ := withinSource(of.written.Written, path); strings.HasPrefix(ownPath, "source.poll.") && polledHost(view) != polledHost(lender) {
 			continue // They are for another host.
 		}
 		if holder, key := holderOf(keys, path); holder != nil && holder[key] == nil && holder[key+"_file"] == nil {

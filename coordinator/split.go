@@ -17,6 +17,8 @@ func (p Pipeline) checkTasks(written strictyaml.Value) error {
 		return written.Refuse(fmt.Sprintf("a pipeline cannot have %d tasks", p.Tasks), fmt.Sprintf("write a number from 1 to %d", split.MaxTasks))
 	case p.Tasks <= 1:
 		return nil
+	case p.kind() == severalKind:
+		return written.Refuse("named sources share one task", "remove `tasks`, or give the Kafka source a pipeline of its own")
 	case p.kind() != kafkaKind:
 		return written.Refuse("only Kafka has partitions for tasks to share, and this source is "+p.kind(), "remove `tasks`; several pipelines spread other work over a cluster")
 	}

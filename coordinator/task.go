@@ -122,7 +122,7 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 }
 
 func (t *task) logicOf(version Pipeline, logger *slog.Logger) (worker.Logic, error) {
-	version.Source.Stream = version.Source.Stream.WithInlet(&t.inlet)
+	version = version.withInlet(&t.inlet)
 	logic, err := version.logic(logger)
 	logic.Adopted = func() { t.running.Store(&version) }
 	return logic, err

@@ -75,10 +75,11 @@ func Verify(ctx context.Context, config *Config, tables []cdc.TableName, options
 	var passedOver error = &cdc.Problem{Cause: "there is no table to verify", Remedy: "`weir run` has not found any yet", Permanent: true}
 	verified := false
 	for _, job := range jobs {
-		if err := config.needMySQL(job.pipeline, "no tables to compare with", "`weir dlq list` shows the records that did not become rows"); err != nil {
-			if passedOver = err; len(tables) > 0 {
-				return err
-			}
+		refusal, err := config.needTableOfMySQL(ctx, warehouse, job.pipeline, job.table, "no tables to compare with", "`weir dlq list` shows the records that did not become rows")
+		if err != nil || refusal != nil && len(tables) > 0 {
+			return cmp.Or(err, refusal)
+		} else if refusal != nil {
+			passedOver = refusal
 			continue
 		}
 		done, err := config.checkerOf(warehouse, job.pipeline, options).verify(ctx, job.table)
@@ -129,10 +130,23 @@ func (c *Config) checkerOf(warehouse *lake.Lake, name string, options VerifyOpti
 
 func (p Pipeline) forVerifying() (version verify.Version, err error) {
 	version = verify.Version{Rules: p.rules(), CommitInterval: p.CommitInterval}
-	if p.live() {
-		version.Source = func(tables []cdc.TableName) (cdc.Source, error) {
-			return mysql.New(p.Source.MySQL.Only(tables), slog.New(slog.DiscardHandler))
+	version.SourceOf = func(at cdc.Bookmark, table cdc.TableName) (verify.Source, cdc.Bookmark, error) {
+		part, found := p, !p.derives(table)
+		if found && p.kind() == severalKind {
+			var err error
+			if part, at, found, err = p.ownerOf(at, table); err != nil {
+				return nil, at, err
+			}
 		}
+		if !found || part.isStream() {
+			return nil, at, &cdc.Problem{Cause: fmt.Sprintf("no database has a table to compare %s with", table), Remedy: "name a table that comes from MySQL", Permanent: true, Err: verify.ErrIncomparable}
+		}
+		if !part.live() {
+			return nil, at, nil
+		}
+		return func(tables []cdc.TableName) (cdc.Source, error) {
+			return mysql.New(part.Source.MySQL.Only(tables), slog.New(slog.DiscardHandler))
+		}, at, nil
 	}
 	version.Steps, err = p.program()
 	return version, err

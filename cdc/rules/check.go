@@ -17,13 +17,17 @@ const (
 )
 
 // Check says what the rules would make of a source's tables, by running them on the schemas alone.
-func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema) []cdc.Finding {
+// named are the patterns of any further tables, as for [Config.CheckNames].
+func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema, named ...cdc.TableName) []cdc.Finding {
 	if len(c.Tables) == 0 {
 		return nil
 	}
 	dry := newDryRun(schemas)
 	for i, rule := range c.Tables {
 		if match, err := pattern.Compile([]string{rule.Match}); err != nil || slices.ContainsFunc(dry.names, match.Match) {
+			continue
+		}
+		if match, _ := cdc.ParseTableName(rule.Match); slices.ContainsFunc(named, func(table cdc.TableName) bool { return overlap(match, table) }) {
 			continue
 		}
 		verdict := cdc.Warned
@@ -45,6 +49,10 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 	return dry.findings
 }
 
+func overlap(a, b cdc.TableName) bool {
+	return pattern.Overlap(a.Namespace, b.Namespace) && pattern.Overlap(a.Name, b.Name)
+}
+
 func (r Rule) conceals() bool { return len(r.Columns)+len(r.ExcludeColumns)+len(r.Mask) > 0 }
 
 // CheckNames is [Config.Check] for a source of records, of whose tables only the names are known, or patterns of them.
@@ -63,9 +71,7 @@ func (c Config) CheckNames(tables []cdc.TableName) []cdc.Finding {
 		if err != nil {
 			continue
 		}
-		fitting := slices.DeleteFunc(slices.Clone(tables), func(table cdc.TableName) bool {
-			return !pattern.Overlap(match.Namespace, table.Namespace) || !pattern.Overlap(match.Name, table.Name)
-		})
+		fitting := slices.DeleteFunc(slices.Clone(tables), func(table cdc.TableName) bool { return !overlap(match, table) })
 		set, _ := pattern.Compile([]string{rule.Match}) // Validate names the fault.
 		switch which := fmt.Sprintf("rule %d, for %s, ", i+1, rule.Match); {
 		case len(fitting) == 0 && rule.conceals():

@@ -33,6 +33,7 @@ func (a *app) pipelineSeekCommand() *cobra.Command {
 	flags.StringVar(&seek.To, "to", "", "the `point`: earliest, latest, an offset, or a time, which is UTC unless it has a zone")
 	flags.StringVar(&seek.Topic, "topic", "", "only the topic of this `name` (default: all)")
 	flags.Int32SliceVar(&seek.Partitions, "partition", nil, "only the topic's partitions of these `numbers`")
+	flags.StringVar(&seek.Source, "source", "", "the `name` of the source, where several are Kafka")
 	flags.BoolVar(&seek.Gaps, "gaps", false, "only the partitions that have a gap")
 	_ = command.MarkFlagRequired("to") // The flag exists.
 	return command

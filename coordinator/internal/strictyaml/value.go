@@ -1,5 +1,7 @@
 package strictyaml
 
+import "maps"
+
 // Value tells where and how a part of the file was written.
 type Value struct {
 	// Line is the line of the value's key, or of a list's item.
@@ -25,3 +27,16 @@ func (v Value) Item(index int) Value { return v.items[index] }
 
 // Refuse returns an error at the value's line.
 func (v Value) Refuse(cause, remedy string) error { return &Error{v.Line, cause, remedy} }
+
+// With returns a group of keys in which one has another value, or none if that is not written.
+func (v Value) With(key string, value Value) Value {
+	old, _ := v.Written.(map[string]any)
+	written, fields := map[string]any{}, map[string]Value{}
+	maps.Copy(written, old)
+	maps.Copy(fields, v.fields)
+	if written[key], fields[key] = value.Written, value; value.Written == nil {
+		delete(written, key)
+		delete(fields, key)
+	}
+	return Value{Line: v.Line, Written: written, fields: fields}
+}

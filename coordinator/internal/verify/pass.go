@@ -51,7 +51,7 @@ func (p *pass) Due() <-chan struct{} { return p.due }
 
 // run follows some of the source's tables, and has the first few read, until the sink ends it.
 func (p *pass) run(ctx context.Context, sink cdc.Sink, read, followed []cdc.TableName) error {
-	source, err := p.Source(append(read[:len(read):len(read)], followed...))
+	source, err := p.source(append(read[:len(read):len(read)], followed...))
 	if err != nil {
 		return err
 	}

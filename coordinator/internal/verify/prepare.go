@@ -18,12 +18,6 @@ func (a *attempt) open(ctx context.Context) (err error) {
 	if a.Version, err = a.Running(ctx); err != nil {
 		return err
 	}
-	if a.Source == nil {
-		return &cdc.Problem{
-			Cause:  fmt.Sprintf("%s comes from archived binlogs, which have no table to compare it with", a.table),
-			Remedy: "only a pipeline that follows a server can be verified", Permanent: true, Err: ErrIncomparable,
-		}
-	}
 	if a.table == lineage.DeadLetterTable(a.Pipeline) {
 		return &cdc.Problem{
 			Cause:  fmt.Sprintf("%s holds dead letters, which the source has no table of", a.table),
@@ -37,10 +31,20 @@ func (a *attempt) open(ctx context.Context) (err error) {
 		}
 	}
 	all, err := newFeeds(a.Steps, a.base.steps)
-	if err == nil {
-		a.feed = all.of(a.table, a.base.schemas[a.table])
+	if err != nil {
+		return err
 	}
-	return err
+	a.feed = all.of(a.table, a.base.schemas[a.table])
+	if a.source, a.base.bookmark, err = a.SourceOf(a.base.bookmark, a.feed.name); err != nil {
+		return err
+	}
+	if a.source == nil {
+		return &cdc.Problem{
+			Cause:  fmt.Sprintf("%s comes from archived binlogs, which have no table to compare it with", a.table),
+			Remedy: "only a pipeline that follows a server can be verified", Permanent: true, Err: ErrIncomparable,
+		}
+	}
+	return nil
 }
 
 func (a *attempt) prepare(ctx context.Context) (err error) {

@@ -34,12 +34,16 @@ const (
 // ErrIncomparable says that a table is of a kind that has nothing to be compared with.
 var ErrIncomparable = errors.New("the table cannot be compared")
 
+// Source returns a new source that follows only some tables.
+type Source func(tables []cdc.TableName) (cdc.Source, error)
+
 // Version is what a verification needs of one version of a pipeline.
 type Version struct {
-	// Source returns a new source of the pipeline that follows only these tables. It is nil for archived binlogs.
-	Source func(tables []cdc.TableName) (cdc.Source, error)
-	Rules  rules.Config
-	Steps  transform.Program
+	// SourceOf returns the source of a table, which is named as before its steps, and the bookmark of the
+	// rules as if that were the pipeline's only one. The source is nil for archived binlogs.
+	SourceOf func(at cdc.Bookmark, table cdc.TableName) (Source, cdc.Bookmark, error)
+	Rules    rules.Config
+	Steps    transform.Program
 	// CommitInterval is how long a node takes to get past what upset an attempt.
 	CommitInterval time.Duration
 }
@@ -58,6 +62,7 @@ type Verifier struct {
 
 // attempt is one comparison, from one baseline.
 type attempt struct {
+	source Source
 	*Verifier
 	Version
 	table cdc.TableName

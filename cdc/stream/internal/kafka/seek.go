@@ -21,6 +21,8 @@ type Seek struct {
 	Partitions []int32
 	// Gaps narrows it to those that do not go on from where they are.
 	Gaps bool
+	// Source names one of a pipeline's sources, where several are Kafka.
+	Source string
 }
 
 // plan is a seek with its offsets resolved, so that it can be carried out later and without Kafka.
