@@ -70,3 +70,15 @@ func (l *Lake) Inspect(ctx context.Context, x *Index, name cdc.TableName) (found
 	slices.Sort(found.Live)
 	return found, err
 }
+
+// SpillAt has a small state take the ways of a large one.
+func (s *State) SpillAt(bytes int64) { s.spillBytes = bytes }
+
+// AwaitMerges returns once none is under way.
+func (s *State) AwaitMerges() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.merges.running) > 0 {
+		_ = s.awaitEnd(nil)
+	}
+}

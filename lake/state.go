@@ -15,7 +15,7 @@ import (
 )
 
 // spillBytes bounds the writes in memory. Past half of it, a [State] wants to be sealed.
-const spillBytes = 96 << 20
+const spillBytes = 64 << 20
 
 // State is the [cdc.State] of a pipeline. Writes gather in memory, and [State.Seal] stores them in the warehouse
 // as one sorted run, so a checkpoint costs what has changed. Pebble has a copy of all runs, which is a cache.

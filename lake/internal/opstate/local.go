@@ -67,7 +67,7 @@ func OpenLocal(dir string) (*Local, error) {
 
 func (l *Local) open() (err error) {
 	options := &pebble.Options{
-		CacheSize: 64 << 20, MemTableSize: 32 << 20, DisableWAL: true,
+		CacheSize: 64 << 20, MemTableSize: 16 << 20, DisableWAL: true,
 		L0CompactionThreshold: 4, L0StopWritesThreshold: 24,
 		FormatMajorVersion: pebble.FormatWALSyncChunks, Logger: quiet{},
 		// The default is to end the process.
