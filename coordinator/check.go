@@ -3,34 +3,69 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/stream"
+	"github.com/weir/weir/coordinator/internal/relay"
 )
 
 // Check tests what a pipeline needs of its sources, and its rules against their tables.
 func (p Pipeline) Check(ctx context.Context) (findings []cdc.Finding) {
 	var named, streamed []cdc.TableName
+	tables := map[string][]cdc.TableName{}
 	for _, part := range p.parts() {
 		own, topics := part.checkSource(ctx)
 		if findings = append(findings, own...); part.isStream() {
-			named, streamed = append(named, part.streamNames(topics)...), append(streamed, part.streamedTables(topics)...)
+			tables[part.sourceName] = part.streamNames(topics)
+			named, streamed = append(named, tables[part.sourceName]...), append(streamed, part.streamedTables(topics)...)
 		}
+	}
+	for _, config := range p.Outputs {
+		findings = append(findings, relay.Check(ctx, config))
 	}
 	if p.isStream() {
 		// This goes by names alone, since a stream's columns are known only from its records.
-		return slices.Concat(findings, p.rules().CheckNames(append(named, p.derivedTables()...)), p.checkDerived(ctx, nil, streamed))
+		return slices.Concat(findings, p.checkRivals(tables), p.rules().CheckNames(append(named, p.derivedTables()...)), p.checkDerived(ctx, nil, streamed))
 	}
-	if len(p.Tables)+len(p.Derive) == 0 || len(p.liveParts()) < len(p.partsOf(mysqlKind)) {
+	if len(p.Tables)+len(p.Derive) == 0 && len(p.parts()) == 1 || len(p.liveParts()) < len(p.partsOf(mysqlKind)) {
 		return findings
 	}
 	// A source that cannot be asked has failed a check already.
-	if schemas, err := p.sourceSchemas(ctx); err == nil {
-		findings = slices.Concat(findings, p.rules().Check(ctx, schemas, append(named, p.derivedTables()...)...),
-			p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas), p.checkDerived(ctx, schemas, streamed))
+	schemas := map[cdc.TableName]*cdc.Schema{}
+	for _, part := range p.liveParts() {
+		own, err := mysql.Schemas(ctx, part.Source.MySQL)
+		if err != nil {
+			return findings
+		}
+		maps.Copy(schemas, own)
+		tables[part.sourceName] = slices.Collect(maps.Keys(own))
+	}
+	return slices.Concat(findings, p.checkRivals(tables), p.rules().Check(ctx, schemas, append(named, p.derivedTables()...)...),
+		p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas), p.checkDerived(ctx, schemas, streamed))
+}
+
+// checkRivals takes each source's own names of its tables, and finds those that are sure to meet in the lake.
+func (p Pipeline) checkRivals(tables map[string][]cdc.TableName) (findings []cdc.Finding) {
+	if len(tables) < 2 {
+		return nil
+	}
+	owners := map[cdc.TableName]string{}
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		for _, table := range slices.Compact(slices.SortedFunc(slices.Values(tables[name]), cdc.TableName.Compare)) {
+			treatment, _ := p.keylessRules().Treatment(table) // The rules are valid.
+			if rival := owners[treatment.Into]; rival != "" && rival != name && !strings.ContainsAny(treatment.Into.String(), "*?") {
+				findings = append(findings, cdc.Finding{
+					Check: "sources", Verdict: cdc.Failed, Detail: fmt.Sprintf("sources %s and %s both fill %s", rival, name, treatment.Into),
+					Remedy: "leave it out of one, or give a stream another `into`",
+				})
+			}
+			owners[treatment.Into] = name
+		}
 	}
 	return findings
 }

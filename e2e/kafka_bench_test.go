@@ -71,7 +71,7 @@ func (k *kafkaTopic) produceBenchRecords(t *testing.T, count int) (bytes int) {
 }
 
 // costOf runs a command, and prints what it took.
-func costOf(t *testing.T, what string, command *exec.Cmd) (perCPUSecond float64, peakMiB int64) {
+func costOf(t *testing.T, what string, records int, command *exec.Cmd) (perCPUSecond float64, peakMiB int64) {
 	t.Helper()
 	began := time.Now()
 	said, err := command.CombinedOutput()
@@ -82,7 +82,7 @@ func costOf(t *testing.T, what string, command *exec.Cmd) (perCPUSecond float64,
 		peakMiB >>= 10
 	}
 	cpu := (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
-	perCPUSecond = float64(*kafkaRecords) / cpu
+	perCPUSecond = float64(records) / cpu
 	t.Logf("BENCHMARK %s: %.0f records per CPU-second, peak memory %d MiB, %.1f s, %.1f s of CPU", what, perCPUSecond, peakMiB, time.Since(began).Seconds(), cpu)
 	return perCPUSecond, peakMiB
 }
@@ -95,11 +95,11 @@ func TestKafkaBenchmark(t *testing.T) {
 
 	baseline := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestBareConsumer$", "-weir="+suite.weir)
 	baseline.Env = append(os.Environ(), fmt.Sprintf("BARE_CONSUMER=%s %s %d", k.address, k.name, count))
-	costOf(t, "the baseline, franz-go and encoding/json into a struct, storing nothing", baseline)
+	costOf(t, "the baseline, franz-go and encoding/json into a struct, storing nothing", count, baseline)
 
 	for _, run := range []struct{ what, stream string }{{"appended", ""}, {"upserted by key", "key: [id]"}} {
 		n := k.newNode(t, kafkaSettings{commitInterval: "5s", stream: run.stream})
-		rate, peakMiB := costOf(t, "Weir, "+run.what+" into Iceberg", n.command(t.Context(), "run", "--until-caught-up"))
+		rate, peakMiB := costOf(t, "Weir, "+run.what+" into Iceberg", count, n.command(t.Context(), "run", "--until-caught-up"))
 		total, err := suite.reader.ask(readerRequest{Warehouse: n.warehouse, Namespace: "app", Table: "events", Total: "id"})
 		require.NoError(t, err)
 		require.Equal(t, fmt.Sprint(count, count*(count-1)/2), line(total.Rows[0]))

@@ -109,9 +109,14 @@ func (k *kafkaTopic) deleteBefore(t *testing.T, partition int32, offset int64) {
 // lag returns how the pipeline's group falls short of the topic's end, or nil.
 func (k *kafkaTopic) lag(t *testing.T) error {
 	t.Helper()
+	return k.lagOf(t, "weir."+k.name)
+}
+
+func (k *kafkaTopic) lagOf(t *testing.T, group string) error {
+	t.Helper()
 	ends, err := k.admin.ListEndOffsets(t.Context(), k.name)
 	require.NoError(t, err)
-	committed, err := k.admin.FetchOffsets(t.Context(), "weir."+k.name)
+	committed, err := k.admin.FetchOffsets(t.Context(), group)
 	ends.Each(func(end kadm.ListedOffset) {
 		if at, found := committed.Lookup(k.name, end.Partition); !found || at.At != end.Offset {
 			err = errors.Join(err, fmt.Errorf("partition %d ends at %d, and the group is at %d", end.Partition, end.Offset, at.At))
