@@ -2,7 +2,7 @@ package cdc
 
 // Declared is how a database declares a column, which says more than its type in the lake.
 type Declared struct {
-	// Column is the one that the source delivers.
+	// Column has the name and the type that the source delivers.
 	Column Column
 	// Type is spelled as in MySQL's information_schema: "tinyint", "datetime", "enum".
 	Type     string
@@ -12,4 +12,6 @@ type Declared struct {
 	Length, Scale int
 	// Labels are the members of an enum or set.
 	Labels []string
+	// Changed says that rules or steps come after the source, so that only a key's values are sure to fit the declaration.
+	Changed bool
 }

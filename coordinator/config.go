@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/output"
 	"github.com/weir/weir/cdc/rules"
 	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
@@ -70,6 +71,8 @@ type Pipeline struct {
 	MaskKey string      `yaml:"mask_key"`
 	// Derive makes tables of its other tables.
 	Derive []stateful.Derive `yaml:"derive"`
+	// Outputs send the tables' changes to Kafka.
+	Outputs []output.Config `yaml:"outputs"`
 
 	DeadLetters DeadLetterPolicy `yaml:"dead_letters"`
 	Verify      VerifySchedule   `yaml:"verify"`
@@ -186,7 +189,7 @@ func (l loader) expand(path, text string) (string, error) {
 	}
 	switch {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
-		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
+		!l.withSources && (strings.HasPrefix(path, "alerts.") || strings.HasPrefix(path, "pipelines.outputs.") || path == "pipelines.dead_letters.topic"):
 		return "", strictyaml.Skip
 	case !l.withSources && strings.HasPrefix(path, "offer."):
 		return "", strictyaml.Skip
@@ -253,7 +256,7 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters")),
-		pipeline.checkTasks(written.Field("tasks")), pipeline.checkDerive(written)); err != nil {
+		pipeline.checkTasks(written.Field("tasks")), pipeline.checkDerive(written), l.settleOutputs(pipeline, written)); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

@@ -99,9 +99,9 @@ func (c *Config) checkUse(u use) error {
 			return notOffered(u, "the variable "+name, "variables")
 		}
 	}
-	offered := c.fileRules()[u.path]
+	offered := c.fileRules()[strings.Replace(u.path, "outputs.", "source.", 1)]
 	if offered == nil {
-		return nil
+		return checkOutputUse(u)
 	}
 	// What cannot be expanded is refused when the version is read.
 	if text, err := c.loader.expand("pipelines."+u.path, u.text); err == nil && !offered(text) {

@@ -16,6 +16,8 @@ func usesOf(pipeline map[string]any) (all []use) {
 	maps.Copy(rest, pipeline)
 	delete(rest, "derive")
 	delete(rest, "sources")
+	delete(rest, "outputs")
+	all = outputUses(pipeline)
 	views := sourcesIn(pipeline)
 	for _, name := range slices.Sorted(maps.Keys(views)) {
 		if view, _ := views[name].(map[string]any); name != "" {

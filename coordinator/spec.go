@@ -24,7 +24,7 @@ const specFormat = 1
 // sorted, with variables unexpanded, paths as written and no secret. So neither a new default, a
 // new secret, a moved folder nor a change of layout makes a new version.
 func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
-	if err := checkSourceNames(pipeline); err != nil {
+	if err := cmp.Or(checkSourceNames(pipeline), checkOutputSecrets(pipeline)); err != nil {
 		return nil, err
 	}
 	eachAddress(pipeline.Written, withoutPassword)

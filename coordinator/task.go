@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/cdc/stream"
 	"github.com/weir/weir/coordinator/internal/cluster"
+	"github.com/weir/weir/coordinator/internal/relay"
 	"github.com/weir/weir/coordinator/internal/worker"
 	"github.com/weir/weir/lineage"
 )
@@ -30,6 +31,7 @@ type task struct {
 	// inlet is for every version, if the source is push.
 	inlet stream.Inlet
 	meter meter
+	relay relay.Relay
 }
 
 func (t *task) status() PipelineStatus {
@@ -103,8 +105,9 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: takeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
 		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Derives: logic.Derives, Breaker: logic.Breaker, Tasks: logic.Tasks, Rules: logic.Rules,
-		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
+		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger, Outputs: &t.relay,
 		Committed: func(news worker.News) {
+			t.relay.Offer(news.Log)
 			if followers.committed(news); t.note(news.Log.Head()) {
 				changed()
 			}
@@ -115,6 +118,9 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 	}
 	w := worker.New(config)
 	t.inlet.NextCheckpoint = w.NextCheckpoint
+	t.relay.Pipeline, t.relay.Lake, t.relay.Logger, t.relay.Scratch, t.relay.Note = t.name, n.lake, logger, followers.scratch, w.Note
+	t.relay.Adopt(pipeline.relayed())
+	defer t.relay.Stop()
 	t.worker.Store(w)
 	t.followers.Store(followers)
 	defer followers.start(ctx)()
@@ -124,7 +130,10 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 func (t *task) logicOf(version Pipeline, logger *slog.Logger) (worker.Logic, error) {
 	version = version.withInlet(&t.inlet)
 	logic, err := version.logic(logger)
-	logic.Adopted = func() { t.running.Store(&version) }
+	logic.Adopted = func() {
+		t.running.Store(&version)
+		t.relay.Adopt(version.relayed())
+	}
 	return logic, err
 }
 

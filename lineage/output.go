@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -22,9 +23,9 @@ type Output struct {
 	Stopped Reason `json:"stopped,omitzero"`
 }
 
-// OutputsNeed returns the first checkpoint whose files an output may yet read, or else this one.
-func (c *Checkpoint) OutputsNeed() uint64 {
-	first := c.Number
+// Needed returns the first checkpoint whose files a table or an output may yet read, or else this one.
+func (c *Checkpoint) Needed() uint64 {
+	first := cmp.Or(c.Unpublished, c.Number)
 	for _, output := range c.Outputs {
 		first = min(first, output.Needs)
 	}

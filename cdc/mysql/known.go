@@ -16,12 +16,9 @@ type Known struct {
 
 // Tables returns the tables of one of the source's bookmarks, under the names that it delivers.
 func Tables(from cdc.Bookmark) (map[cdc.TableName]Known, error) {
-	parts := map[string]cdc.Bookmark{"": from}
-	if len(from.Position.Parts) > 0 {
-		var err error
-		if parts, err = merge.Split(from); err != nil {
-			return nil, err
-		}
+	parts, err := partsOf(from)
+	if err != nil {
+		return nil, err
 	}
 	tables := map[cdc.TableName]Known{}
 	for server, bookmark := range parts {
@@ -37,4 +34,27 @@ func Tables(from cdc.Bookmark) (map[cdc.TableName]Known, error) {
 		}
 	}
 	return tables, nil
+}
+
+// Declared returns the columns of a bookmark's tables as the servers declare them, under the names that the source delivers.
+func Declared(from cdc.Bookmark) (map[cdc.TableName][]cdc.Declared, error) {
+	parts, err := partsOf(from)
+	tables := map[cdc.TableName][]cdc.Declared{}
+	for server, bookmark := range parts {
+		own, err := follow.Declared(bookmark)
+		if err != nil {
+			return nil, err
+		}
+		for name, columns := range own {
+			tables[Config{server: server}.qualify(name)] = columns
+		}
+	}
+	return tables, err
+}
+
+func partsOf(from cdc.Bookmark) (map[string]cdc.Bookmark, error) {
+	if len(from.Position.Parts) > 0 {
+		return merge.Split(from)
+	}
+	return map[string]cdc.Bookmark{"": from}, nil
 }

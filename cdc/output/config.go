@@ -32,6 +32,8 @@ type Config struct {
 	Topic string `yaml:"topic"`
 	// Partitions is for the topics that Weir creates. The default is the broker's.
 	Partitions int `yaml:"partitions"`
+	// ExistingRows is send, which is the default, or skip. It is about the tables that the pipeline has before the output does.
+	ExistingRows string `yaml:"existing_rows"`
 	// Format is json, which is the default, or debezium.
 	Format   string   `yaml:"format"`
 	Debezium Debezium `yaml:"debezium"`
@@ -76,6 +78,12 @@ func (c Config) WithDefaults(pipeline string) Config {
 	return c
 }
 
+// SendsExistingRows reports whether a table that is new to the output begins with its rows.
+func (c Config) SendsExistingRows() bool { return c.ExistingRows != "skip" }
+
+// UsesDeclared reports whether messages depend on how the source declares the columns.
+func (c Config) UsesDeclared() bool { return c.Format == formatDebezium }
+
 var (
 	outputName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 	notInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]`)
@@ -113,6 +121,8 @@ func (c Config) Validate() (key string, _ error) {
 		return "debezium", invalid(fmt.Sprintf("bigint_unsigned is %q", d.BigintUnsigned), "write long or precise")
 	case notInTopic.MatchString(sample) || len(sample) > maxTopicBytes || strings.Trim(sample, ".") == "":
 		return "topic", invalid(fmt.Sprintf("%q cannot name a topic", c.Topic), "use letters, digits, . _ and -, with {$database} and {$table}")
+	case !slices.Contains([]string{"", "send", "skip"}, c.ExistingRows):
+		return "existing_rows", invalid(fmt.Sprintf("existing_rows is %q", c.ExistingRows), "write send or skip")
 	case c.Partitions < 0 || c.Partitions > 10_000:
 		return "partitions", invalid(fmt.Sprintf("a topic cannot have %d partitions", c.Partitions), "write a number from 1 to 10000")
 	}

@@ -34,15 +34,27 @@ func (c connectTypes) fields(places []int) (fields []field) {
 		// A table that is fed by a stream may have nulls in its key.
 		t, optional := c.ofLake(column.Type), true
 		if i := slices.IndexFunc(c.declared, func(d cdc.Declared) bool { return d.Column.Name == column.Name && d.Column.Type == column.Type }); i >= 0 {
-			t, optional = c.ofMySQL(c.declared[i]), !c.declared[i].NotNull
+			d := c.declared[i]
+			if d.Changed && !slices.Contains(c.schema.Key, column.ID) {
+				d = loosened(d)
+			}
+			t, optional = c.ofMySQL(d), !d.NotNull
 			if srid := slices.IndexFunc(c.schema.Columns, func(other cdc.Column) bool { return other.Name == sridPrefix+column.Name }); srid >= 0 {
-				fields = append(fields, spatial(c.declared[i], place, srid))
+				fields = append(fields, spatial(d, place, srid))
 				continue
 			}
 		}
 		fields = append(fields, t.field(column.Name, place, optional))
 	}
 	return fields
+}
+
+// loosened keeps how values are spelled, and gives up what they may no longer fit.
+func loosened(d cdc.Declared) cdc.Declared {
+	if d.NotNull = false; slices.Contains([]string{"tinyint", "smallint", "decimal"}, d.Type) {
+		d.Type = ""
+	}
+	return d
 }
 
 func (c connectTypes) ofLake(of cdc.Type) connectType {

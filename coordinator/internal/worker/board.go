@@ -65,7 +65,7 @@ func (b *board) showHead(head *lineage.Checkpoint) {
 	defer b.mu.Unlock()
 	s := &b.status
 	s.Checkpoint, s.Epoch, s.CommittedAt, s.Version, s.OnTrial = head.Number, head.Owner.Epoch, head.Time, head.Version, head.Trial != nil
-	s.Position, s.SourceTime = head.Position.String(), head.Position.Time
+	s.Position, s.SourceTime, s.Outputs = head.Position.String(), head.Position.Time, outputStatuses(head)
 	if s.PausedSince = (time.Time{}); head.Pause != nil {
 		s.PausedSince = head.Pause.Since
 	}

@@ -166,6 +166,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	}
 	c.recordLetters(s, next)
 	c.watchRate(s, next)
+	c.recordOutputs(next)
 	if err := c.recordSplit(s, next); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (s *sink) Keep(ctx context.Context, made cdc.Made) error {
 // keep has the journal and the table share their files where steps only changed columns.
 func (s *sink) keep(ctx context.Context, made cdc.Made) error {
 	events := &staged{table: made.Events.Table, input: true}
-	if made.Paired {
+	if made.Paired && !s.worker.hasOutputs() {
 		return s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {
 			into[0].segment, into[1].segment, err = s.worker.Lake.StagePair(made.Events, made.Rows[0], at)
 			return err
@@ -37,10 +37,12 @@ func (s *sink) keep(ctx context.Context, made cdc.Made) error {
 	return err
 }
 
-// derived stores rows that are no part of the journal.
+// derived stores rows that are no part of the journal. Only an output needs their before images.
 func (s *sink) derived(rows *cdc.Batch) storing {
 	return func(at lake.Staging, into []*staged) (err error) {
-		at.Derived = true
+		if at.Derived = !s.worker.hasOutputs(); !at.Derived {
+			rows = withWholeRemovals(rows)
+		}
 		into[0].segment, err = s.worker.Lake.Stage(rows, at)
 		return err
 	}

@@ -72,6 +72,9 @@ func (c *committer) waitWhilePaused(ctx context.Context) error {
 			return ErrRemoved
 		}
 		if w.UntilCaughtUp {
+			if err := c.finishOutputs(ctx); err != nil {
+				return err
+			}
 			return &cdc.Problem{Cause: "it is paused: " + c.paused.Cause, Remedy: c.paused.Remedy, Permanent: true}
 		}
 		w.board.setState(Paused, pauseProblem(c.paused))

@@ -60,6 +60,8 @@ type Status struct {
 	SourceTime time.Time `json:"source_time,omitzero"`
 	// Tables is sorted by name.
 	Tables []TableStatus `json:"tables"`
+	// Outputs is sorted by name.
+	Outputs []OutputStatus `json:"outputs,omitempty"`
 	// Incidents are the open ones, oldest first.
 	Incidents []lineage.Incident `json:"incidents,omitempty"`
 	// OpenDeadLetters counts those that are neither replayed nor discarded.

@@ -169,10 +169,7 @@ func (u *upkeep) record(next, head *lineage.Checkpoint) {
 	next.Kept, next.Swept, next.Maintained, next.Requests = head.Kept, u.swept, u.done, append(next.Requests, u.served...)
 	u.done, u.served = lineage.Tally{}, nil
 	if u.Maintenance.Enabled {
-		needed := next.Number
-		if next.Unpublished != 0 {
-			needed = next.Unpublished
-		}
+		needed := next.Needed()
 		next.Kept = lineage.Horizon{Journal: max(head.Kept.Journal, min(u.journalFrom, needed, u.committer.firstSaved())), Chunks: max(head.Kept.Chunks, needed)}
 	}
 }

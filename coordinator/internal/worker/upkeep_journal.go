@@ -58,8 +58,8 @@ func (u *upkeep) proposeHorizon(ctx context.Context, log *lineage.Log) error {
 	head, now := log.Head(), time.Now()
 	from, err := log.FirstSince(ctx, head.Kept.Journal, now.Add(-u.Maintenance.JournalRetention))
 	var overdue uint64
-	if err == nil && head.Unpublished != 0 && head.Unpublished < from {
-		overdue, err = log.FirstSince(ctx, head.Unpublished, now.Add(-u.Maintenance.JournalLimit))
+	if err == nil && head.Needed() < from {
+		overdue, err = log.FirstSince(ctx, head.Needed(), now.Add(-u.Maintenance.JournalLimit))
 	}
 	if err != nil {
 		return err

@@ -59,6 +59,9 @@ func (u *upkeep) expireSnapshots(ctx context.Context, table cdc.TableName, thoro
 // has no read under way, which a fenced worker's head cannot say of its successor's pins.
 func (u *upkeep) heldSnapshots(head *lineage.Checkpoint) (held []int64, err error) {
 	all, err := holds.List(u.Lake, u.Pipeline)
+	for _, output := range head.Outputs {
+		held = append(held, output.Snapshots...)
+	}
 	reading := false
 	for _, state := range head.Tables {
 		reading = reading || state.Stale.Cause != "" && state.Stale.Remedy == ""

@@ -88,6 +88,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Scratch is a folder for what does not fit in memory. The default is the temporary one.
 	Scratch string
+	// Outputs may be nil, which leaves the log's as they are.
+	Outputs Outputs
 	// Committed, if set, is called after each checkpoint, and does not block.
 	Committed func(News)
 }
@@ -215,11 +217,8 @@ func (w *Worker) run(ctx context.Context) error {
 			return err
 		}
 		unfinished, hopeless := owned.unfinished()
-		if len(unfinished) == 0 {
-			return nil
-		}
-		if hopeless || round == maxCatchUpRounds {
-			return errors.Join(unfinished...)
+		if len(unfinished) == 0 || hopeless || round == maxCatchUpRounds {
+			return errors.Join(append(unfinished, owned.finishOutputs(ctx))...)
 		}
 	}
 }
