@@ -16,7 +16,7 @@ lint:
 test:
 	@.ci/test
 
-# SUITE=crash, guards, mysql, lake, upgrade, kafka, cluster, contracts or fuzz. Without one, all of them.
+# SUITE=crash, guards, mysql, lake, upgrade, kafka, cluster, contracts, stateful or fuzz. Without one, all of them.
 test-long:
 	@.ci/test-long
 
