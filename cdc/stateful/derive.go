@@ -101,7 +101,7 @@ type Limits struct {
 	WindowEvents int `yaml:"window_events" json:"window_events,omitempty"`
 	// Candidates is the most rows that a lookup tries for one event, and so the size of a broadcast table. The default is 10,000.
 	Candidates int `yaml:"candidates" json:"candidates,omitempty"`
-	// Matches is the most rows that lookups make of one event. The default is 1,000.
+	// Matches is the most rows that a lookup makes of one. The default is 1,000.
 	Matches int `yaml:"matches" json:"matches,omitempty"`
 	// Inputs is the most events, and the most table rows, that a result names. The default is 100.
 	Inputs int `yaml:"inputs" json:"inputs,omitempty"`

@@ -8,8 +8,9 @@ import (
 
 // Record is what a checkpoint keeps of a cut. With it a replay gives the same rows. It holds no row value but the watermarks.
 type Record struct {
-	// Clock is the wall clock that the cut's events were judged by.
-	Clock time.Time `json:"clock,omitzero"`
+	// Clock is the wall clock that the cut's events were judged by, and Closed that of the cut itself.
+	Clock  time.Time `json:"clock,omitzero"`
+	Closed time.Time `json:"closed,omitzero"`
 	// Whole lists the lookup tables that were first taken to be whole at this cut.
 	Whole []cdc.TableName `json:"whole,omitempty"`
 	// Tables has every derived table.
