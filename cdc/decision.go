@@ -55,6 +55,8 @@ const (
 	RolledBack DecisionKind = "rolled_back"
 	// TableReplayed says that a table's rows were made again from the journal.
 	TableReplayed DecisionKind = "table_replayed"
+	// StateCarried says what a version that takes over does with a piece of the stateful steps' state.
+	StateCarried DecisionKind = "state_carried"
 	// TrialPassed says that a new version will no longer be rolled back unasked.
 	TrialPassed DecisionKind = "trial_passed"
 )

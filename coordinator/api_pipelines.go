@@ -102,7 +102,7 @@ func (s service) postRollBack(request *http.Request, in rollBackRequest) (Switch
 		if in.Base != 0 && in.Base != r.current().Checkpoint {
 			return Switch{}, r.state().stale()
 		}
-		return r.rollBack(ctx, RollBackOptions{Message: in.Message, Unmask: in.Unmask})
+		return r.rollBack(ctx, RollBackOptions{Message: in.Message, Unmask: in.Unmask, DropState: in.DropState})
 	})
 }
 
@@ -146,7 +146,7 @@ func (s service) putPipeline(request *http.Request, in applyRequest) (Switch, er
 		return s.create(ctx, r, in.Message)
 	}
 	removed := isRemoved(r.log.Head())
-	options := ApplyOptions{Message: in.Message, Reprocess: in.Reprocess, Trial: time.Duration(in.TrialMillis) * time.Millisecond, MaxDeadLetters: in.MaxDeadLetters}
+	options := ApplyOptions{Message: in.Message, Reprocess: in.Reprocess, DropState: in.DropState, Trial: time.Duration(in.TrialMillis) * time.Millisecond, MaxDeadLetters: in.MaxDeadLetters}
 	done, err := r.apply(ctx, options, "")
 	if err == nil && (removed || !done.Running && !slices.Contains(s.pipelineNames(), r.inFile.Name)) {
 		err = s.declare(ctx, r.inFile.Name, r.inFile.spec, api.Asker(ctx), "")

@@ -29,6 +29,7 @@ type applyRequest struct {
 	YAML           string  `json:"yaml" doc:"A file's pipelines section with this one pipeline, its variables unexpanded"`
 	Base           *uint64 `json:"base" null:"never" doc:"The pipeline's base as last seen, or 0 to create it"`
 	Reprocess      bool    `json:"reprocess,omitempty" doc:"Also make again the rows that other steps made"`
+	DropState      bool    `json:"drop_state,omitempty" doc:"Let the version lose state of stateful steps"`
 	TrialMillis    int64   `json:"trial_ms,omitempty" doc:"How long the version may be rolled back unasked; by default not at all"`
 	MaxDeadLetters float64 `json:"max_dead_letters,omitempty" doc:"The share of rows, from 0 to 1, that may fail during the trial"`
 }
@@ -49,8 +50,9 @@ func (r applyRequest) Validate() error {
 
 type rollBackRequest struct {
 	reasonRequest
-	Base   uint64 `json:"base,omitempty" doc:"The pipeline's base as last seen. With it, a request that is sent twice undoes only one apply"`
-	Unmask bool   `json:"unmask,omitempty" doc:"Go back even to a version that conceals less"`
+	Base      uint64 `json:"base,omitempty" doc:"The pipeline's base as last seen. With it, a request that is sent twice undoes only one apply"`
+	Unmask    bool   `json:"unmask,omitempty" doc:"Go back even to a version that conceals less"`
+	DropState bool   `json:"drop_state,omitempty" doc:"Go back even if that loses state of stateful steps"`
 }
 
 type seekRequest struct {

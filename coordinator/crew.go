@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -90,7 +91,7 @@ func (c *crew) follow(ctx context.Context, state cluster.State) {
 			c.watch(d, state.Tasks[key])
 		case d.ended.IsZero():
 		case wanted[key] == role{} && d.role != role{} && state.Tasks[key].Number == 0 && c.node.config.clustered():
-			c.begin(ctx, key, &duty{}, func(context.Context) error { return c.node.index.Release(key) })
+			c.begin(ctx, key, &duty{}, func(context.Context) error { return cmp.Or(c.node.index.Release(key), c.node.index.ReleaseState(key)) })
 		case stale || d.task == nil && d.dismissed || d.role == role{}:
 			delete(c.duties, key)
 		}

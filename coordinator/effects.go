@@ -135,8 +135,8 @@ func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
 
 // checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
 func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
-	if !inFile.hasSteps() {
-		return nil
+	if err := inFile.keepsState(warehouse, head); err != nil || !inFile.hasSteps() {
+		return err
 	}
 	running, err := c.withoutSource(warehouse, inFile, head.Spec)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/rules"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/dryrun"
@@ -17,6 +18,8 @@ type Preview struct {
 	SpecDiff
 	// Tables are those that the version treats otherwise, sorted.
 	Tables []TablePreview `json:"tables"`
+	// State says what the version would do with each piece of the stateful steps' state, without a reprocessing.
+	State []stateful.Carry `json:"state,omitempty"`
 }
 
 // TablePreview is one table of a [Preview], by its name before the steps.
@@ -61,6 +64,9 @@ func PreviewApply(ctx context.Context, config *Config, pipeline string, events i
 	}
 	effects, err := p.prepare(ctx)
 	if err != nil {
+		return preview, err
+	}
+	if preview.State, err = p.next.carries(r.lake, r.log.Head()); err != nil {
 		return preview, err
 	}
 	for _, effect := range effects {

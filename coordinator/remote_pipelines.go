@@ -89,7 +89,7 @@ func (r *Remote) Apply(ctx context.Context, draft Draft, options ApplyOptions) (
 	}
 	return callPipeline[Switch](ctx, r, http.MethodPut, draft.Name, "", applyRequest{
 		reasonRequest: reasonRequest{options.Message}, YAML: spec.YAML, Base: &now.Base,
-		Reprocess: options.Reprocess, TrialMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters,
+		Reprocess: options.Reprocess, DropState: options.DropState, TrialMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters,
 	})
 }
 
@@ -102,7 +102,7 @@ func (r *Remote) AwaitTrial(ctx context.Context, of Switch) error {
 
 // RollBack is as the function of that name.
 func (r *Remote) RollBack(ctx context.Context, options RollBackOptions) (Switch, error) {
-	return callPipeline[Switch](ctx, r, http.MethodPost, options.Pipeline, "/rollback", rollBackRequest{reasonRequest: reasonRequest{options.Message}, Unmask: options.Unmask})
+	return callPipeline[Switch](ctx, r, http.MethodPost, options.Pipeline, "/rollback", rollBackRequest{reasonRequest: reasonRequest{options.Message}, Unmask: options.Unmask, DropState: options.DropState})
 }
 
 // Pause is as the function of that name.

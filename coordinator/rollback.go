@@ -21,6 +21,8 @@ type RollBackOptions struct {
 	Message string
 	// Unmask allows a version that lacks some of the running one's masks and exclusions.
 	Unmask bool
+	// DropState allows one that loses state of stateful steps, where that cannot be made again.
+	DropState bool
 }
 
 // RollBack undoes the last apply that still stands: it goes back to that apply's savepoint, and forward again
@@ -57,7 +59,7 @@ func (r *record) goBack(ctx context.Context, kind cdc.RequestKind, checkpoint ui
 				"apply the old steps with today's rules and --reprocess, or go back all the same with --unmask")
 		}
 	}
-	done, err := r.switchBy(ctx, kind, options.Message, mailbox.Order{Savepoint: savepoint})
+	done, err := r.switchBy(ctx, kind, options.Message, mailbox.Order{Savepoint: savepoint, DropState: options.DropState})
 	done.Savepoint = savepoint
 	return done, err
 }

@@ -26,6 +26,8 @@ type ApplyOptions struct {
 	Base string
 	// Reprocess has the rows that other steps made, made again.
 	Reprocess bool
+	// DropState lets the version lose state of stateful steps that it cannot use.
+	DropState bool
 	// Trial is how long the version has to run before it stands, or 0. In that time it is rolled back if it
 	// stops committing, pauses a table, or makes dead letters of more than the share MaxDeadLetters of the rows.
 	Trial          time.Duration
@@ -48,6 +50,8 @@ type Switch struct {
 	// Reread are those that have to be read from the source again, and Kept those that cannot be made again.
 	Reread []TableCause `json:"reread,omitempty"`
 	Kept   []TableCause `json:"kept,omitempty"`
+	// State says what becomes of each piece of the stateful steps' state that is not made again.
+	State []TableCause `json:"state,omitempty"`
 	// OnTrial says that the version may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
 	// Conceals says that it has no trial, since a rollback would show columns that it conceals.
@@ -104,7 +108,7 @@ func (r *record) apply(ctx context.Context, options ApplyOptions, file string) (
 	if err != nil {
 		return Switch{}, err
 	}
-	order := mailbox.Order{Version: versionOf(r.inFile.spec), Spec: string(r.inFile.spec), File: file, Sent: file == "", Reprocess: options.Reprocess}
+	order := mailbox.Order{Version: versionOf(r.inFile.spec), Spec: string(r.inFile.spec), File: file, Sent: file == "", Reprocess: options.Reprocess, DropState: options.DropState}
 	if options.Trial > 0 {
 		order.Trial = &lineage.Trial{LeftMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters}
 	}
@@ -155,6 +159,8 @@ func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message str
 			done.Replayed = append(done.Replayed, decision.Table)
 		case decision.Kind == cdc.TableStale:
 			done.Reread = append(done.Reread, TableCause{decision.Table, decision.Cause})
+		case decision.Kind == cdc.StateCarried:
+			done.State = append(done.State, TableCause{decision.Table, decision.Cause})
 		case decision.Kind == cdc.ChangeIgnored:
 			done.Kept = append(done.Kept, TableCause{decision.Table, decision.Cause})
 		}

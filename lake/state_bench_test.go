@@ -15,7 +15,7 @@ import (
 )
 
 // BenchmarkState measures the process, so run it alone, with -benchtime 1x. Keys and values are 16 random bytes each.
-// The cost of a checkpoint includes the merges and Pebble's compactions that it causes.
+// A checkpoint's CPU time includes the merges and Pebble's compactions that fall due meanwhile.
 func BenchmarkState(b *testing.B) {
 	const (
 		small, large         = 100_000, 10_000_000
@@ -63,24 +63,26 @@ func BenchmarkState(b *testing.B) {
 			keys, image.Bytes()/1e6, len(image.Runs), float64(keys)/loading.Seconds(), (processCPU() - began).Seconds())
 
 		var sealing time.Duration
-		stored, began := storedBytes(r), processCPU()
+		var sealed int64
+		began = processCPU()
 		for range checkpoints {
 			for range changed {
 				set(draw.IntN(keys))
 			}
 			start := time.Now()
-			r.commit()
-			sealing += time.Since(start)
+			runs := r.commit().Runs
+			sealing, sealed = sealing+time.Since(start), sealed+runs[len(runs)-1].Size
 		}
 		r.AwaitMerges()
 		awaitQuiet()
-		c := cost{(processCPU() - began).Seconds() * 1000 / checkpoints, sealing.Seconds() * 1000 / checkpoints, float64(storedBytes(r)-stored) / checkpoints}
+		c := cost{(processCPU() - began).Seconds() * 1000 / checkpoints, sealing.Seconds() * 1000 / checkpoints, float64(sealed) / checkpoints}
 		began = processCPU()
 		for range small {
 			expect(draw.IntN(keys), true)
 		}
 		b.Logf("%d keys: a checkpoint of %d changes takes %.1f ms, costs %.1f CPU-ms and writes %.0f kB; a read of a random key costs %.1f CPU-µs",
 			keys, changed, c.wall, c.cpu, c.bytes/1000, (processCPU()-began).Seconds()*1e6/small)
+		b.Logf("%d keys: merges included, the warehouse was given each change %.1f times", keys, float64(storedBytes(r))/float64(image.Bytes()+sealed))
 		return c
 	}
 	for b.Loop() {
@@ -89,7 +91,7 @@ func BenchmarkState(b *testing.B) {
 		b.ReportMetric(many.wall/few.wall, "latency-ratio")
 		b.ReportMetric(many.bytes/few.bytes, "bytes-ratio")
 		b.ReportMetric(float64(peakMiB()), "peak-MiB")
-		require.Less(b, many.bytes/few.bytes, 2.0, "for a state that is %d times as large", large/small)
+		require.Less(b, many.bytes/few.bytes, 1.25, "for a state that is %d times as large", large/small)
 		require.Less(b, peakMiB(), int64(1024))
 	}
 	b.ReportMetric(0, "ns/op")

@@ -89,12 +89,14 @@ func (s *State) catchUp(ctx context.Context, image StateImage) error {
 			}
 		}
 	}
-	for _, run := range image.Runs {
-		if stamp, _ := s.local.Stamp(); run.Last <= stamp.Done {
-			continue
-		}
-		err := s.lake.readRuns(ctx, []StateRun{run}, func(read []*opstate.Reader) error {
-			return s.local.Apply(image.lineOf(run), run.Last, read[0].Header, read[0].Entries)
+	stamp, _ := s.local.Stamp()
+	lacking := slices.DeleteFunc(slices.Clone(image.Runs), func(run StateRun) bool { return run.Last <= stamp.Done })
+	// Keys that come in order leave Pebble next to nothing to compact.
+	for runs := range slices.Chunk(lacking, opstate.MaxMerged) {
+		last := runs[len(runs)-1]
+		err := s.lake.readRuns(ctx, runs, func(read []*opstate.Reader) error {
+			header, entries := opstate.Merge(read, runs[0] == image.Runs[0])
+			return s.local.Apply(image.lineOf(last), last.Last, header, entries)
 		})
 		if errors.Is(err, ErrDamaged) {
 			return errors.Join(err, s.local.Clear()) // It may have taken in what was never written.
@@ -171,4 +173,14 @@ func (l *Lake) readRuns(ctx context.Context, runs []StateRun, use func([]*opstat
 
 func (l *Lake) copyRun(from string, to File) error {
 	return store.Damaged(from, l.store.Copy(from, l.store.Location(to.Path)))
+}
+
+// CheckState reads all of an image's runs. The error is ErrDamaged if one is missing or is not what was stored.
+func (l *Lake) CheckState(ctx context.Context, image StateImage) error {
+	for _, run := range image.Runs {
+		if err := l.readRuns(ctx, []StateRun{run}, func([]*opstate.Reader) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -22,6 +22,7 @@ const (
 	TableDiffers   IncidentKind = "table_differs"
 	PipelinePaused IncidentKind = "pipeline_paused"
 	RolledBack     IncidentKind = "rolled_back"
+	LimitReached   IncidentKind = "limit_reached"
 	// Overflow stands for those that there was no room for.
 	Overflow IncidentKind = "overflow"
 )

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	maxSilences          = 256
 	// maxIncidentText is in bytes. A cause may quote the names of any number of fields.
 	maxIncidentText = 1000
+	// deriveSubject tells a derived table whose events are parked from one that cannot be published.
+	deriveSubject = "derive"
 )
 
 // After returns the incidents as of the next checkpoint. It depends on nothing else, so the log alone gives them again.
@@ -101,6 +104,12 @@ func (f *follower) decided(d cdc.Decision) {
 	case cdc.TableDiffers:
 		news.Kind, news.Severity = TableDiffers, Critical
 		f.raise(news)
+	case stateful.DerivePaused:
+		news.Kind, news.Subject, news.Severity = TablePaused, deriveSubject, Critical
+		f.raise(news)
+	case stateful.LimitReached:
+		news.Kind = LimitReached
+		f.raise(news)
 	case cdc.TableVerified:
 		// An inconclusive comparison names no incident.
 		f.resolve(TableDiffers, "the table equals its source again", func(i Incident) bool { return ofTable(i) && i.Subject == d.Incident })
@@ -146,6 +155,9 @@ func (f *follower) followConditions() {
 		f.raise(Incident{Kind: PipelinePaused, Severity: Critical, Reason: pause.Reason})
 	}
 	over := func(i Incident) bool {
+		if i.Subject == deriveSubject {
+			return f.at.Derivation.Record.Tables[i.Table].Paused == ""
+		}
 		return (f.at.Tables[i.Table].stopped().Kind != i.Kind || i.Subject != "") && !f.at.Split.stopsPeer(i)
 	}
 	f.resolve(TablePaused, "the table is no longer paused", over)
@@ -219,6 +231,8 @@ func (f *follower) asked(r Request) {
 			open.AcknowledgedBy, open.AcknowledgedAt = clip(r.By), f.at.Time
 		}
 	}
-	// A rollback is over as soon as somebody knows of it.
-	f.resolve(RolledBack, r.By+" acknowledged it", func(i Incident) bool { return !i.AcknowledgedAt.IsZero() })
+	// These are over as soon as somebody knows of them.
+	for _, kind := range []IncidentKind{RolledBack, LimitReached} {
+		f.resolve(kind, r.By+" acknowledged it", func(i Incident) bool { return !i.AcknowledgedAt.IsZero() })
+	}
 }

@@ -63,6 +63,7 @@ func (a *app) pipelineApplyCommand() *cobra.Command {
 	flags.StringVarP(&options.Message, "message", "m", "", "the `reason`, for the history")
 	flags.StringVar(&options.Base, "base", "", "refuse unless this `version`, or one that starts so, is the one that runs")
 	flags.BoolVar(&options.Reprocess, "reprocess", false, "also make again the rows that earlier steps made")
+	flags.BoolVar(&options.DropState, "drop-state", false, "let the version lose state of stateful steps, such as open windows")
 	flags.DurationVar(&options.Trial, "trial", 10*time.Minute, "how `long` the version may be rolled back unasked; 0 for no trial")
 	flags.Var((*percentage)(&options.MaxDeadLetters), "max-dead-letters", "the `share` of rows that may fail during the trial")
 	flags.BoolVar(&wait, "wait", false, "return once the trial is over, and fail if the version was rolled back")

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator"
 )
 
@@ -57,11 +58,28 @@ func formatPreview(preview coordinator.Preview, reprocess bool) string {
 			text.previewRows(*table.Rows, table.Sample)
 		}
 	}
+	text.previewState(preview.State, reprocess)
 	if text.line(""); len(preview.Tables) == 0 {
 		text.line("No table that is followed now would get other rules or steps.")
 	}
 	text.line("Nothing was changed. Leave out --preview to apply version %s.", preview.To)
 	return text.String()
+}
+
+func (r *report) previewState(carries []stateful.Carry, reprocess bool) {
+	if len(carries) == 0 {
+		return
+	}
+	r.line("")
+	r.line("The state of the stateful steps")
+	for _, carry := range carries {
+		r.line("  %s", carry)
+	}
+	if reprocess {
+		r.line("  That holds only if the journal lacks some of the derived tables' events. Otherwise they and their state are made again.")
+	} else if slices.ContainsFunc(carries, func(carry stateful.Carry) bool { return carry.Fate == stateful.Lost }) {
+		r.line("  State would be lost, so the apply needs --reprocess or --drop-state.")
+	}
 }
 
 func (r *report) previewSchema(table coordinator.TablePreview) {

@@ -39,4 +39,5 @@ func (a *app) pipelineRollbackCommand() *cobra.Command {
 func rollBackFlags(command *cobra.Command, options *coordinator.RollBackOptions) {
 	command.Flags().StringVarP(&options.Message, "message", "m", "", "the `reason`, for the history")
 	command.Flags().BoolVar(&options.Unmask, "unmask", false, "go back even to a version that conceals less")
+	command.Flags().BoolVar(&options.DropState, "drop-state", false, "go back even if that loses state of stateful steps")
 }

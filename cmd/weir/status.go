@@ -84,7 +84,7 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 		if p.Problem != "" {
 			fmt.Fprintln(&problems, printable(fmt.Sprintf("Pipeline %s: %s", taskName(p), p.Problem)))
 		}
-		problems.WriteString(formatTasks(p) + formatFailing(p) + formatOutputs(p) + formatTroubles(p, now))
+		problems.WriteString(formatTasks(p) + formatDerived(p) + formatFailing(p) + formatOutputs(p) + formatTroubles(p, now))
 		for _, table := range p.Tables {
 			if p.Task > 0 || isOwnTable(table) && table.Cause == "" {
 				continue

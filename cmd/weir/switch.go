@@ -49,6 +49,9 @@ func formatSwitch(done coordinator.Switch, aboutSavepoint string) string {
 	for _, table := range done.Kept {
 		text.line("  %s keeps its rows: %s", table.Table, table.Cause)
 	}
+	for _, piece := range done.State {
+		text.line("  State of %s, %s", piece.Table, piece.Cause)
+	}
 	if done.OnTrial {
 		text.line("The version is on trial, and is rolled back if it does badly. Follow it with `weir status`.")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -30,6 +31,9 @@ type Row struct {
 
 // Group returns the one that it is counted in.
 func (r Row) Group() lineage.LetterGroup { return lineage.LetterGroup{Table: r.Table, Stage: r.Stage} }
+
+// Derived reports whether a stateful step made it. Only making its table again takes its event anew.
+func (r Row) Derived() bool { return r.Stage == stateful.StageDerive || r.Stage == stateful.StageLate }
 
 // Reopened returns a settled letter as a new one, which shares no memory with the row.
 func (r Row) Reopened() cdc.DeadLetter { return unpack(r.ID, Entry{Row: r}.pack()).DeadLetter }

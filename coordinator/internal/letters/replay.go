@@ -67,6 +67,11 @@ func (r *Replay) Begin(ctx context.Context, book *Book, chosen Selection, before
 	matches := chosen.Matcher()
 	return book.Each(ctx, 0, func(row Row) error {
 		switch {
+		case row.Derived():
+			if row.Outcome == "" && matches(row) {
+				r.settlement.Fates[cdc.Left]++
+			}
+			return nil
 		case !r.Stream && !r.Several:
 		case row.Outcome == cdc.Recovered || row.Outcome == cdc.FailedAgain:
 			r.noteReplayed(row)

@@ -31,6 +31,8 @@ type Order struct {
 	Savepoint string `json:"savepoint,omitempty"`
 	// Base is the Checkpoint of the [lineage.Version] that the asker saw. Under another, an apply or a rollback is refused.
 	Base uint64 `json:"base,omitempty"`
+	// DropState lets an apply, a rollback or a restore lose state of stateful steps.
+	DropState bool `json:"drop_state,omitempty"`
 	// Seek is where a stream goes on, in its source's own format.
 	Seek json.RawMessage `json:"seek,omitempty"`
 	// Incident, or else Table, is what to acknowledge, or to silence until a time.

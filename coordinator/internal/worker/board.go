@@ -66,6 +66,7 @@ func (b *board) showHead(head *lineage.Checkpoint) {
 	s := &b.status
 	s.Checkpoint, s.Epoch, s.CommittedAt, s.Version, s.OnTrial = head.Number, head.Owner.Epoch, head.Time, head.Version, head.Trial != nil
 	s.Position, s.SourceTime, s.Outputs = head.Position.String(), head.Position.Time, outputStatuses(head)
+	s.Derived, s.StateBytes = head.Derivation.Record.Tables, head.Derivation.State.Bytes()
 	if s.PausedSince = (time.Time{}); head.Pause != nil {
 		s.PausedSince = head.Pause.Since
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lineage"
 )
 
@@ -54,7 +53,7 @@ func (w *window) add(b Breaker, now time.Time, letters, records int64) string {
 // freshRecords counts what a checkpoint has from the source for the first time.
 func freshRecords(next *lineage.Checkpoint, again repeated) (letters, records int64) {
 	for _, made := range next.Letters {
-		if letters += made.Count; !cdc.IsStep(made.Stage) {
+		if letters += made.Count; !journalled(made.Stage) {
 			records += made.Count
 		}
 	}

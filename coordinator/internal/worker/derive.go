@@ -126,6 +126,21 @@ func (c *committer) loggedDerived(head *lineage.Checkpoint) {
 	}
 }
 
+// parked returns the derived tables that the engine has decided to pause, and not those that only wait for a lookup table's read.
+func (c *committer) parked() (tables []TableStatus) {
+	for _, open := range c.incidents.Open {
+		if open.Kind == lineage.TablePaused && c.log.Head().Derivation.Record.Tables[open.Table].Paused != "" {
+			tables = append(tables, TableStatus{Name: open.Table, Condition: conditionPaused, Cause: open.Cause})
+		}
+	}
+	return tables
+}
+
+// journalled reports whether the dead letters of a stage are of events that the journal has too.
+func journalled(stage string) bool {
+	return cdc.IsStep(stage) || stage == stateful.StageDerive || stage == stateful.StageLate
+}
+
 // canFeed reports whether the lake has all of a table's rows as of the head.
 func (c *committer) canFeed(table cdc.TableName) bool {
 	state, behind := c.tables.states[table]

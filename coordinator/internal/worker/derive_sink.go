@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -25,15 +26,31 @@ type deriver struct {
 	record   stateful.Record
 	// owesCut says that the first cut has to be kept, whatever the engine says.
 	owesCut bool
+	// retired is for that cut.
+	retired []cdc.Decision
 }
 
 // newDeriver restores the head's state, and gives the engine the lookup tables that it lacks.
 func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, commitErr error) {
 	w, head := c.worker, c.log.Head().Derivation
-	if c.deriving.wanted = nil; len(w.Derives) == 0 {
-		return nil, nil, nil
+	_, digest := encodeDerives(w.Derives)
+	d := &deriver{derives: w.Derives, owesCut: digest != head.Derives.SHA256}
+	if c.deriving.wanted = nil; d.owesCut {
+		had, err := head.ReadDerives(w.Lake)
+		if err != nil && !errors.Is(err, lake.ErrDamaged) {
+			return nil, err, nil
+		}
+		d.retired = c.retired(had, w.Derives)
 	}
-	d := &deriver{derives: w.Derives}
+	if len(w.Derives) == 0 && d.owesCut {
+		if commitErr = c.commit(ctx, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}, decisions: d.retired, derived: &derived{}}); commitErr == nil {
+			c.closeState()
+			sourceErr = w.Index.ReleaseState(w.Pipeline)
+		}
+	}
+	if len(w.Derives) == 0 {
+		return nil, sourceErr, commitErr
+	}
 	if d.state, sourceErr = c.openState(); sourceErr == nil {
 		sourceErr, commitErr = c.whileLeased(ctx, func(ctx context.Context) error { return d.state.Restore(ctx, head.State) })
 	}
@@ -43,15 +60,9 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 	if d.engine, sourceErr = stateful.New(w.Derives, d.state, (*derivedOutput)(d), time.Now); sourceErr != nil {
 		return nil, sourceErr, nil
 	}
-	_, from, lookups := tablesOf(w.Derives)
-	for _, table := range sortedOnce(slices.Concat(from, lookups)) {
-		if schema := c.tables.schemas[table]; schema != nil {
-			d.engine.Decide(cdc.Decision{Kind: cdc.TableAltered, Table: table, Schema: schema})
-		}
-	}
-	_, digest := encodeDerives(w.Derives)
+	introduce(d.engine, w.Derives, c.tables.schemas)
+	_, _, lookups := tablesOf(w.Derives)
 	d.outdated = slices.DeleteFunc(slices.Clone(head.Outdated), func(table cdc.TableName) bool { return !slices.Contains(lookups, table) })
-	d.owesCut = digest != head.Derives.SHA256
 	for _, table := range d.wanted() {
 		if c.canFeed(table) {
 			c.hurry(table)
@@ -77,6 +88,16 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 	return d, nil, nil
 }
 
+// introduce tells a new engine the schemas of the tables that it reads.
+func introduce(engine *stateful.Engine, derives []stateful.Derive, schemas map[cdc.TableName]*cdc.Schema) {
+	_, from, lookups := tablesOf(derives)
+	for _, table := range sortedOnce(slices.Concat(from, lookups)) {
+		if schema := schemas[table]; schema != nil {
+			engine.Decide(cdc.Decision{Kind: cdc.TableAltered, Table: table, Schema: schema})
+		}
+	}
+}
+
 func (d *deriver) wanted() []cdc.TableName {
 	return sortedOnce(slices.Concat(d.engine.Missing(), d.outdated))
 }
@@ -96,7 +117,7 @@ func (s *sink) Awaits() bool { return s.deriver != nil && s.deriver.engine.Await
 
 func (d *deriver) attach(s *sink) {
 	if s.deriver = d; d != nil {
-		d.sink = s
+		d.sink, s.decisions = s, d.retired
 	}
 }
 

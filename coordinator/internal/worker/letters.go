@@ -148,7 +148,7 @@ func (g *gathering) chooseRemade(ctx context.Context) error {
 	var reopened []cdc.DeadLetter
 	err := g.book.Each(ctx, 0, func(row letters.Row) (err error) {
 		switch table := g.runs[row.Table]; {
-		case table == nil || !cdc.IsStep(row.Stage):
+		case table == nil || !cdc.IsStep(row.Stage) && !row.Derived():
 		case row.Checkpoint >= table.first && row.Outcome == "":
 			return g.choose(ctx, row)
 		case row.Checkpoint < table.first && row.Outcome == cdc.Reprocessed && row.SettledAt >= table.first && !table.whole:

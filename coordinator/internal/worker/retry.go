@@ -64,7 +64,7 @@ func (w *Worker) retry(ctx context.Context, operation func() error) error {
 
 func permanent(err error) bool {
 	problem, ok := errors.AsType[*cdc.Problem](err)
-	return ok && problem.Permanent || errors.Is(err, lineage.ErrFenced)
+	return ok && problem.Permanent || errors.Is(err, lineage.ErrFenced) || errors.As(err, new(refusal))
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

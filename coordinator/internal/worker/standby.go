@@ -39,6 +39,9 @@ type standby struct {
 	// log is nil until the pipeline has one.
 	log    *lineage.Log
 	tables map[cdc.TableName]*followed
+	// state is nil until the pipeline has any, and stateAt is the checkpoint that it has caught up with.
+	state   *lake.State
+	stateAt uint64
 	// problem is the last that was logged.
 	problem string
 }
@@ -65,6 +68,7 @@ func KeepWarm(ctx context.Context, config StandbyConfig) {
 }
 
 func (s *standby) run(ctx context.Context) {
+	defer s.closeState()
 	warm := false
 	tell := func(now bool) {
 		if now != warm && ctx.Err() == nil {
@@ -96,7 +100,9 @@ func (s *standby) round(ctx context.Context, now time.Time) (whole bool) {
 		s.report(ctx, err)
 		return false
 	}
-	whole = true
+	err := s.followState(ctx)
+	s.report(ctx, err)
+	whole = err == nil
 	for name, table := range s.tables {
 		if !now.Before(table.lookAt) && ctx.Err() == nil {
 			s.look(ctx, name, table, now)

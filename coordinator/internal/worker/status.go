@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator/internal/verify"
 	"github.com/weir/weir/lineage"
 )
@@ -62,6 +63,9 @@ type Status struct {
 	Tables []TableStatus `json:"tables"`
 	// Outputs is sorted by name.
 	Outputs []OutputStatus `json:"outputs,omitempty"`
+	// Derived has the progress of each derived table, with the counts of the last checkpoint, and StateBytes the size of their state in the lake.
+	Derived    map[cdc.TableName]stateful.Progress `json:"derived,omitempty"`
+	StateBytes int64                               `json:"state_bytes,omitempty"`
 	// Incidents are the open ones, oldest first.
 	Incidents []lineage.Incident `json:"incidents,omitempty"`
 	// OpenDeadLetters counts those that are neither replayed nor discarded.

@@ -9,6 +9,9 @@ import (
 
 // streams reports whether one of the lake's tables has only its changes to go by, since no source can read it again.
 func (c *committer) streams(table cdc.TableName) bool {
+	if _, derived := c.log.Head().Derivation.Record.Tables[table]; derived {
+		return true
+	}
 	program := c.worker.Steps
 	if program.Stream || !program.Several {
 		return program.Stream

@@ -62,6 +62,10 @@ func (t *trial) record(next *lineage.Checkpoint) *lineage.Trial {
 	for _, input := range next.Inputs {
 		t.Counts = t.Plus(input.Counts)
 	}
+	for _, progress := range next.Derivation.Record.Tables {
+		failed := progress.DeadLetters + progress.WindowsFailed
+		t.Counts = t.Plus(cdc.Counts{Rows: progress.Events, DeadLetters: max(failed-progress.Late, 0)}) // No version is to blame for late events.
+	}
 	return new(*t.Trial)
 }
 
@@ -72,7 +76,7 @@ func (t *trial) countRecords(next *lineage.Checkpoint, incidents lineage.Inciden
 	for _, made := range next.Letters {
 		if t.inherits(made.LetterGroup, incidents) {
 			records -= made.Count
-		} else if !cdc.IsStep(made.Stage) {
+		} else if !journalled(made.Stage) {
 			t.Records.DeadLetters += made.Count
 		}
 	}
@@ -124,7 +128,7 @@ func (c *committer) judge(sourceErr error) {
 	if c.trial.Trial == nil || len(c.orders) > 0 {
 		return
 	}
-	if failure := c.trial.failure(c.tables.statuses(), sourceErr, c.worker.CommitInterval); failure != "" {
+	if failure := c.trial.failure(append(c.tables.statuses(), c.parked()...), sourceErr, c.worker.CommitInterval); failure != "" {
 		letter := mailbox.Letter{Order: &mailbox.Order{}}
 		letter.Kind, letter.By, letter.Cause = cdc.RollBack, byTrial, fmt.Sprintf("version %s failed its trial: %s", c.version.ID, failure)
 		c.orders = append(c.orders, letter)
@@ -140,7 +144,7 @@ func (c *committer) anyBeingRead() bool {
 }
 
 func (c *committer) pausedTables() (paused []cdc.TableName) {
-	for _, table := range c.tables.statuses() {
+	for _, table := range append(c.tables.statuses(), c.parked()...) {
 		if table.Condition == conditionPaused {
 			paused = append(paused, table.Name)
 		}

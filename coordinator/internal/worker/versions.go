@@ -221,6 +221,9 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 			return err
 		}
 	}
+	if made, err = c.handOver(ctx, handover{version: version.ID, logic: *logic, remake: order.Reprocess, mayLose: order.DropState}, made); err != nil {
+		return err
+	}
 	replaced, _ := c.register.At(c.log.Head().Number)
 	version.By, version.Cause, version.Replaced = letter.By, cmp.Or(letter.Cause, "it was applied"), replaced.Checkpoint
 	version.Savepoint = fmt.Sprintf("%s%d", AutomaticPrefix, c.log.Head().Number)
@@ -271,6 +274,10 @@ func (c *committer) goBack(ctx context.Context, letter mailbox.Letter, target li
 	}
 	made, err := c.rewind(ctx, target.ID, logic, savepoint, allTables)
 	if err != nil {
+		return err
+	}
+	mayLose := letter.Order.DropState || letter.By == byTrial
+	if made, err = c.handOver(ctx, handover{version: target.ID, logic: logic, remake: true, all: allTables, saved: savepoint, mayLose: mayLose, back: true}, made); err != nil {
 		return err
 	}
 	target.By, target.Cause = letter.By, cmp.Or(letter.Cause, "it was rolled back to")

@@ -1,0 +1,190 @@
+package worker
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
+	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/lineage"
+)
+
+// findInputs sets up the steps that lead to the derives, as the order leaves them.
+func (d *rederiving) findInputs(logic Logic, made stretch) (err error) {
+	_, d.from, d.lookups = tablesOf(d.derives)
+	d.inputs, d.schemas, d.untrusted = map[cdc.TableName]transform.Table{}, map[cdc.TableName]*cdc.Schema{}, map[cdc.TableName]bool{}
+	if d.exposed, err = logic.exposed(d.bookmark); err != nil {
+		return refusal{err}
+	}
+	if d.rebuild, err = transform.NewRebuild(logic.Steps, made.Bookmark.Steps); err != nil {
+		return err
+	}
+	unfit := map[cdc.TableName]bool{}
+	for _, table := range d.rebuild.Tables() {
+		obstacle, fault := d.rebuild.Resume(table.Name, table.Schema)
+		unfit[table.Name] = obstacle != "" || fault != nil || slices.Contains(d.exposed, table.Name)
+	}
+	for _, table := range d.rebuild.Tables() {
+		for _, filled := range table.Into {
+			isEvents, isLookup := slices.Contains(d.from, filled), slices.Contains(d.lookups, filled)
+			switch {
+			case isEvents && unfit[table.Name] && !d.eventless:
+				return gapf("%s has to be read again first", filled)
+			case isLookup && unfit[table.Name]:
+				d.untrusted[filled] = true
+			case isEvents || isLookup:
+				d.inputs[table.Name], d.schemas[filled] = table, table.Made
+			}
+		}
+	}
+	d.remade = made.replayed
+	return nil
+}
+
+func (d *rederiving) walk(ctx context.Context) error {
+	cuts := 0
+	// A copy, since renewing the lease moves the head.
+	for at, err := range d.log.Copy().From(ctx, min(d.first, d.log.Head().Number)) {
+		var stretches []lineage.Stretch
+		if err == nil && at.Number >= d.first && !d.eventless {
+			stretches, err = d.journal.StretchesOf(at)
+		}
+		if err != nil {
+			return err
+		}
+		stretches = slices.DeleteFunc(stretches, func(s lineage.Stretch) bool { _, read := d.inputs[s.Table]; return !read })
+		if cuts > 0 && len(stretches) == 0 && !at.Derivation.Cut && !slices.ContainsFunc(d.lookups, func(t cdc.TableName) bool { return d.mayFeed(at, t, false) }) {
+			continue
+		}
+		if err := d.cut(ctx, at, stretches, cuts == 0); err != nil {
+			return err
+		}
+		cuts++
+	}
+	return nil
+}
+
+func (d *rederiving) cut(ctx context.Context, at *lineage.Checkpoint, stretches []lineage.Stretch, first bool) error {
+	record, err := d.recordOf(at)
+	if err != nil {
+		return err
+	}
+	d.engine.Replay(record)
+	for _, events := range stretches {
+		if err := d.pass(ctx, at, events); err != nil {
+			return err
+		}
+	}
+	for _, table := range d.lookups {
+		if d.mayFeed(at, table, first) {
+			if err := d.feedAt(ctx, at, table); err != nil {
+				return err
+			}
+		}
+	}
+	if d.result.Record, err = d.engine.Cut(ctx, cdc.Cut{}); err != nil {
+		return err
+	}
+	return d.keepLease(ctx)
+}
+
+// recordOf returns a checkpoint's record as these derives would have made it. A table that has
+// no watermark there keeps the one that it has, so that none of its events is late.
+func (d *rederiving) recordOf(at *lineage.Checkpoint) (record stateful.Record, err error) {
+	was := at.Derivation
+	if !was.Cut || at.Number < d.first || d.eventless {
+		return stateful.Record{Clock: at.Time}, nil
+	}
+	if was.Derives != d.thenFile {
+		if d.then, err = was.ReadDerives(d.worker.Lake); err != nil {
+			return record, err
+		}
+		d.thenFile = was.Derives
+	}
+	record = was.Record
+	if record.Tables = map[cdc.TableName]stateful.Progress{}; record.Clock.IsZero() {
+		record.Clock = at.Time
+	}
+	for _, now := range d.derives {
+		into, from, _ := now.Tables()
+		for _, then := range d.then {
+			table, events, _ := then.Tables()
+			progress, recorded := was.Record.Tables[table]
+			if _, found := record.Tables[into]; recorded && events == from && then.Time.Column == now.Time.Column && (table == into || !found) {
+				if !progress.Watermark.IsZero() {
+					progress.Watermark = progress.Watermark.Add(then.Time.Delay - now.Time.Delay)
+				}
+				record.Tables[into] = progress
+			}
+		}
+	}
+	return record, nil
+}
+
+// pass gives the engine what the steps make of one table's events.
+func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events lineage.Stretch) error {
+	input := d.inputs[events.Table]
+	unread := events.Read || len(events.ResetShards) > 0 || events.Reset && (events.Schema.Partial || events.Schema.Index(cdc.DeletedColumn) >= 0)
+	misread := len(events.Segments) > 0 && (d.rebuild.Misreads(input, events.Schema) || !slices.Equal(events.Schema.Key, input.Schema.Key))
+	for _, table := range input.Into {
+		switch isEvents := slices.Contains(d.from, table); {
+		case isEvents && misread:
+			return gapf("the key of %s, or the type of a field, has changed", table)
+		case isEvents && events.Repeats >= d.first:
+			return gapf("the journal has the records of %s twice that a step failed on and that were replayed", table)
+		case !slices.Contains(d.lookups, table):
+		case unread || misread || events.Reset && at.Tables[table].Stale.Cause != "":
+			d.wanted[table] = true
+		case events.Reset:
+			d.wanted[table] = false
+			d.engine.Decide(cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: input.Made})
+		}
+	}
+	for i := 0; i < len(events.Segments) && !misread; i++ {
+		batch, err := d.rebuild.Revised(ctx, input, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
+			return d.worker.Lake.Replay(ctx, input.Name, schema, events.Segments[i])
+		})
+		if err != nil {
+			return err
+		}
+		made, _, err := d.rebuild.Make(ctx, batch)
+		for _, rows := range made {
+			if err == nil && (!d.wanted[rows.Table] || slices.Contains(d.from, rows.Table)) {
+				err = d.engine.Append(ctx, rows)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayFeed reports whether it is worth looking for a snapshot of a lookup table at a checkpoint.
+func (d *rederiving) mayFeed(at *lineage.Checkpoint, table cdc.TableName, first bool) bool {
+	_, changed := at.Changes[table]
+	return d.wanted[table] && (changed || first) && at.Tables[table].Stale.Cause == "" && d.schemas[table] != nil
+}
+
+// feedAt gives the engine a lookup table as it was at a checkpoint, if the lake still has that.
+func (d *rederiving) feedAt(ctx context.Context, at *lineage.Checkpoint, table cdc.TableName) error {
+	schemas, err := d.journal.Schemas(at)
+	if err != nil || schemas[table] == nil {
+		return err
+	}
+	shown, err := d.worker.Lake.SnapshotAt(ctx, table, d.log.ID(), at.Number)
+	cursor := d.committer.tables.states[table].Cursor
+	_, remade := d.remade[table]
+	exact := shown.ID != 0 && !remade && (shown.Through >= at.Number || shown.Current && (cursor == 0 || cursor > at.Number))
+	if err == nil && exact {
+		err = d.feed(ctx, d.engine, table, shown.ID, d.schemas[table])
+	}
+	if d.wanted[table] = err != nil || !exact; d.wanted[table] {
+		d.approximate = append(d.approximate, table)
+	}
+	if outOfReach(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,208 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
+	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/letters"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// start is where a replay of the derives begins: at a savepoint, or with no state.
+type start struct {
+	first uint64
+	saved lineage.Savepoint
+	// eventless makes only the state that needs no event, and leaves the rows alone.
+	eventless bool
+}
+
+// rederiving passes the journal through a version's steps and derives, a checkpoint at a time.
+// It has a replay of its own, for the rows and dead letters that the engine makes.
+type rederiving struct {
+	*gathering
+	start
+	derives       []stateful.Derive
+	from, lookups []cdc.TableName
+	engine        *stateful.Engine
+	state         *lake.State
+
+	// inputs are the tables of the journal that reach the derives, and schemas has those of all the lake's.
+	inputs  map[cdc.TableName]transform.Table
+	schemas map[cdc.TableName]*cdc.Schema
+	// wanted has the lookup tables whose rows the journal lacks, and untrusted those that have to be read again.
+	wanted, untrusted map[cdc.TableName]bool
+	// remade has the tables that the order itself makes again.
+	remade map[cdc.TableName]int64
+	// approximate has those that events had to be joined to as of another checkpoint.
+	approximate []cdc.TableName
+	// bases has the snapshot that each derived table builds on, or 0.
+	bases map[cdc.TableName]int64
+	// then are the derives of the checkpoint at hand, which thenFile holds.
+	then     []stateful.Derive
+	thenFile lake.File
+	result   lineage.Derivation
+}
+
+// replayDerives returns an order's stretch with the derived tables made again, or a refusal if the journal is not enough.
+func (c *committer) replayDerives(ctx context.Context, h handover, from start, made stretch, had []stateful.Derive) (again stretch, err error) {
+	err = c.worker.retry(ctx, func() error {
+		r := &replay{committer: c, version: h.version, runs: map[cdc.TableName]*run{}}
+		d := &rederiving{gathering: r.newGathering(), start: from, derives: h.logic.Derives, wanted: map[cdc.TableName]bool{}}
+		defer d.book.Close()
+		err := d.findInputs(h.logic, made)
+		if err == nil {
+			err = d.begin(ctx)
+		}
+		if err == nil {
+			err = d.walk(ctx)
+		}
+		if err == nil {
+			again, err = d.finish(ctx, made, had)
+		}
+		if err != nil {
+			r.discard()
+		}
+		return lasting(err)
+	})
+	return again, err
+}
+
+func gapf(format string, values ...any) error {
+	return refuse(fmt.Sprintf(format, values...), "")
+}
+
+// begin puts the state and the tables back.
+func (d *rederiving) begin(ctx context.Context) (err error) {
+	into, _, _ := tablesOf(d.derives)
+	d.bases, d.result = map[cdc.TableName]int64{}, lineage.Derivation{Since: d.first}
+	if d.eventless {
+		d.result.Since, d.result.Mixed = max(d.log.Head().Derivation.Since, 1), true
+	} else if d.saved.Name != "" {
+		if err := d.goBack(ctx, into); err != nil {
+			return err
+		}
+	}
+	for _, table := range into {
+		if !d.eventless {
+			d.runs[table] = &run{first: d.first, whole: d.bases[table] == 0}
+		}
+	}
+	if d.state, err = d.openState(); err != nil {
+		return err
+	}
+	branchErr, commitErr := d.whileLeased(ctx, func(ctx context.Context) error { return d.state.Branch(ctx, d.result.State) })
+	if err := errors.Join(commitErr, branchErr); err != nil {
+		return err
+	}
+	if d.engine, err = stateful.New(d.derives, d.state, d, time.Now); err != nil {
+		return err
+	}
+	for _, table := range into {
+		if schema := d.committer.tables.schemas[table]; schema != nil {
+			d.engine.Reserve(table, schema)
+		}
+	}
+	introduce(d.engine, d.derives, d.schemas)
+	for _, table := range slices.Concat(d.engine.Missing(), d.result.Outdated, slices.Collect(maps.Keys(d.untrusted))) {
+		d.wanted[table] = slices.Contains(d.lookups, table)
+	}
+	return d.chooseRemade(ctx)
+}
+
+func (d *rederiving) goBack(ctx context.Context, into []cdc.TableName) error {
+	at, err := d.log.At(ctx, d.saved.Checkpoint)
+	if err != nil {
+		return err
+	}
+	schemas, err := d.journal.Schemas(at)
+	if err != nil {
+		return err
+	}
+	if at.Derivation.Since != 0 {
+		_, digest := encodeDerives(d.derives)
+		d.result = at.Derivation.Unchanged()
+		d.result.Mixed = d.result.Mixed || digest != at.Derivation.Derives.SHA256
+	}
+	for _, table := range into {
+		if schemas[table] == nil || at.Derivation.Since == 0 {
+			continue
+		}
+		ids, err := d.snapshotsOf(ctx, d.saved, []cdc.TableName{table})
+		if err != nil {
+			return err
+		} else if ids == nil {
+			return gapf("savepoint %s has no snapshot of %s", d.saved.Name, table)
+		}
+		d.bases[table], d.schemas[table] = ids[0], schemas[table]
+	}
+	return nil
+}
+
+// Decide keeps only the schemas, since readers see one commit.
+func (d *rederiving) Decide(decision cdc.Decision) {
+	if decision.Schema != nil {
+		d.schemas[decision.Table] = decision.Schema
+	}
+	if decision.Kind == cdc.TableCreated {
+		d.bases[decision.Table] = 0
+	}
+}
+
+func (d *rederiving) Append(ctx context.Context, rows *cdc.Batch) error {
+	if rows.Table == cdc.DeadLetterTable() {
+		return d.holdLetters(ctx, cdc.ReadDeadLetters(rows))
+	}
+	if held := d.batches[rows.Table]; len(held) > 0 && !held[0].Schema.Equal(rows.Schema) {
+		if err := d.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return d.hold(ctx, rows)
+}
+
+// finish returns the order's stretch with the result in it.
+func (d *rederiving) finish(ctx context.Context, made stretch, had []stateful.Derive) (_ stretch, err error) {
+	if _, err := d.settleChosen(ctx, cdc.Reprocessed, "version "+d.replay.version+" has made its table again"); err != nil {
+		return made, err
+	}
+	if err := d.flush(ctx); err != nil {
+		return made, err
+	}
+	if d.result.State, err = d.state.Seal(ctx); err != nil {
+		return made, err
+	}
+	maps.DeleteFunc(d.wanted, func(_ cdc.TableName, wanted bool) bool { return !wanted })
+	d.result.Outdated = slices.SortedFunc(maps.Keys(d.wanted), cdc.TableName.Compare)
+	made.derived = &derived{Derivation: d.result.Unchanged(), derives: d.derives}
+	made.chunks, made.decisions = append(made.chunks, d.made.chunks...), append(made.decisions, d.retired(had, d.derives)...)
+	if made.replayed == nil {
+		made.replayed = map[cdc.TableName]int64{}
+	}
+	if made.settling.settled == nil {
+		made.settling.settled = letters.Counts{}
+	}
+	made.settling.settled.Add(d.made.settling.settled)
+	for _, table := range slices.SortedFunc(maps.Keys(d.bases), cdc.TableName.Compare) {
+		decision := cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: d.schemas[table], Cause: fmt.Sprintf("it is made again from the journal, from checkpoint %d on", d.first)}
+		if d.eventless && d.committer.tables.schemas[table] != nil {
+			decision.Kind, decision.Cause = cdc.TableAltered, "its state starts afresh"
+		} else if made.replayed[table] = d.bases[table]; d.bases[table] != 0 {
+			decision.Kind, decision.Cause = cdc.TableReplayed, fmt.Sprintf("from snapshot %d and the journal", d.bases[table])
+		}
+		made.decisions = append(made.decisions, decision)
+	}
+	for _, table := range sortedOnce(d.approximate) {
+		made.decisions = append(made.decisions, cdc.Decision{
+			Kind: cdc.StateCarried, Table: table, Cause: "the copy for lookups: the lake no longer has each state of it, so some events were joined to another than at first",
+		})
+	}
+	return made, nil
+}
