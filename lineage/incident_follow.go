@@ -105,7 +105,7 @@ func (f *follower) decided(d cdc.Decision) {
 		news.Kind, news.Severity = TableDiffers, Critical
 		f.raise(news)
 	case stateful.DerivePaused:
-		news.Kind, news.Subject, news.Severity = TablePaused, deriveSubject, Critical
+		news.Kind, news.Subject = TablePaused, deriveSubject
 		f.raise(news)
 	case stateful.LimitReached:
 		news.Kind = LimitReached

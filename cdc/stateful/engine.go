@@ -113,6 +113,15 @@ func (e *Engine) Read(rows *cdc.Batch) error {
 	return nil
 }
 
+// Load is Read for a table that is given whole between a ReadBegan and a ReadEnded of one cut. It keeps nothing in memory.
+func (e *Engine) Load(rows *cdc.Batch) error {
+	if copied := e.copies[rows.Table]; copied != nil {
+		copied.Append(rows, true)
+		return copied.Flush()
+	}
+	return nil
+}
+
 // Replay has the coming cut go by the record that it once had, and by neither the clock nor what is given to Cut.
 // It comes before all else of that cut. The watermark of a table that the record lacks stays where it is.
 func (e *Engine) Replay(record Record) { e.replay, e.clock = &record, record.Clock }

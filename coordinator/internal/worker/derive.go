@@ -126,10 +126,10 @@ func (c *committer) loggedDerived(head *lineage.Checkpoint) {
 	}
 }
 
-// parked returns the derived tables that the engine has decided to pause, and not those that only wait for a lookup table's read.
+// parked returns the derived tables whose steps do not fit, and not those that only wait for a lookup table.
 func (c *committer) parked() (tables []TableStatus) {
 	for _, open := range c.incidents.Open {
-		if open.Kind == lineage.TablePaused && c.log.Head().Derivation.Record.Tables[open.Table].Paused != "" {
+		if open.Kind == lineage.TablePaused && open.Severity == lineage.Critical && c.log.Head().Derivation.Record.Tables[open.Table].Paused != "" {
 			tables = append(tables, TableStatus{Name: open.Table, Condition: conditionPaused, Cause: open.Cause})
 		}
 	}
@@ -155,7 +155,7 @@ func (c *committer) feedDue() bool { return slices.ContainsFunc(c.deriving.wante
 func (c *committer) feed(ctx context.Context, engine *stateful.Engine, table cdc.TableName, snapshot int64, schema *cdc.Schema) error {
 	engine.Decide(cdc.Decision{Kind: cdc.ReadBegan, Table: table, Schema: schema})
 	if err := c.worker.Lake.Rows(ctx, table, snapshot, schema, func(rows *cdc.Batch) error {
-		if err := engine.Read(rows); err != nil {
+		if err := engine.Load(rows); err != nil {
 			return err
 		}
 		return c.keepLease(ctx)

@@ -85,17 +85,26 @@ func (t *Table) Append(rows *cdc.Batch, read bool) {
 	t.pending = append(t.pending, func() error { return t.apply(rows, read) })
 }
 
-// Commit applies what was given, and reports whether there was anything. whole says whether
-// some streams have been read to their ends, and is asked until the table is first whole.
-func (t *Table) Commit(whole func(streams []string) bool) (changed bool, err error) {
-	pending, m := t.pending, t.marks
+// Flush applies what was given before the cut. Lookups do not see that while a read is under way.
+func (t *Table) Flush() error {
+	pending := t.pending
 	t.pending, t.rows = nil, 0
 	for _, apply := range pending {
 		if err := apply(); err != nil {
-			return true, err
+			return err
 		}
 	}
-	if changed = len(pending) > 0; m.Next != nil && !m.Next.Reading && (m.Live != nil || whole(m.Next.Streams)) {
+	return nil
+}
+
+// Commit applies what was given, and reports whether there was anything. whole says whether
+// some streams have been read to their ends, and is asked until the table is first whole.
+func (t *Table) Commit(whole func(streams []string) bool) (changed bool, err error) {
+	changed, m := len(t.pending) > 0, t.marks
+	if err := t.Flush(); err != nil {
+		return true, err
+	}
+	if m.Next != nil && !m.Next.Reading && (m.Live != nil || whole(m.Next.Streams)) {
 		err = t.drop(m.Live)
 		m.Live, m.Next, changed = m.Next, nil, true
 	}
