@@ -132,8 +132,9 @@ func (s *State) spill() error {
 	if err != nil {
 		return err
 	}
+	sheds := s.local.Sheds(header.Drops)
 	s.mu.Lock()
-	s.image = s.image.with(file, s.line, len(header.Drops) > 0)
+	s.image = s.image.with(file, s.line, sheds)
 	last := s.image.last()
 	s.startMerges()
 	s.mu.Unlock()

@@ -30,8 +30,8 @@ type StateImage struct {
 type StateRun struct {
 	File
 	Last uint64 `json:"last"`
-	// Drops says that it removes whole ranges of the runs before.
-	Drops bool `json:"drops,omitempty"`
+	// Sheds says that it drops much of what the runs before hold.
+	Sheds bool `json:"sheds,omitempty"`
 }
 
 // StateLine is one writer's series of runs, of which those up to Last count.
@@ -55,11 +55,11 @@ func (m StateImage) last() uint64 {
 	return m.Runs[len(m.Runs)-1].Last
 }
 
-func (m StateImage) with(file File, line string, drops bool) StateImage {
+func (m StateImage) with(file File, line string, sheds bool) StateImage {
 	next := m.last() + 1
 	lines := slices.DeleteFunc(slices.Clone(m.Lines), func(l StateLine) bool { return l.ID == line })
 	return StateImage{
-		Runs:  append(slices.Clip(m.Runs), StateRun{file, next, drops}),
+		Runs:  append(slices.Clip(m.Runs), StateRun{file, next, sheds}),
 		Lines: append(lines[max(len(lines)+1-maxLines, 0):], StateLine{line, next}),
 	}
 }

@@ -29,6 +29,10 @@ type merges struct {
 	sealed uint64
 }
 
+func anySheds(runs []StateRun) bool {
+	return slices.ContainsFunc(runs, func(run StateRun) bool { return run.Sheds })
+}
+
 // due returns the runs to merge next, of those after the ones that are being merged.
 func (s *State) due() (runs []StateRun) {
 	runs = s.image.Runs
@@ -38,7 +42,7 @@ func (s *State) due() (runs []StateRun) {
 		}
 	}
 	// What was dropped may be far larger than all that will follow.
-	if len(runs) > 1 && len(s.merges.running) == 0 && slices.ContainsFunc(runs[1:], func(r StateRun) bool { return r.Drops }) {
+	if len(runs) > 1 && len(s.merges.running) == 0 && anySheds(runs[1:]) {
 		return runs[:min(len(runs), opstate.MaxMerged)]
 	}
 	sizes := make([]int64, len(runs))
@@ -77,10 +81,9 @@ func (s *State) startMerges() {
 
 // merge replaces some runs in the image, and so in the next checkpoint.
 func (s *State) merge(ctx context.Context, runs []StateRun, first bool) error {
-	merged := StateRun{Last: runs[len(runs)-1].Last}
+	merged := StateRun{Last: runs[len(runs)-1].Last, Sheds: !first && anySheds(runs)}
 	err := s.lake.readRuns(ctx, runs, func(read []*opstate.Reader) (err error) {
 		header, entries := opstate.Merge(read, first)
-		merged.Drops = len(header.Drops) > 0
 		merged.File, err = s.writeRun(header, entries)
 		return err
 	})

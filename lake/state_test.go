@@ -239,6 +239,22 @@ func TestMergesBoundTheRunsAndDropWhatIsGone(t *testing.T) {
 	require.Less(t, r.commit().Bytes(), one/10)
 }
 
+func TestOnlyALargeDropHasTheStateRewritten(t *testing.T) {
+	t.Parallel()
+	r := newStateRig(t)
+	r.fill("a", 5000, cdc.Forever)
+	r.fill("b", 10, cdc.Forever)
+	image := r.commit()
+	r.restart(r.dataDir)
+	require.NoError(t, r.Restore(t.Context(), image))
+	for _, prefix := range []string{"b", "a"} {
+		require.NoError(t, r.Drop([]byte(prefix)))
+		r.commit()
+		r.AwaitMerges()
+		require.Equal(t, prefix == "b", r.commit().Runs[0] == image.Runs[0])
+	}
+}
+
 func TestDamageToTheState(t *testing.T) {
 	t.Parallel()
 	r := newStateRig(t)

@@ -113,13 +113,23 @@ func (e *Engine) Read(rows *cdc.Batch) error {
 	return nil
 }
 
-// Load is Read for a table that is given whole between a ReadBegan and a ReadEnded of one cut. It keeps nothing in memory.
-func (e *Engine) Load(rows *cdc.Batch) error {
-	if copied := e.copies[rows.Table]; copied != nil {
+// Load replaces the copy of a lookup table with the rows that read gives, and holds none of them in memory. The
+// events that follow see the new copy, so it comes before all of a cut's events or after them.
+func (e *Engine) Load(table cdc.TableName, schema *cdc.Schema, read func(take func(*cdc.Batch) error) error) error {
+	copied := e.copies[table]
+	if copied == nil {
+		return nil
+	}
+	copied.Decide(cdc.Decision{Kind: cdc.ReadBegan, Schema: schema})
+	if err := read(func(rows *cdc.Batch) error {
 		copied.Append(rows, true)
 		return copied.Flush()
+	}); err != nil {
+		return err
 	}
-	return nil
+	copied.Decide(cdc.Decision{Kind: cdc.ReadEnded})
+	_, err := copied.Commit(func([]string) bool { return true })
+	return err
 }
 
 // Replay has the coming cut go by the record that it once had, and by neither the clock nor what is given to Cut.
@@ -221,7 +231,7 @@ func (e *Engine) Awaits() bool {
 }
 
 // Missing returns the lookup tables of which the engine has seen no beginning, as of the last cut. One that the lake already
-// has must be read again by its source, or be given to the engine alone: ReadBegan with its schema, its rows, ReadEnded.
+// has must be read again by its source, or be given to [Engine.Load].
 func (e *Engine) Missing() []cdc.TableName {
 	return slices.DeleteFunc(slices.Clone(e.lookups), func(name cdc.TableName) bool { return e.copies[name].Begun() })
 }

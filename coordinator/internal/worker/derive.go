@@ -153,17 +153,14 @@ func (c *committer) feedDue() bool { return slices.ContainsFunc(c.deriving.wante
 
 // feed gives an engine a snapshot of a lookup table in place of its copy.
 func (c *committer) feed(ctx context.Context, engine *stateful.Engine, table cdc.TableName, snapshot int64, schema *cdc.Schema) error {
-	engine.Decide(cdc.Decision{Kind: cdc.ReadBegan, Table: table, Schema: schema})
-	if err := c.worker.Lake.Rows(ctx, table, snapshot, schema, func(rows *cdc.Batch) error {
-		if err := engine.Load(rows); err != nil {
-			return err
-		}
-		return c.keepLease(ctx)
-	}); err != nil {
-		return err
-	}
-	engine.Decide(cdc.Decision{Kind: cdc.ReadEnded, Table: table})
-	return nil
+	return engine.Load(table, schema, func(take func(*cdc.Batch) error) error {
+		return c.worker.Lake.Rows(ctx, table, snapshot, schema, func(rows *cdc.Batch) error {
+			if err := take(rows); err != nil {
+				return err
+			}
+			return c.keepLease(ctx)
+		})
+	})
 }
 
 // whileLeased renews the lease until a long task has ended, which must not use the committer.

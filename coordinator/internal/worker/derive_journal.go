@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/weir/weir/cdc"
@@ -10,35 +11,61 @@ import (
 	"github.com/weir/weir/lineage"
 )
 
+// input is a table of the journal, with the steps that make its rows.
+type input struct {
+	transform.Table
+	rebuild *transform.Rebuild
+	// fits is false if they make none until the table has been read again.
+	fits bool
+}
+
+func inputsOf(steps transform.Program, state []byte) (map[cdc.TableName]input, error) {
+	rebuild, err := transform.NewRebuild(steps, state)
+	if err != nil {
+		return nil, err
+	}
+	inputs := map[cdc.TableName]input{}
+	for _, table := range rebuild.Tables() {
+		obstacle, fault := rebuild.Resume(table.Name, table.Schema)
+		inputs[table.Name] = input{table, rebuild, obstacle == "" && fault == nil}
+	}
+	for _, table := range rebuild.Tables() {
+		table.Outdated = inputs[table.Name].Outdated
+		inputs[table.Name] = input{table, rebuild, inputs[table.Name].fits}
+	}
+	return inputs, nil
+}
+
 // findInputs sets up the steps that lead to the derives, as the order leaves them.
-func (d *rederiving) findInputs(logic Logic, made stretch) (err error) {
+func (d *rederiving) findInputs(logic Logic, made stretch) error {
 	_, d.from, d.lookups = tablesOf(d.derives)
-	d.inputs, d.schemas, d.untrusted = map[cdc.TableName]transform.Table{}, map[cdc.TableName]*cdc.Schema{}, map[cdc.TableName]bool{}
-	if d.exposed, err = logic.exposed(d.bookmark); err != nil {
+	d.inputs, d.schemas, d.otherwise = map[cdc.TableName]input{}, map[cdc.TableName]*cdc.Schema{}, map[cdc.TableName]bool{}
+	exposed, err := logic.exposed(d.bookmark)
+	if err != nil {
 		return refusal{err}
 	}
-	if d.rebuild, err = transform.NewRebuild(logic.Steps, made.Bookmark.Steps); err != nil {
+	before, err1 := inputsOf(logic.Steps, d.bookmark.Steps)
+	after, err2 := inputsOf(logic.Steps, made.Bookmark.Steps)
+	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	unfit := map[cdc.TableName]bool{}
-	for _, table := range d.rebuild.Tables() {
-		obstacle, fault := d.rebuild.Resume(table.Name, table.Schema)
-		unfit[table.Name] = obstacle != "" || fault != nil || slices.Contains(d.exposed, table.Name)
-	}
-	for _, table := range d.rebuild.Tables() {
+	for name, table := range after {
+		// One that the order itself has read again has its journal all the same.
+		if !table.fits && before[name].fits {
+			table = before[name]
+		}
 		for _, filled := range table.Into {
 			isEvents, isLookup := slices.Contains(d.from, filled), slices.Contains(d.lookups, filled)
-			switch {
-			case isEvents && unfit[table.Name] && !d.eventless:
+			switch fits := table.fits && !slices.Contains(exposed, name); {
+			case isEvents && !fits && !d.eventless:
 				return gapf("%s has to be read again first", filled)
-			case isLookup && unfit[table.Name]:
-				d.untrusted[filled] = true
+			case isLookup && !fits:
+				d.wanted[filled], d.approximate = true, append(d.approximate, filled)
 			case isEvents || isLookup:
-				d.inputs[table.Name], d.schemas[filled] = table, table.Made
+				d.inputs[name], d.schemas[filled], d.otherwise[filled] = table, table.Made, before[name].Outdated
 			}
 		}
 	}
-	d.remade = made.replayed
 	return nil
 }
 
@@ -126,7 +153,7 @@ func (d *rederiving) recordOf(at *lineage.Checkpoint) (record stateful.Record, e
 func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events lineage.Stretch) error {
 	input := d.inputs[events.Table]
 	unread := events.Read || len(events.ResetShards) > 0 || events.Reset && (events.Schema.Partial || events.Schema.Index(cdc.DeletedColumn) >= 0)
-	misread := len(events.Segments) > 0 && (d.rebuild.Misreads(input, events.Schema) || !slices.Equal(events.Schema.Key, input.Schema.Key))
+	misread := len(events.Segments) > 0 && (input.rebuild.Misreads(input.Table, events.Schema) || !slices.Equal(events.Schema.Key, input.Schema.Key))
 	for _, table := range input.Into {
 		switch isEvents := slices.Contains(d.from, table); {
 		case isEvents && misread:
@@ -142,13 +169,13 @@ func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events li
 		}
 	}
 	for i := 0; i < len(events.Segments) && !misread; i++ {
-		batch, err := d.rebuild.Revised(ctx, input, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
+		batch, err := input.rebuild.Revised(ctx, input.Table, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
 			return d.worker.Lake.Replay(ctx, input.Name, schema, events.Segments[i])
 		})
 		if err != nil {
 			return err
 		}
-		made, _, err := d.rebuild.Make(ctx, batch)
+		made, _, err := input.rebuild.Make(ctx, batch)
 		for _, rows := range made {
 			if err == nil && (!d.wanted[rows.Table] || slices.Contains(d.from, rows.Table)) {
 				err = d.engine.Append(ctx, rows)
@@ -175,8 +202,7 @@ func (d *rederiving) feedAt(ctx context.Context, at *lineage.Checkpoint, table c
 	}
 	shown, err := d.worker.Lake.SnapshotAt(ctx, table, d.log.ID(), at.Number)
 	cursor := d.committer.tables.states[table].Cursor
-	_, remade := d.remade[table]
-	exact := shown.ID != 0 && !remade && (shown.Through >= at.Number || shown.Current && (cursor == 0 || cursor > at.Number))
+	exact := shown.ID != 0 && !d.otherwise[table] && (shown.Through >= at.Number || shown.Current && (cursor == 0 || cursor > at.Number))
 	if err == nil && exact {
 		err = d.feed(ctx, d.engine, table, shown.ID, d.schemas[table])
 	}

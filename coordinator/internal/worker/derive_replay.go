@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stateful"
-	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -35,12 +34,10 @@ type rederiving struct {
 	state         *lake.State
 
 	// inputs are the tables of the journal that reach the derives, and schemas has those of all the lake's.
-	inputs  map[cdc.TableName]transform.Table
+	inputs  map[cdc.TableName]input
 	schemas map[cdc.TableName]*cdc.Schema
-	// wanted has the lookup tables whose rows the journal lacks, and untrusted those that have to be read again.
-	wanted, untrusted map[cdc.TableName]bool
-	// remade has the tables that the order itself makes again.
-	remade map[cdc.TableName]int64
+	// wanted has the lookup tables whose rows the journal lacks, and otherwise those whose snapshots other steps made.
+	wanted, otherwise map[cdc.TableName]bool
 	// approximate has those that events had to be joined to as of another checkpoint.
 	approximate []cdc.TableName
 	// bases has the snapshot that each derived table builds on, or 0.
@@ -111,7 +108,7 @@ func (d *rederiving) begin(ctx context.Context) (err error) {
 		}
 	}
 	introduce(d.engine, d.derives, d.schemas)
-	for _, table := range slices.Concat(d.engine.Missing(), d.result.Outdated, slices.Collect(maps.Keys(d.untrusted))) {
+	for _, table := range slices.Concat(d.engine.Missing(), d.result.Outdated) {
 		d.wanted[table] = slices.Contains(d.lookups, table)
 	}
 	return d.chooseRemade(ctx)

@@ -32,6 +32,7 @@ type deriver struct {
 
 // newDeriver restores the head's state, and gives the engine the lookup tables that it lacks.
 func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, commitErr error) {
+	defer c.trial.excuse(time.Now())
 	w, head := c.worker, c.log.Head().Derivation
 	_, digest := encodeDerives(w.Derives)
 	d := &deriver{derives: w.Derives, owesCut: digest != head.Derives.SHA256}

@@ -78,6 +78,22 @@ func (l *Local) Apply(line string, last uint64, header Header, entries Entries) 
 	return errors.Join(w.stamp(stamp), w.commit())
 }
 
+// Sheds reports whether dropping some prefixes would free at least a quarter of the copy. What is still in memory does not count.
+func (l *Local) Sheds(prefixes [][]byte) bool {
+	if len(prefixes) == 0 {
+		return false
+	}
+	size := func(prefix []byte) uint64 {
+		bytes, _ := l.db.EstimateDiskUsage(prefix, cdc.PrefixEnd(prefix)) // A wrong guess only moves a merge.
+		return bytes
+	}
+	var dropped uint64
+	for _, prefix := range prefixes {
+		dropped += size(prefix)
+	}
+	return 4*dropped >= size(nil)
+}
+
 // sweep deletes what has expired among so many entries, since Pebble's compactions cannot. It returns where to go on.
 func (w *writer) sweep(stamp Stamp, entries int) (next []byte, err error) {
 	defer w.local.closeIterators()
