@@ -99,7 +99,7 @@ func (c *Config) checkUse(u use) error {
 			return notOffered(u, "the variable "+name, "variables")
 		}
 	}
-	offered := c.fileRules()[strings.Replace(u.path, "outputs.", "source.", 1)]
+	offered := c.fileRules()[u.path]
 	if offered == nil {
 		return checkOutputUse(u)
 	}
@@ -117,6 +117,7 @@ func (c *Config) fileRules() map[string]func(text string) bool {
 		"source.password_file": c.offersPath, "source.servers.password_file": c.offersPath, "source.kafka.sasl.password_file": c.offersPath,
 		"source.kafka.tls.ca": c.offersPath, "source.kafka.tls.cert": c.offersPath, "source.kafka.tls.key": c.offersPath,
 		"source.registry.ca": c.offersPath, "source.files.path": c.offersPath,
+		"outputs.kafka.tls.ca": c.offersPath, "outputs.kafka.tls.cert": c.offersPath, "outputs.kafka.tls.key": c.offersPath, "outputs.kafka.sasl.password_file": c.offersPath,
 	}
 }
 

@@ -51,6 +51,8 @@ func (s *session) reroute(ctx context.Context) error {
 	for table, at := range s.cursor.Behind {
 		if topic := s.topicOf(table); topic != "" && topic == was(table) {
 			s.tables[table] = &backlog{place: at, table: table}
+		} else if topic != "" && at.Whole == "" {
+			s.tables[table] = &backlog{place: place{From: at.From}, table: table}
 		}
 	}
 	for table := range schemas {
