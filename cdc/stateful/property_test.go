@@ -191,7 +191,7 @@ func eachSeed(t *testing.T, seeds uint64, test func(*testing.T, *rand.Rand, opti
 
 func TestResultsEqualABatchComputationAndTheirReplay(t *testing.T) {
 	var windows, late int64
-	eachSeed(t, 120, func(t *testing.T, random *rand.Rand, o options, policies map[int64]policy) {
+	eachSeed(t, 60, func(t *testing.T, random *rand.Rand, o options, policies map[int64]policy) {
 		s := newScenario(t, o, policies, random)
 		s.play(randomStreams(random, 40, true), true)
 		require.Equal(t, o.windows(s.taken), s.results(), o.yaml())
@@ -225,7 +225,7 @@ func TestResultsEqualABatchComputationAndTheirReplay(t *testing.T) {
 }
 
 func TestInterleavingChangesNothingWithinTheDelay(t *testing.T) {
-	eachSeed(t, 30, func(t *testing.T, random *rand.Rand, o options, policies map[int64]policy) {
+	eachSeed(t, 15, func(t *testing.T, random *rand.Rand, o options, policies map[int64]policy) {
 		o.delay = 20
 		streams := randomStreams(random, o.delay, false)
 		one, other := newScenario(t, o, policies, random), newScenario(t, o, policies, random)

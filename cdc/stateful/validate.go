@@ -213,9 +213,15 @@ var aggregateCall = regexp.MustCompile(`(?s)^\s*(count|count_distinct|sum|avg|mi
 // parseAggregate returns an empty argument for count().
 func parseAggregate(text string) (function, argument string, _ *Fault) {
 	parts := aggregateCall.FindStringSubmatch(text)
-	if parts == nil || strings.TrimSpace(parts[2]) == "" && parts[1] != "count" {
+	if parts == nil || strings.TrimSpace(parts[2]) == "" && parts[1] != "count" || strings.TrimSpace(parts[2]) == "*" || isCompound(parts[2]) {
 		return "", "", faultf("write count(), or count, count_distinct, sum, avg, min, max, first or last of an expression, and compute with the results in a later step",
 			"%.60q is not an aggregate", text)
 	}
 	return parts[1], strings.TrimSpace(parts[2]), nil
+}
+
+// isCompound reports whether what looks like an argument is the middle of several calls, as in max(a) - min(a).
+func isCompound(argument string) bool {
+	closes := strings.Index(argument, ")")
+	return closes >= 0 && closes < strings.Index(argument, "(") && checkExpression(argument) != nil
 }
