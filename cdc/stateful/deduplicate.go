@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stateful/internal/aggregate"
 	"github.com/weir/weir/cdc/stateful/internal/codec"
+	"github.com/weir/weir/cdc/stateful/internal/seen"
 )
 
 // deduplicator has an empty entry for each key, which expires by the watermark.
@@ -18,6 +19,7 @@ type deduplicator struct {
 	places []int
 	types  []cdc.Type
 	prefix []byte
+	keys   *seen.Set
 }
 
 func (p *plan) bindDeduplicate(step int, s *Deduplicate) (fault *Fault) {
@@ -42,6 +44,7 @@ func (d *deduplicator) follows(r *run) *Fault {
 
 func (d *deduplicator) attach(r *run) error {
 	d.prefix, r.pieces[d.step].Types = r.pieces[d.step].Area.prefix(), d.types
+	d.keys = seen.New(r.engine.state, d.prefix)
 	return nil
 }
 
@@ -54,7 +57,9 @@ func nullIn(columns []arrow.Array, places []int) func(row int) bool {
 }
 
 func (d *deduplicator) run(_ context.Context, r *run, f *frame, next func(*frame) error) error {
-	state, ttl := r.engine.state, d.TTL.Microseconds()
+	if err := d.keys.Expect(f.length()); err != nil {
+		return err
+	}
 	write, anonymous := codec.Writers(f.columns, d.places, true), nullIn(f.columns, d.places)
 	key, kept := slices.Clone(d.prefix), make([]int32, 0, f.length())
 	for row := range f.length() {
@@ -63,12 +68,10 @@ func (d *deduplicator) run(_ context.Context, r *run, f *frame, next func(*frame
 			continue
 		}
 		key = write(key[:len(d.prefix)], row)
-		_, seen, err := state.Get(key)
-		if err == nil && !seen {
-			kept, err = append(kept, int32(row)), state.Set(key, nil, max(f.times[row], r.marks.Time.Watermark)+ttl)
-		}
-		if err != nil {
+		if added, err := d.keys.Add(key, max(f.times[row], r.marks.Time.Watermark)+d.TTL.Microseconds()); err != nil {
 			return err
+		} else if added {
+			kept = append(kept, int32(row))
 		}
 	}
 	r.counts.Duplicates += int64(f.length() - len(kept))

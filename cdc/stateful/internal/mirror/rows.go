@@ -163,6 +163,8 @@ func (t *Table) alter(g *Generation, schema *cdc.Schema, shard string) error {
 	old := *g
 	sameLayout := func(a, b cdc.Column) bool { return a.ID == b.ID && a.Type == b.Type }
 	switch {
+	case shard == "" && schema.Equal(old.Schema):
+		return nil
 	case !Keyed(old.Schema) && Keyed(schema):
 		// Its rows were never copied, so it has to begin again.
 		t.marks.Live, t.marks.Next = nil, nil
