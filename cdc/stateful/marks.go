@@ -160,7 +160,7 @@ func (r *run) adopt() {
 	}
 	left, pieces := m.Pieces, r.Derive.pieces()
 	if clock, timed := pieces[clockPiece]; !timed || left[clock.fingerprint()] == nil {
-		m.Time = timeMarks{Watermark: window.Never, Newest: window.Never, Partitions: map[string]int64{}}
+		m.Time = timeMarks{Watermark: window.Never, Partitions: map[string]heard{}}
 	}
 	m.Pieces = map[string]*pieceMarks{}
 	for _, step := range slices.Sorted(maps.Keys(pieces)) {

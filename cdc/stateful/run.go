@@ -29,10 +29,6 @@ type run struct {
 	basis    []basis
 	windows  *window.Operator
 
-	// heard is when each partition last gave an event, and heardAny when one did, or else when the first cut was.
-	heard           map[string]time.Time
-	began, heardAny time.Time
-
 	// The rest is of the open cut.
 	counts      Counts
 	parked      int
@@ -172,7 +168,7 @@ func (r *run) cut(ctx context.Context, cut cdc.Cut, record *Record) error {
 	progress := Progress{Parked: m.Parked.Rows, Paused: m.Paused}
 	if r.plan != nil && len(r.pieces) > 0 {
 		var target int64
-		target, progress.HeldBy = r.target(cut, record.Closed)
+		target, progress.HeldBy = r.target(cut, record.Closed.UnixMicro())
 		more, err := r.moveOn(ctx, target)
 		if err != nil {
 			return err

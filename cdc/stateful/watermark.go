@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -22,9 +21,16 @@ const maxPartitions = 4096
 
 type timeMarks struct {
 	Watermark int64 `json:"watermark"`
-	// Newest is the latest time that counts, of all events and by partition. "" stands for all that the source does not list.
-	Newest     int64            `json:"newest"`
-	Partitions map[string]int64 `json:"partitions"`
+	// Began is the clock at the first event, from which a partition that never gave one has been silent.
+	Began int64 `json:"began"`
+	// Partitions has those that gave events. "" stands for all that the source does not list.
+	Partitions map[string]heard `json:"partitions"`
+}
+
+// heard is a partition's latest time that counts, and the clock at its last event.
+type heard struct {
+	Newest int64 `json:"newest"`
+	At     int64 `json:"at"`
 }
 
 // timer gives rows their times.
@@ -117,27 +123,23 @@ func (r *run) newestOf(partition string) *int64 {
 }
 
 // hear notes the cut's events. None counts for later than now, so the watermark never passes the clock.
-func (r *run) hear(behind map[string]bool, now time.Time) {
+func (r *run) hear(behind map[string]bool, now int64) {
 	m := &r.marks.Time
-	if r.heard == nil {
-		r.heard, r.began, r.heardAny = map[string]time.Time{}, r.engine.wall(), r.engine.wall()
-	}
 	for _, name := range sortedKeys(r.newest) {
-		newest := min(*r.newest[name], now.UnixMicro())
+		newest := min(*r.newest[name], now)
 		if _, listed := behind[name]; !listed && (r.engine.replay == nil || len(m.Partitions) >= maxPartitions) {
 			name = ""
 		}
 		if before, known := m.Partitions[name]; known {
-			newest = max(newest, before)
+			newest = max(newest, before.Newest)
 		}
-		r.heardAny = r.engine.wall()
-		m.Partitions[name], m.Newest, r.heard[name] = newest, max(m.Newest, newest), r.heardAny
+		m.Partitions[name], m.Began = heard{newest, now}, cmp.Or(m.Began, now)
 	}
 	r.newest = nil
 }
 
 // target returns where the watermark may go, and the partition that keeps it from going further.
-func (r *run) target(cut cdc.Cut, now time.Time) (watermark int64, heldBy string) {
+func (r *run) target(cut cdc.Cut, now int64) (watermark int64, heldBy string) {
 	m, behind := &r.marks.Time, map[string]bool{}
 	for _, backlog := range cut.Backlogs {
 		behind[fmt.Sprintf("%s/%d", backlog.Stream, backlog.Partition)] = backlog.Behind
@@ -150,29 +152,28 @@ func (r *run) target(cut cdc.Cut, now time.Time) (watermark int64, heldBy string
 		}
 		return max(m.Watermark, was.Watermark.UnixMicro()), was.HeldBy
 	}
-	if m.Newest == window.Never || r.marks.Parked.Rows > 0 {
+	if len(m.Partitions) == 0 || r.marks.Parked.Rows > 0 {
 		return m.Watermark, ""
 	}
-	streams := map[string]bool{}
-	for name := range m.Partitions {
-		streams[codec.StreamOf(name)] = true
+	streams, all, idleAfter := map[string]bool{}, heard{Newest: window.Never}, r.Time.IdleAfter.Microseconds()
+	for name, p := range m.Partitions {
+		streams[codec.StreamOf(name)], all = true, heard{max(all.Newest, p.Newest), max(all.At, p.At)}
 	}
 	// With every partition idle, event time goes on at the clock's pace.
-	least, active := min(m.Newest+max(0, now.Sub(r.heardAny)-r.Time.IdleAfter).Microseconds(), now.UnixMicro()), false
+	least, active := min(all.Newest+max(0, now-all.At-idleAfter), now), false
 	for _, name := range slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(behind)), maps.Keys(m.Partitions)))) {
 		isBehind, listed := behind[name]
-		silent := now.Sub(cmp.Or(r.heard[name], r.began)) >= r.Time.IdleAfter
-		waits := !silent || isBehind || !listed && !cut.CaughtUp
+		p, known := m.Partitions[name]
+		waits := now-cmp.Or(p.At, m.Began) < idleAfter || isBehind || !listed && !cut.CaughtUp
 		if !streams[codec.StreamOf(name)] {
 			// A stream that has given no event may be about something else, which shows once its backlog is read.
 			waits = isBehind && !cut.CaughtUp
 		}
-		newest, known := m.Partitions[name]
 		switch {
 		case waits && !known:
 			return m.Watermark, name
-		case waits && (!active || newest < least):
-			least, heldBy, active = newest, name, true
+		case waits && (!active || p.Newest < least):
+			least, heldBy, active = p.Newest, name, true
 		}
 	}
 	return max(m.Watermark, least-r.Time.Delay.Microseconds()), heldBy

@@ -17,6 +17,7 @@ func TestAnIdlePartitionIsWaitedForOnlySoLong(t *testing.T) {
 	g.send(0, "a", 100, 0)
 	assert.Equal(t, "t/1", g.cut(false, false).Tables[outTable].HeldBy)
 	g.now = g.now.Add(time.Minute)
+	g.restart()
 	g.send(0, "a", 120, 0)
 	assert.EqualValues(t, -1, g.watermark(false, true), "a partition with a backlog is never idle")
 	assert.EqualValues(t, 115, g.watermark(false, false))
