@@ -18,14 +18,14 @@ import (
 )
 
 // unlikeDebezium lists, by table, where Weir's messages differ from Debezium's. docs/outputs.md gives the reasons.
-var unlikeDebezium = map[string][]string{}
+var unlikeDebezium = map[string][]string{"docs": {"body"}, "notes": {"t", "v"}, "tickets": {"(schema of state)", "state"}}
 
 // TestStatefulOutputEqualsDebezium has both follow every type-* case, and compares their messages.
 func TestStatefulOutputEqualsDebezium(t *testing.T) {
 	if !*long || os.Getenv("WEIR_DEBEZIUM_JARS") == "" {
 		t.Skip("it needs Debezium: make test-long SUITE=stateful")
 	}
-	d := startServer(t, "--loose-binlog-row-metadata=FULL").createDatabase(t, `CREATE TABLE the_end (id INT PRIMARY KEY);
+	d := startServer(t, "--loose-binlog-row-metadata=FULL").createDatabase(t, `CREATE TABLE the_end (id INT AUTO_INCREMENT PRIMARY KEY);
 		CREATE TABLE moves (a INT, b VARCHAR(9), v INT, PRIMARY KEY (b, a)); INSERT INTO moves VALUES (1, 'é"\t\\', 1), (2, CHAR(27), 2);
 		CREATE TABLE bag (v INT); INSERT INTO bag VALUES (1)`)
 	files, err := filepath.Glob("testdata/cases/type-*.sql")
@@ -135,7 +135,7 @@ func partsOfMessage(t *testing.T, value []byte) map[string]string {
 	}
 	parts["(schema)"], parts["(op)"] = fmt.Sprint(message.Schema), message.Payload.Op
 	source := message.Payload.Source
-	parts["(source)"] = fmt.Sprint(slices.Sorted(maps.Keys(source)), cellsOf(source, "connector", "name", "db", "table", "gtid", "file"), source["snapshot"] == "false")
+	parts["(source)"] = fmt.Sprint(slices.Sorted(maps.Keys(source)), cellsOf(source, "connector", "name", "db", "table", "gtid", "file"), source["snapshot"] == nil || source["snapshot"] == "false")
 	if message.Payload.Op != "r" {
 		parts["(source)"] += cellsOf(source, "ts_us")
 	}

@@ -126,7 +126,7 @@ func TestStatefulOutputSendsEachChangeOnceThroughKills(t *testing.T) {
 	}
 	n.catchUp(t)
 	seen, offsets := c.judge(t)
-	t.Logf("%d kills: %d messages of %d keys, each once and in order; %d more offsets are aborted records and markers", kills, seen, len(c.want), offsets-seen)
+	t.Logf("%d kills: %d messages of %d keys; %d more offsets are aborted records and markers", kills, seen, len(c.want), offsets-seen)
 	if *long {
 		assert.Greater(t, offsets-seen, int64(100*kills), "the kills have missed the transactions")
 	}

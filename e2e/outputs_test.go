@@ -127,3 +127,30 @@ func TestOutputOfAStreamNeverFeedsItsOwnSource(t *testing.T) {
 	o := newOutlet(t, k.address, database{name: k.name})
 	assert.Equal(t, []string{"1", "2"}, fold(o.messages(t, "json", "copy"), "id"))
 }
+
+func TestOutputFollowsAWindowThatALateEventChanges(t *testing.T) {
+	t.Parallel()
+	k := kafkaFor(t).createTopic(t, 1)
+	n := k.newNode(t, kafkaSettings{stream: "columns: {at: timestamptz, who: string}", pipeline: []string{
+		`derive: [{into: app.visits, from: app.events, time: {column: at, delay: 1s, late: update}, steps: [window: {by: [who], tumble: 1m, aggregates: {n: "count()"}}]}]`,
+		`outputs: [{kafka: {brokers: ["` + k.address + `"]}, tables: [app.visits], topic: TOPIC.visits, format: debezium}]`,
+	}})
+	o := newOutlet(t, k.address, database{name: k.name})
+	k.produce(t, 0, `{"who": "a", "at": "2020-01-01T00:00:10Z"}`, `{"who": "b", "at": "2020-01-01T00:00:20Z"}`, `{"who": "a", "at": "2020-01-01T00:05:00Z"}`)
+	n.catchUp(t)
+	assert.Equal(t, []string{"a 1", "b 1"}, fold(o.messages(t, "debezium", "visits"), "who", "n"))
+	k.produce(t, 0, `{"who": "a", "at": "2020-01-01T00:00:30Z"}`)
+	n.catchUp(t)
+	assert.Equal(t, []string{"a 2", "b 1"}, fold(o.messages(t, "debezium", "visits"), "who", "n"))
+}
+
+func TestOutputFollowsShardsThatKeepDeletedRows(t *testing.T) {
+	t.Parallel()
+	o := newOutlet(t, kafkaFor(t).plain, sharedServer(t).createDatabase(t, `CREATE TABLE s1 (id INT PRIMARY KEY, v INT); CREATE TABLE s2 LIKE s1;
+		INSERT INTO s1 VALUES (1, 1), (2, 2); INSERT INTO s2 VALUES (1, 3)`))
+	n := newNode(t, o.database, o.with("", `tables: [{match: "DB.s?", into: DB.merged, mode: soft-delete}]`))
+	n.catchUp(t)
+	o.run(t, "DELETE FROM s1 WHERE id = 1; TRUNCATE s2; INSERT INTO s2 VALUES (2, 4)")
+	n.catchUp(t)
+	assert.Equal(t, []string{"1 true", "2 false", "3 true", "4 false"}, fold(o.messages(t, "json", "merged"), "v", "_weir_deleted"))
+}

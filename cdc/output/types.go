@@ -109,7 +109,7 @@ func (c connectTypes) ofMySQL(d cdc.Declared) connectType {
 	case d.Type == "tinyint", d.Type == "smallint" && !d.Unsigned:
 		return plain("int16", integers)
 	case d.Type == "bigint" && d.Unsigned && c.settings.BigintUnsigned == "precise":
-		return plain("bytes", decimalBytes).named(connectDecimal, "scale", "0")
+		return plain("bytes", decimalBytes).named(connectDecimal, "scale", "0", "connect.decimal.precision", "20")
 	case d.Type == "bigint":
 		return plain("int64", integers)
 	case d.Type == "decimal":

@@ -37,7 +37,7 @@ type sender struct {
 
 	mu       sync.Mutex
 	progress progress
-	// failingSince is zero once a session has got somewhere.
+	// failingSince is zero once a session has finished a round. Only the sender's goroutine uses it.
 	failingSince time.Time
 }
 

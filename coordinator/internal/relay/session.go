@@ -64,6 +64,8 @@ func (s *sender) runSession(ctx context.Context, retryAfter time.Duration) error
 		if err != nil {
 			return err
 		}
+		s.failingSince = time.Time{}
+		s.update(func(p *progress) { p.failed = false })
 		if run.cursor.Through < run.log.Head().Number {
 			continue
 		}
@@ -129,7 +131,6 @@ func (s *session) report(settled bool) (anyStuck bool) {
 	if count > 1 {
 		problem.Cause += fmt.Sprintf(" (%d tables wait in all)", count)
 	}
-	s.failingSince = time.Time{}
 	if s.setStopped(problem, false); settled {
 		s.update(func(p *progress) { p.settled = s.cursor.Through })
 	}
@@ -151,7 +152,7 @@ func (s *session) commit(ctx context.Context) error {
 	if err := s.broker.commit(ctx, encoded); err != nil {
 		return err
 	}
-	s.stored, s.failingSince = encoded, time.Time{}
+	s.stored = encoded
 	s.update(func(p *progress) {
 		p.Sent, p.Needs, p.Snapshots = s.cursor.Through, s.cursor.needs(), s.cursor.snapshots()
 	})
