@@ -2,11 +2,13 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/lineage"
 )
 
@@ -34,7 +36,8 @@ func (p Pipeline) madeOf(ctx context.Context, schemas map[cdc.TableName]*cdc.Sch
 	return made, nil
 }
 
-// checkDerived looks for the tables that each derive names among a database's, and among the patterns of those that streams fill.
+// checkDerived looks for the tables that each derive names among a database's, and among the patterns of those that
+// streams fill. It tries the steps where all the tables are a database's, since only records tell a stream's columns.
 func (p Pipeline) checkDerived(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema, streamed []cdc.TableName) (findings []cdc.Finding) {
 	const check = "derive"
 	if len(p.Derive) == 0 {
@@ -57,6 +60,9 @@ func (p Pipeline) checkDerived(ctx context.Context, schemas map[cdc.TableName]*c
 				fail("name it as it is in the lake, after any `into`, and have a source follow it", "%s is made of %s, which no source fills", into, table)
 			}
 		}
+	}
+	if fault, bad := errors.AsType[*stateful.Fault](stateful.Check(p.Derive, made)); bad {
+		fail(fault.Remedy, "%s:%d: %s", p.file, placeInDerive(p.written.Field("derive"), fault).Line, fault.Cause)
 	}
 	if findings == nil {
 		findings = append(findings, cdc.Finding{Check: check, Verdict: cdc.Passed, Detail: "a source fills each table that it reads"})

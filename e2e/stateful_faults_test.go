@@ -125,6 +125,18 @@ func (x *fleetTrial) takeOver(t *testing.T) {
 	require.Greater(t, after.Epoch, before.Epoch)
 }
 
+// restore has the results since a savepoint made again, from its state and the journal.
+func (x *fleetTrial) restore(t *testing.T) {
+	x.owner.catchUp(t)
+	x.owner.succeed(t, "savepoint", "create", "before")
+	x.kill(t)
+	x.changePolicies(t)
+	x.loseDisk(t)
+	x.owner.catchUp(t)
+	x.owner.succeed(t, "savepoint", "restore", "before")
+	x.owner.succeed(t, "savepoint", "delete", "before")
+}
+
 // changePolicies does so between two readings that the test knows, and then sends some that are late or far ahead.
 func (x *fleetTrial) changePolicies(t *testing.T) {
 	x.during(t, func() {})
@@ -149,6 +161,7 @@ func TestStatefulResultsEqualSQLThroughFaults(t *testing.T) {
 	faults := []func(*testing.T){x.kill, x.takeOver, x.changePolicies, x.loseDisk}
 	if *long {
 		faults = slices.Repeat(append(faults, x.kill, x.killInRecovery), (*statefulFaults+5)/6)
+		faults = append(faults, x.restore, x.restore)
 		x.draw.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	}
 	x.during(t, func() {}) // These are there before the policies have been read.
