@@ -37,15 +37,15 @@ func inputsOf(steps transform.Program, state []byte) (map[cdc.TableName]input, e
 }
 
 // findInputs sets up the steps that lead to the derives, as the order leaves them.
-func (d *rederiving) findInputs(logic Logic, made stretch) error {
+func (d *rederiving) findInputs(made stretch) error {
 	_, d.from, d.lookups = tablesOf(d.derives)
 	d.inputs, d.schemas, d.otherwise = map[cdc.TableName]input{}, map[cdc.TableName]*cdc.Schema{}, map[cdc.TableName]bool{}
-	exposed, err := logic.exposed(d.bookmark)
+	exposed, err := d.logic.exposed(d.bookmark)
 	if err != nil {
 		return refusal{err}
 	}
-	before, err1 := inputsOf(logic.Steps, d.bookmark.Steps)
-	after, err2 := inputsOf(logic.Steps, made.Bookmark.Steps)
+	before, err1 := inputsOf(d.logic.Steps, d.bookmark.Steps)
+	after, err2 := inputsOf(d.logic.Steps, made.Bookmark.Steps)
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
@@ -97,6 +97,11 @@ func (d *rederiving) cut(ctx context.Context, at *lineage.Checkpoint, stretches 
 	if err != nil {
 		return err
 	}
+	if len(stretches) > 0 || first {
+		if err := d.findExposed(at); err != nil {
+			return err
+		}
+	}
 	d.engine.Replay(record)
 	for _, events := range stretches {
 		if err := d.pass(ctx, at, events); err != nil {
@@ -114,6 +119,22 @@ func (d *rederiving) cut(ctx context.Context, at *lineage.Checkpoint, stretches 
 		return err
 	}
 	return d.keepLease(ctx)
+}
+
+// findExposed looks at the rules of each checkpoint, since a table that has been read again still has its earlier events in the journal.
+func (d *rederiving) findExposed(at *lineage.Checkpoint) (err error) {
+	if at.SourceState == d.thenState {
+		return nil
+	}
+	then := cdc.Bookmark{Position: at.Position}
+	if then.State, err = d.load(at.SourceState); err != nil {
+		return err
+	}
+	if d.exposed, err = d.logic.exposed(then); err != nil {
+		return refusal{err}
+	}
+	d.thenState = at.SourceState
+	return nil
 }
 
 // recordOf returns a checkpoint's record as these derives would have made it. A table that has
@@ -154,21 +175,24 @@ func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events li
 	input := d.inputs[events.Table]
 	unread := events.Read || len(events.ResetShards) > 0 || events.Reset && (events.Schema.Partial || events.Schema.Index(cdc.DeletedColumn) >= 0)
 	misread := len(events.Segments) > 0 && (input.rebuild.Misreads(input.Table, events.Schema) || !slices.Equal(events.Schema.Key, input.Schema.Key))
+	exposed := slices.Contains(d.exposed, events.Table)
 	for _, table := range input.Into {
 		switch isEvents := slices.Contains(d.from, table); {
+		case isEvents && exposed && len(events.Segments) > 0:
+			return gapf("the journal holds values of %s that its rules now conceal", table)
 		case isEvents && misread:
 			return gapf("the key of %s, or the type of a field, has changed", table)
 		case isEvents && events.Repeats >= d.first:
 			return gapf("the journal has the records of %s twice that a step failed on and that were replayed", table)
 		case !slices.Contains(d.lookups, table):
-		case unread || misread || events.Reset && at.Tables[table].Stale.Cause != "":
+		case unread || exposed || misread || events.Reset && at.Tables[table].Stale.Cause != "":
 			d.wanted[table] = true
 		case events.Reset:
 			d.wanted[table] = false
 			d.engine.Decide(cdc.Decision{Kind: cdc.TableCreated, Table: table, Schema: input.Made})
 		}
 	}
-	for i := 0; i < len(events.Segments) && !misread; i++ {
+	for i := 0; i < len(events.Segments) && !misread && !exposed; i++ {
 		batch, err := input.rebuild.Revised(ctx, input.Table, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
 			return d.worker.Lake.Replay(ctx, input.Name, schema, events.Segments[i])
 		})
@@ -202,7 +226,8 @@ func (d *rederiving) feedAt(ctx context.Context, at *lineage.Checkpoint, table c
 	}
 	shown, err := d.worker.Lake.SnapshotAt(ctx, table, d.log.ID(), at.Number)
 	cursor := d.committer.tables.states[table].Cursor
-	exact := shown.ID != 0 && !d.otherwise[table] && (shown.Through >= at.Number || shown.Current && (cursor == 0 || cursor > at.Number))
+	exposed := slices.ContainsFunc(d.exposed, func(name cdc.TableName) bool { return slices.Contains(d.inputs[name].Into, table) })
+	exact := shown.ID != 0 && !d.otherwise[table] && !exposed && (shown.Through >= at.Number || shown.Current && (cursor == 0 || cursor > at.Number))
 	if err == nil && exact {
 		err = d.feed(ctx, d.engine, table, shown.ID, d.schemas[table])
 	}

@@ -28,6 +28,7 @@ type start struct {
 type rederiving struct {
 	*gathering
 	start
+	logic         Logic
 	derives       []stateful.Derive
 	from, lookups []cdc.TableName
 	engine        *stateful.Engine
@@ -45,16 +46,18 @@ type rederiving struct {
 	// then are the derives of the checkpoint at hand, which thenFile holds.
 	then     []stateful.Derive
 	thenFile lake.File
-	result   lineage.Derivation
+	// thenState is the source's at the last events, and the replay's exposed has the tables of which those must not be used.
+	thenState lake.File
+	result    lineage.Derivation
 }
 
 // replayDerives returns an order's stretch with the derived tables made again, or a refusal if the journal is not enough.
 func (c *committer) replayDerives(ctx context.Context, h handover, from start, made stretch, had []stateful.Derive) (again stretch, err error) {
 	err = c.worker.retry(ctx, func() error {
 		r := &replay{committer: c, version: h.version, runs: map[cdc.TableName]*run{}}
-		d := &rederiving{gathering: r.newGathering(), start: from, derives: h.logic.Derives, wanted: map[cdc.TableName]bool{}}
+		d := &rederiving{gathering: r.newGathering(), start: from, logic: h.logic, derives: h.logic.Derives, wanted: map[cdc.TableName]bool{}}
 		defer d.book.Close()
-		err := d.findInputs(h.logic, made)
+		err := d.findInputs(made)
 		if err == nil {
 			err = d.begin(ctx)
 		}
@@ -102,12 +105,7 @@ func (d *rederiving) begin(ctx context.Context) (err error) {
 	if d.engine, err = stateful.New(d.derives, d.state, d, time.Now); err != nil {
 		return err
 	}
-	for _, table := range into {
-		if schema := d.committer.tables.schemas[table]; schema != nil {
-			d.engine.Reserve(table, schema)
-		}
-	}
-	introduce(d.engine, d.derives, d.schemas)
+	d.introduce(d.engine, d.derives, d.schemas)
 	for _, table := range slices.Concat(d.engine.Missing(), d.result.Outdated) {
 		d.wanted[table] = slices.Contains(d.lookups, table)
 	}

@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	visits = cdc.TableName{Namespace: "shop", Name: "visits"}
-	joined = cdc.TableName{Namespace: "shop", Name: "joined"}
+	visits  = cdc.TableName{Namespace: "shop", Name: "visits"}
+	joined  = cdc.TableName{Namespace: "shop", Name: "joined"}
 	tallied = cdc.TableName{Namespace: "shop", Name: "tallies"}
 
 	visitSchema = &cdc.Schema{Columns: textColumns("visit", "page", "at"), AppendOnly: true}
@@ -34,10 +34,21 @@ type derivation struct {
 	// least filters the tallies, and loud has a step change the orders' values.
 	least int
 	loud  bool
+	// shy conceals something of the visits, which the first three cuts have.
+	shy bool
 }
 
 func derivationOf(version string) derivation {
-	return map[string]derivation{"ten": {window: 10}, "twenty": {window: 20}, "busy": {window: 10, least: 2}, "loud": {window: 10, loud: true}, "none": {}}[version]
+	return map[string]derivation{
+		"ten": {window: 10}, "twenty": {window: 20}, "busy": {window: 10, least: 2}, "loud": {window: 10, loud: true}, "shy": {window: 20, shy: true}, "none": {},
+	}[version]
+}
+
+func (d derivation) exposed(at cdc.Bookmark) (tables []cdc.TableName, _ error) {
+	if cut, _ := strconv.Atoi(at.Position.GTIDs); d.shy && cut <= 3 {
+		tables = append(tables, visits)
+	}
+	return tables, nil
 }
 
 func (d derivation) derives() []stateful.Derive {
@@ -125,7 +136,10 @@ func (d derivations) node(version string, config Config) *Worker {
 			}
 			return nil
 		}}
-		return Logic{CommitInterval: patience, TakeoverAfter: 10 * patience, Maintenance: config.Maintenance, Source: transform.Wrap(d.source, program), Steps: program, Derives: v.derives()}, nil
+		return Logic{
+			CommitInterval: patience, TakeoverAfter: 10 * patience, Maintenance: config.Maintenance,
+			Source: transform.Wrap(d.source, program), Steps: program, Derives: v.derives(), Exposed: v.exposed,
+		}, nil
 	}
 	logic, _ := config.Build(json.RawMessage(version), false)
 	config.Source, config.Steps, config.Derives, config.File = logic.Source, logic.Steps, logic.Derives, "weir.yaml"

@@ -61,7 +61,7 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 	if d.engine, sourceErr = stateful.New(w.Derives, d.state, (*derivedOutput)(d), time.Now); sourceErr != nil {
 		return nil, sourceErr, nil
 	}
-	introduce(d.engine, w.Derives, c.tables.schemas)
+	c.introduce(d.engine, w.Derives, c.tables.schemas)
 	_, _, lookups := tablesOf(w.Derives)
 	d.outdated = slices.DeleteFunc(slices.Clone(head.Outdated), func(table cdc.TableName) bool { return !slices.Contains(lookups, table) })
 	for _, table := range d.wanted() {
@@ -89,9 +89,12 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 	return d, nil, nil
 }
 
-// introduce tells a new engine the schemas of the tables that it reads.
-func introduce(engine *stateful.Engine, derives []stateful.Derive, schemas map[cdc.TableName]*cdc.Schema) {
-	_, from, lookups := tablesOf(derives)
+// introduce tells a new engine the schemas that the lake has for its tables, and some for the tables that it reads.
+func (c *committer) introduce(engine *stateful.Engine, derives []stateful.Derive, schemas map[cdc.TableName]*cdc.Schema) {
+	into, from, lookups := tablesOf(derives)
+	for _, table := range into {
+		engine.Reserve(table, c.tables.schemas[table])
+	}
 	for _, table := range sortedOnce(slices.Concat(from, lookups)) {
 		if schema := schemas[table]; schema != nil {
 			engine.Decide(cdc.Decision{Kind: cdc.TableAltered, Table: table, Schema: schema})

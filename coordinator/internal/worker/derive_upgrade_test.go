@@ -55,6 +55,7 @@ func TestDerivedStateIsLostOnlyWithConsent(t *testing.T) {
 	require.Contains(t, d.order("ten", cdc.Apply, applying("twenty")), "would lose state: of shop.tallies the open windows and the events that wait for them (its length changed)")
 	require.Contains(t, d.order("ten", cdc.Apply, reprocessing("none")), "would lose state")
 	require.ErrorContains(t, d.node("twenty", Config{UntilCaughtUp: true}).Run(t.Context()), "--drop-state")
+	require.Contains(t, d.order("ten", cdc.Apply, reprocessing("shy")), "the journal holds values of shop.visits that its rules now conceal")
 	d.expireJournal()
 	require.Contains(t, d.order("ten", cdc.Apply, reprocessing("twenty")), "it cannot be made again: its rows are older than the journal")
 	d.goOn(2)
