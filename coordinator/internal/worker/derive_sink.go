@@ -78,7 +78,7 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 		if err == nil {
 			err = c.feed(ctx, d.engine, table, shown.ID, c.tables.schemas[table])
 		}
-		if outOfReach(err) {
+		if outOfReach(err) && !c.streams(table) {
 			c.requestReread(table, "a lookup needs its rows, and the lake cannot give them: "+err.Error())
 		}
 		if err != nil {

@@ -74,7 +74,6 @@ func (l *Local) open() (err error) {
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) { l.damaged.Store(true) }},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // Most keys that are asked for are new.
-	options.TargetFileSizes[0] = 16 << 20                   // A lookup in another file than the last has to open that.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	if l.db, err = pebble.Open(filepath.Join(l.dir, layout), options); err != nil {
 		return err
