@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -133,7 +132,17 @@ func (x *fleetTrial) restore(t *testing.T) {
 	x.changePolicies(t)
 	x.loseDisk(t)
 	x.owner.catchUp(t)
+	x.judge.noteCheckpoints(t, x.fleet, x.owner)
+	results := func() (all []string) {
+		for _, name := range []string{"violations", "breaches", "noticed", "minutes"} {
+			table := x.owner.read(t, x.database, name)
+			all = append(all, table.lines(append(table.own(), "_weir_inputs")...)...)
+		}
+		return all
+	}
+	before := results()
 	x.owner.succeed(t, "savepoint", "restore", "before")
+	assertSameMultiset(t, "results with their inputs", before, results())
 	x.owner.succeed(t, "savepoint", "delete", "before")
 }
 
@@ -172,9 +181,11 @@ func TestStatefulResultsEqualSQLThroughFaults(t *testing.T) {
 	x.owner.catchUp(t)
 	x.judge.requireSame(t, x.fleet, x.owner)
 
-	letters, err := readTable(x.owner.warehouse, "weir", "dead_letters_fleet")
-	require.NoError(t, err)
-	late := where(letters.lines("table_name", "stage"), func(letter string) bool { return strings.HasSuffix(letter, ".violations late") })
-	require.Len(t, late, x.server.number(t, "SELECT COUNT(*) FROM "+x.judge.name+".pairs WHERE fate = 'late'"))
+	stages := map[string]int{}
+	for _, letter := range x.owner.letters(t, "--table", x.own("fleet.violations")) {
+		stages[letter.Stage]++
+	}
+	require.Equal(t, x.judge.rows(t, "SELECT (SELECT COUNT(*) FROM DB.pairs WHERE fate = 'late'), (SELECT COUNT(*) FROM DB.sent WHERE fate = 'ahead')"),
+		[]string{fmt.Sprint(stages["late"], stages["derive"])}, "the dead letters")
 	t.Logf("%d faults, %d readings, %d versions of the policies", len(faults), x.traffic.ids, x.traffic.era+1)
 }

@@ -37,8 +37,8 @@ const judgeTables = `
 CREATE TABLE sent (event_id CHAR(10), vehicle_id INT, profile VARCHAR(20), zone VARCHAR(20), speed INT, engine_on BOOL, at DATETIME, era INT,
   fate ENUM('timely', 'late', 'ahead', 'closing'));
 CREATE TABLE policies (era INT, id INT, profile VARCHAR(20), zone VARCHAR(20), kind VARCHAR(20), max_speed INT, min_seconds INT);
-CREATE TABLE ingested (event_id CHAR(10), vehicle_id INT, speed INT, checkpoint INT);
-CREATE TABLE notices (id INT, low INT, high INT, checkpoint INT);
+CREATE TABLE ingested (position VARCHAR(60) PRIMARY KEY, event_id CHAR(10), vehicle_id INT, speed INT, checkpoint INT);
+CREATE TABLE notices (id INT PRIMARY KEY, low INT, high INT, checkpoint INT);
 CREATE VIEW pairs AS
   SELECT e.*, p.id AS policy_id, p.kind, p.min_seconds, p.max_speed,
     (p.zone IS NULL OR p.zone = e.zone) AND IF(p.kind = 'speeding', e.speed > p.max_speed, e.engine_on AND e.speed = 0) AS breach
@@ -88,18 +88,23 @@ func (j judge) rows(t *testing.T, sql string) (lines []string) {
 
 func (j judge) copyFromLake(t *testing.T, into string, table lakeTable, columns ...string) {
 	t.Helper()
-	j.run(t, "TRUNCATE "+into)
 	for some := range slices.Chunk(table.lines(columns...), 5000) {
-		j.run(t, fmt.Sprintf("INSERT INTO %s VALUES ('%s')", into, strings.ReplaceAll(strings.Join(some, "'),('"), " ", "','")))
+		j.run(t, fmt.Sprintf("INSERT IGNORE INTO %s VALUES ('%s')", into, strings.ReplaceAll(strings.Join(some, "'),('"), " ", "','")))
 	}
+}
+
+// noteCheckpoints keeps the first that it sees of each row, since a restore gives the rows that it makes again its own.
+func (j judge) noteCheckpoints(t *testing.T, f *fleet, n *node) {
+	t.Helper()
+	j.copyFromLake(t, "ingested", n.read(t, f.database, "telemetry"), "_weir_position", "event_id", "vehicle_id", "speed", "_weir_checkpoint")
+	j.copyFromLake(t, "notices", n.read(t, f.database, "notices"), "id", "low", "high", "_weir_checkpoint")
 }
 
 func (j judge) requireSame(t *testing.T, f *fleet, n *node) {
 	t.Helper()
 	telemetry := n.read(t, f.database, "telemetry")
 	assertSameMultiset(t, "readings", j.rows(t, "SELECT event_id, vehicle_id, speed FROM DB.sent"), telemetry.lines("event_id", "vehicle_id", "speed"))
-	j.copyFromLake(t, "ingested", telemetry, "event_id", "vehicle_id", "speed", "_weir_checkpoint")
-	j.copyFromLake(t, "notices", n.read(t, f.database, "notices"), "id", "low", "high", "_weir_checkpoint")
+	j.noteCheckpoints(t, f, n)
 	violations, _ := f.result()
 	for _, c := range []struct {
 		table, sql string

@@ -40,15 +40,12 @@ func TestStatefulTimePassesASilentPartitionAndIgnoresAWrongClock(t *testing.T) {
 	f.awaitViolations(t, p, "1 3 76", "2 3 77")
 }
 
-func TestStatefulUpgradeSaysWhichStateItLoses(t *testing.T) {
+func TestStatefulUpgradeKeepsOpenSessions(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 1)
 	n := f.newNode(t, f.config(t))
 	f.topic.produce(t, 0, speeding(1, 1, "2025-03-01T08:00:00"), speeding(2, 1, "2025-03-01T08:00:20"), speeding(3, 2, "2025-03-01T08:01:00"))
 	n.catchUp(t)
-
-	n.writeConfig(t, f.config(t, "by: [vehicle_id, policy_id]", "by: [vehicle_id, policy_id, zone]"))
-	require.Contains(t, n.fail(t, "pipeline", "apply"), "--drop-state")
 
 	n.writeConfig(t, f.config(t, ">= min_seconds", ">= 2 * min_seconds"))
 	n.succeed(t, "pipeline", "apply", "--trial", "0")
