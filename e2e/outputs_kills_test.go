@@ -149,6 +149,7 @@ func TestStatefulOutputOfAPausedOwnerDoublesNothing(t *testing.T) {
 		_, before = c.ends(t, "counters")
 		c.write(t)
 		successor := nodes[(round+1)%2].start(t)
+		successor.await(t, func() error { return expect(strings.Contains(successor.output(t), "took over"), "it stands by") })
 		c.awaitRecords(t, successor, before)
 		require.NoError(t, owner.command.Process.Signal(syscall.SIGCONT))
 		c.write(t)
