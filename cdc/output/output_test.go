@@ -23,7 +23,7 @@ var (
 
 func arrayOf(t testing.TB, of cdc.Type, values string) arrow.Array {
 	t.Helper()
-	built, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader(values), array.WithUseNumber())
+	built, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader(values))
 	require.NoError(t, err)
 	return built
 }

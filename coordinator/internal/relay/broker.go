@@ -125,7 +125,7 @@ func (b *broker) produce(ctx context.Context, records ...*kgo.Record) error {
 			return b.explain(err)
 		}
 		b.began = time.Now()
-		b.producing, b.cancel = context.WithTimeout(ctx, transactionTimeout) //nolint:fatcontext // It is made anew from the session's.
+		b.producing, b.cancel = context.WithTimeout(ctx, transactionTimeout)
 	}
 	for _, record := range records {
 		b.bytes += sizeOf(record)

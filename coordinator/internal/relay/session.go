@@ -95,13 +95,14 @@ func (s *session) round(ctx context.Context) (poll <-chan time.Time, _ error) {
 			continue
 		}
 		err := s.sendTable(ctx, b)
-		if trouble, ok := errors.AsType[stuckError](err); ok {
+		switch trouble, isStuck := errors.AsType[stuckError](err); {
+		case isStuck:
 			b.stuck = trouble.problem
-		} else if errors.Is(err, lake.ErrDamaged) || errors.Is(err, cdc.ErrUnavailable) {
+		case errors.Is(err, lake.ErrDamaged), errors.Is(err, cdc.ErrUnavailable):
 			b.stuck = &cdc.Problem{Cause: err.Error(), Remedy: "restore the file from a backup, or " + leaveOut}
-		} else if errors.Is(err, errUnpublished) {
+		case errors.Is(err, errUnpublished):
 			poll = time.After(publishPoll)
-		} else if err != nil && !errors.Is(err, errWithheld) {
+		case err != nil && !errors.Is(err, errWithheld):
 			return nil, err
 		}
 		if b.empty() {
