@@ -63,8 +63,10 @@ func (p Pipeline) leavesLookupTo(part Pipeline) bool {
 	fills, byName := part.streamedTables(nil), len(p.partsOf(mysqlKind)) > 0
 	for _, derive := range p.Derive {
 		_, _, lookups := derive.Tables()
-		if slices.ContainsFunc(lookups, func(table cdc.TableName) bool { return slices.Contains(fills, table) || !byName && anyFits(fills, table) }) {
-			return true
+		for _, table := range lookups {
+			if slices.Contains(fills, table) || !byName && anyFits(fills, table) {
+				return true
+			}
 		}
 	}
 	return false

@@ -89,12 +89,12 @@ func TestDeadLettersGoBackToTheirOwnSources(t *testing.T) {
 
 func TestAPipelineGainsAndLosesSources(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, 1)
+	f := newFleet(t, 2)
 	events := fmt.Sprintf(eventsSource, "long")
 	n := f.newNode(t, f.withSources(events))
 	step := func(id int, lines ...string) {
 		t.Helper()
-		f.topic.produceIDs(t, 0, id)
+		f.topic.produceIDs(t, 1, id)
 		f.run(t, fmt.Sprintf("DELETE FROM policies WHERE id = %d", id))
 		n.writeConfig(t, f.withSources(lines...))
 		n.catchUp(t)
@@ -102,7 +102,7 @@ func TestAPipelineGainsAndLosesSources(t *testing.T) {
 	step(1, events)
 	step(2, events, policiesSource)
 	requireEqual(t, f.database, n)
-	f.topic.deleteBefore(t, 0, 2) // So these rows could not be made again.
+	f.topic.deleteBefore(t, 1, 2) // So these rows could not be made again.
 
 	step(3, policiesSource)
 	require.Equal(t, []string{"1", "2"}, n.appEvents(t, "id"))

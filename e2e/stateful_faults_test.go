@@ -185,7 +185,7 @@ func TestStatefulResultsEqualSQLThroughFaults(t *testing.T) {
 	for _, letter := range x.owner.letters(t, "--table", x.own("fleet.violations")) {
 		stages[letter.Stage]++
 	}
-	require.Equal(t, x.judge.rows(t, "SELECT (SELECT COUNT(*) FROM DB.pairs WHERE fate = 'late'), (SELECT COUNT(*) FROM DB.sent WHERE fate = 'ahead')"),
-		[]string{fmt.Sprint(stages["late"], stages["derive"])}, "the dead letters")
+	want := x.judge.rows(t, "SELECT (SELECT COUNT(*) FROM DB.pairs WHERE fate = 'late'), (SELECT COUNT(*) FROM DB.sent WHERE fate = 'ahead')")
+	require.Equal(t, want[0], fmt.Sprint(stages["late"], stages["derive"]), "the dead letters")
 	t.Logf("%d faults, %d readings, %d versions of the policies", len(faults), x.traffic.ids, x.traffic.era+1)
 }
