@@ -42,7 +42,7 @@ func (d *deduplicator) follows(r *run) *Fault {
 	return keyFollows(d.step, d.By, r.pieces[d.step].Types, d.types)
 }
 
-func (d *deduplicator) attach(r *run) error {
+func (d *deduplicator) attach(r *run) error { //nolint:unparam // A keeper may fail.
 	d.prefix, r.pieces[d.step].Types = r.pieces[d.step].Area.prefix(), d.types
 	d.keys = seen.New(r.engine.state, d.prefix)
 	return nil

@@ -177,7 +177,7 @@ func (g lakeOf) Append(_ context.Context, batch *cdc.Batch) error {
 	return nil
 }
 
-func (g *rig) give(batch *cdc.Batch) { require.NoError(g, g.Engine.Append(g.Context(), batch)) }
+func (g *rig) give(batch *cdc.Batch) { require.NoError(g, g.Append(g.Context(), batch)) }
 
 // send gives one event of a partition, at a time in seconds.
 func (g *rig) send(partition int, car string, at int64, speed int) {
@@ -187,7 +187,7 @@ func (g *rig) send(partition int, car string, at int64, speed int) {
 }
 
 func (g *rig) decide(kind cdc.DecisionKind, table cdc.TableName, schema *cdc.Schema) {
-	g.Engine.Decide(cdc.Decision{Kind: kind, Table: table, Schema: schema})
+	g.Decide(cdc.Decision{Kind: kind, Table: table, Schema: schema})
 }
 
 // cut says for each partition whether it is behind.

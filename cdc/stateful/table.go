@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -41,7 +40,7 @@ func (w *writer) run(ctx context.Context, r *run, f *frame, _ func(*frame) error
 		text = append(appendRows(append(codec.AppendQuoted(text[:start], origin.Position), ']'), rows), '}')
 		inputs.BinaryBuilder.Append(text)
 	}
-	images.Columns = append(pickPlaces(f.columns, w.places), arrow.Array(inputs.NewArray()))
+	images.Columns = append(pickPlaces(f.columns, w.places), inputs.NewArray())
 	r.counts.Taken += int64(f.length())
 	return r.send(ctx, &cdc.Batch{Table: r.into, Schema: r.marks.Output, After: images})
 }

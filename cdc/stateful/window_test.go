@@ -55,7 +55,7 @@ func aggregateOf(t *testing.T, call string, typedValues ...any) string {
 }
 
 func TestAggregatesAreExact(t *testing.T) {
-	cents := func(n int64) decimal128.Num { return decimal128.FromI64(n) }
+	cents := decimal128.FromI64
 	most := decimal128.GetMaxValue(38)
 	for i, c := range []struct {
 		call   string

@@ -98,7 +98,7 @@ func (w *windower) follows(r *run) *Fault {
 	return keyFollows(w.step, w.By, earlier, w.types)
 }
 
-func (w *windower) attach(r *run) error {
+func (w *windower) attach(r *run) error { //nolint:unparam // A keeper may fail.
 	piece := r.pieces[w.step]
 	piece.Types = slices.Clone(w.types)
 	for _, f := range w.functions {

@@ -88,11 +88,12 @@ func (t *total) over(count int64, as cdc.Type) (any, error) {
 }
 
 func convert(value *big.Rat, to cdc.Type) (any, error) {
-	if to.Kind == cdc.Double {
+	switch to.Kind {
+	case cdc.Double:
 		if near, _ := value.Float64(); !math.IsInf(near, 0) {
 			return near, nil
 		}
-	} else if to.Kind == cdc.Decimal {
+	case cdc.Decimal:
 		if value.Mul(value, new(big.Rat).SetInt(tenTo(to.Scale))); value.IsInt() && value.Num().CmpAbs(tenTo(to.Precision)) < 0 {
 			return decimal128.FromBigInt(value.Num()), nil
 		}
