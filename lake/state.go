@@ -22,9 +22,9 @@ const spillBytes = 64 << 20
 //
 // One goroutine at a time uses it, but for [State.Logged]. It is spent until [State.Restore] succeeds, and after any error.
 type State struct {
-	*overlay
-	lake  *Lake
-	local *opstate.Local
+	overlay *opstate.Overlay
+	lake    *Lake
+	local   *opstate.Local
 	// newPath returns a path that no file has.
 	newPath    func() string
 	spillBytes int64
@@ -39,8 +39,6 @@ type State struct {
 	unlogged map[File]bool
 	merges   merges
 }
-
-type overlay = opstate.Overlay
 
 var _ cdc.State = (*State)(nil)
 
@@ -97,6 +95,17 @@ func (s *State) discard(which func(file File, offered bool) bool) {
 		_ = s.lake.Remove(file) // The next epoch removes it otherwise.
 	}
 }
+
+// Get implements [cdc.State].
+func (s *State) Get(key []byte) ([]byte, bool, error) { return s.overlay.Get(key) }
+
+// Scan implements [cdc.State].
+func (s *State) Scan(from, to []byte, visit func(key, value []byte) (bool, error)) error {
+	return s.overlay.Scan(from, to, visit)
+}
+
+// Advance implements [cdc.State].
+func (s *State) Advance(prefix []byte, now int64) error { return s.overlay.Advance(prefix, now) }
 
 // Set implements [cdc.State].
 func (s *State) Set(key, value []byte, expires int64) error {

@@ -54,7 +54,6 @@ func BenchmarkState(b *testing.B) {
 		r.commit()
 		r.AwaitMerges()
 		image, loading := r.commit(), processCPU()-began
-		// A copy that is made afresh has no compactions of the load left to do.
 		r.restart(b.TempDir())
 		began = processCPU()
 		require.NoError(b, r.Restore(b.Context(), image))
@@ -62,20 +61,24 @@ func BenchmarkState(b *testing.B) {
 		b.Logf("%d keys: %d MB in %d runs; %.0f new keys per CPU-second; %.1f CPU-seconds to restore on an empty disk",
 			keys, image.Bytes()/1e6, len(image.Runs), float64(keys)/loading.Seconds(), (processCPU() - began).Seconds())
 
-		var sealing time.Duration
 		var sealed int64
-		began = processCPU()
-		for range checkpoints {
-			for range changed {
-				set(draw.IntN(keys))
+		round := func() cost {
+			var sealing time.Duration
+			began, before := processCPU(), sealed
+			for range checkpoints {
+				for range changed {
+					set(draw.IntN(keys))
+				}
+				start := time.Now()
+				runs := r.commit().Runs
+				sealing, sealed = sealing+time.Since(start), sealed+runs[len(runs)-1].Size
 			}
-			start := time.Now()
-			runs := r.commit().Runs
-			sealing, sealed = sealing+time.Since(start), sealed+runs[len(runs)-1].Size
+			r.AwaitMerges()
+			awaitQuiet()
+			return cost{(processCPU() - began).Seconds() * 1000 / checkpoints, sealing.Seconds() * 1000 / checkpoints, float64(sealed-before) / checkpoints}
 		}
-		r.AwaitMerges()
-		awaitQuiet()
-		c := cost{(processCPU() - began).Seconds() * 1000 / checkpoints, sealing.Seconds() * 1000 / checkpoints, float64(sealed) / checkpoints}
+		b.Logf("%d keys: the first %d checkpoints, which pay for the compactions that the load and the restore put off, cost %.1f CPU-ms each", keys, checkpoints, round().cpu)
+		c := round()
 		began = processCPU()
 		for range small {
 			expect(draw.IntN(keys), true)

@@ -165,7 +165,7 @@ func (d *rederiving) Append(ctx context.Context, rows *cdc.Batch) error {
 
 // finish returns the order's stretch with the result in it.
 func (d *rederiving) finish(ctx context.Context, made stretch, had []stateful.Derive) (_ stretch, err error) {
-	if _, err := d.settleChosen(ctx, cdc.Reprocessed, "version "+d.replay.version+" has made its table again"); err != nil {
+	if _, err := d.settleChosen(ctx, cdc.Reprocessed, "version "+d.version+" has made its table again"); err != nil {
 		return made, err
 	}
 	if err := d.flush(ctx); err != nil {
