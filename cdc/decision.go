@@ -68,6 +68,21 @@ const (
 	DriftEnded DecisionKind = "drift_ended"
 )
 
+// Decisions about contracts.
+const (
+	// ContractBreached says that a table's rows break a declared rule or depart from its baseline. It is made when that
+	// begins or gets worse. With a Review, main stops before the checkpoints that have no verdict, or else before this one.
+	ContractBreached DecisionKind = "contract_breached"
+	// ContractMet ends the breach that has its Incident or, without one, all of the table's.
+	ContractMet DecisionKind = "contract_met"
+	// MendProposed opens a review of a version that would mend a table. Nothing waits for it.
+	MendProposed DecisionKind = "mend_proposed"
+	// ModelAsked says what a language model was asked, and what it answered.
+	ModelAsked DecisionKind = "model_asked"
+	// BaselineChanged says that a table has another version of its baseline. With a Review, that is not enforced until approved.
+	BaselineChanged DecisionKind = "baseline_changed"
+)
+
 // Decisions of a worker.
 const (
 	// TookOver begins an epoch.
@@ -119,4 +134,6 @@ type Decision struct {
 	Time time.Time `json:"time,omitzero"`
 	// Schema is the table's schema from here on, for the kinds that set one.
 	Schema *Schema `json:"schema,omitempty"`
+	// Details is JSON about the review that it opens. It may hold values, so it is kept with the journal and not in the log.
+	Details []byte `json:"-"`
 }

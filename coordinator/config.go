@@ -66,6 +66,7 @@ type Pipeline struct {
 	Tables  []TableRule `yaml:"tables"`
 	MaskKey string      `yaml:"mask_key"`
 
+	Contracts   Contracts        `yaml:"contracts"`
 	DeadLetters DeadLetterPolicy `yaml:"dead_letters"`
 	Verify      VerifySchedule   `yaml:"verify"`
 	Maintenance Maintenance      `yaml:"maintenance"`
@@ -243,7 +244,7 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters")),
-		pipeline.checkTasks(written.Field("tasks"))); err != nil {
+		pipeline.checkTasks(written.Field("tasks")), pipeline.checkLearning(written)); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

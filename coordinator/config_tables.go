@@ -25,6 +25,8 @@ type TableRule struct {
 	PublishInterval time.Duration `yaml:"publish_interval"`
 	// Steps transform the rows, after the steps of earlier rules.
 	Steps []steps.Step `yaml:"steps"`
+	// Contract judges the rows that the steps have made.
+	Contract TableContract `yaml:"contract"`
 }
 
 func (p Pipeline) rules() rules.Config {
@@ -58,7 +60,7 @@ func (p Pipeline) settings() (func(cdc.TableName) worker.TableSettings, error) {
 		if settings, found := known.Load(table); found {
 			return settings.(worker.TableSettings)
 		}
-		var settings worker.TableSettings
+		settings := worker.TableSettings{Learning: p.learningOf(table, applying(table))}
 		for _, place := range applying(table) {
 			p.Tables[place].override(&settings)
 		}

@@ -35,6 +35,10 @@ type Checkpoint struct {
 	Register lake.File `json:"register,omitzero"`
 	// Incidents holds the [Incidents] as of this checkpoint.
 	Incidents lake.File `json:"incidents,omitzero"`
+	// Reviews holds the details of the open reviews that have any, as a JSON object by their ids.
+	Reviews lake.File `json:"reviews,omitzero"`
+	// Baselines holds the list of what has been learned of each table.
+	Baselines lake.File `json:"baselines,omitzero"`
 	// Trial is set while the version may yet be rolled back unasked.
 	Trial *Trial `json:"trial,omitempty"`
 	// Pause is set while the source is not to be read.
@@ -130,6 +134,22 @@ type TableState struct {
 	Hold Review `json:"hold,omitzero"`
 	// ReadReview is the review that a read of the table waits for.
 	ReadReview Review `json:"read_review,omitzero"`
+	// Gate is the first checkpoint that contracts keep from main, or 0: it waits for its verdict, or for Breach.
+	// It is never within a read. Main may be past it, if a verdict was acted on just before a crash.
+	Gate uint64 `json:"gate,omitempty"`
+	// Breach is the review of changes that break the table's contract.
+	Breach Review `json:"breach,omitzero"`
+	// Mend is the review of a version that would mend the table, and Warmup that of its first baseline.
+	Mend   Review `json:"mend,omitzero"`
+	Warmup Review `json:"warmup,omitzero"`
+}
+
+// Limit returns the first checkpoint that may not be published, or 0 if all may.
+func (s TableState) Limit() uint64 {
+	if s.Barrier == 0 || s.Gate == 0 {
+		return max(s.Barrier, s.Gate)
+	}
+	return min(s.Barrier, s.Gate)
 }
 
 // Review is a question to a person. The zero value is none.

@@ -16,6 +16,7 @@ type IncidentKind string
 // The kinds of incident.
 const (
 	Drift          IncidentKind = "drift"
+	Contract       IncidentKind = "contract"
 	DeadLetters    IncidentKind = "dead_letters"
 	TablePaused    IncidentKind = "table_paused"
 	TableHeld      IncidentKind = "table_held"

@@ -97,6 +97,11 @@ func (f *follower) decided(d cdc.Decision) {
 		f.raise(news)
 	case cdc.DriftEnded:
 		f.endDrifts(func(i Incident) bool { return ofTable(i) && (d.Incident == "" || i.Subject == clip(d.Incident)) })
+	case cdc.ContractBreached:
+		news.Kind = Contract
+		f.raise(news)
+	case cdc.ContractMet:
+		f.resolve(Contract, d.Cause, func(i Incident) bool { return ofTable(i) && (d.Incident == "" || i.Subject == clip(d.Incident)) })
 	case cdc.TableDiffers:
 		news.Kind, news.Severity = TableDiffers, Critical
 		f.raise(news)
@@ -106,6 +111,7 @@ func (f *follower) decided(d cdc.Decision) {
 	case cdc.TableDropped, cdc.TableUnfollowed:
 		if d.Shard == "" {
 			f.resolve(TableDiffers, "the table is no longer followed", ofTable)
+			f.resolve(Contract, "the table is no longer followed", ofTable)
 			f.endDrifts(ofTable)
 		}
 	case cdc.VersionApplied, cdc.RolledBack:
@@ -133,6 +139,8 @@ func (s TableState) stopped() Incident {
 		return Incident{Kind: TablePaused, Severity: Critical, Reason: stale}
 	case s.Hold.ID != "":
 		return Incident{Kind: TableHeld, Severity: Warning, Reason: s.Hold.Reason}
+	case s.Breach.ID != "":
+		return Incident{Kind: TableHeld, Severity: Critical, Reason: s.Breach.Reason}
 	case stale.Cause == "" && s.Paused.Cause != "":
 		return Incident{Kind: TablePaused, Severity: Critical, Reason: s.Paused}
 	}

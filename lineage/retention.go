@@ -42,7 +42,7 @@ func (t Tally) Plus(more Tally) Tally {
 
 // State returns the files of state that a checkpoint names, in a fixed order. Any may be zero.
 func (c *Checkpoint) State() []lake.File {
-	return []lake.File{c.Schemas, c.SourceState, c.SourceProgress, c.InputSchemas, c.StepsState, c.Register, c.Incidents}
+	return []lake.File{c.Schemas, c.SourceState, c.SourceProgress, c.InputSchemas, c.StepsState, c.Register, c.Incidents, c.Reviews, c.Baselines}
 }
 
 func expired(number, kept uint64) error {

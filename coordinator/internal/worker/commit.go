@@ -103,6 +103,9 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 		if c.tables.inputs, err = c.journal.InputSchemas(head); err != nil {
 			return err
 		}
+		if c.tables.details, err = log.ReviewDetails(); err != nil {
+			return err
+		}
 		if c.register, err = log.Register(); err != nil {
 			return err
 		}
@@ -133,6 +136,7 @@ func (c *committer) load(file lake.File) ([]byte, error) {
 // decide takes effect at once, and is logged with the next checkpoint.
 func (c *committer) decide(decision cdc.Decision) {
 	c.tables.applyOwn(decision)
+	c.tables.applyToReviews(decision, c.log.Head().Number+1, time.Now().UTC())
 	c.undecided = append(c.undecided, decision)
 }
 
@@ -176,7 +180,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		return err
 	}
 	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
-	c.tables.schemasChanged, c.tables.inputsChanged, c.registerChanged = false, false, false
+	c.tables.schemasChanged, c.tables.inputsChanged, c.tables.detailsChanged, c.registerChanged = false, false, false, false
 	for _, decision := range next.Decisions {
 		logDecision(ctx, w.Logger, decision)
 	}
@@ -223,7 +227,8 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, 
 	register, err3 := encodeIf(c.registerChanged, c.register)
 	troubled := !incidents.Equal(c.incidents)
 	troubles, err4 := encodeIf(troubled, incidents)
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	details, err5 := encodeIf(c.tables.detailsChanged && len(c.tables.details) > 0, c.tables.details)
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return err
 	}
 	for _, part := range []struct {
@@ -235,6 +240,7 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, 
 	}{
 		{"register", &next.Register, head.Register, c.registerChanged, register},
 		{"incidents", &next.Incidents, head.Incidents, troubled, troubles},
+		{"reviews", &next.Reviews, head.Reviews, c.tables.detailsChanged, details},
 		{"inputs", &next.InputSchemas, head.InputSchemas, c.tables.inputsChanged, inputs},
 		{"steps", &next.StepsState, head.StepsState, !bytes.Equal(bookmark.Steps, c.bookmark.Steps), bookmark.Steps},
 		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},
@@ -264,7 +270,8 @@ func encodeIf(changed bool, value any) ([]byte, error) {
 func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
 	level := slog.LevelInfo
 	switch decision.Kind {
-	case cdc.PipelinePaused, cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack:
+	case cdc.PipelinePaused, cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack,
+		cdc.ContractBreached, cdc.MendProposed:
 		level = slog.LevelWarn
 	case cdc.ReadBegan, cdc.RowsReread:
 		level = slog.LevelDebug

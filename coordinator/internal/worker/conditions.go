@@ -43,6 +43,8 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 		condition, reason = conditionPaused, stale
 	case state.Hold.ID != "":
 		condition, reason = conditionHeld, state.Hold.Reason
+	case state.Breach.ID != "":
+		condition, reason = conditionHeld, state.Breach.Reason
 	case stale.Cause != "":
 		condition, reason = conditionStale, stale
 	case state.Paused.Cause != "":
@@ -56,5 +58,8 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 	}
 	show("changes", state.Hold)
 	show("read", state.ReadReview)
+	show(SubjectContract, state.Breach)
+	show(SubjectMend, state.Mend)
+	show(SubjectBaseline, state.Warmup)
 	return status
 }

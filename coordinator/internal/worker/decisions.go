@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lineage"
@@ -22,6 +23,7 @@ func (t *tables) apply(decision cdc.Decision, next *lineage.Checkpoint) {
 	if decision.Shard != "" && removesRows(decision.Kind) {
 		return
 	}
+	t.applyToReviews(decision, next.Number, next.Time)
 	t.update(table, func(state *lineage.TableState) { changeCondition(state, decision, t.schemas[table], next) })
 	if t.schemas[table] != nil && (decision.Kind == cdc.TableDropped || decision.Kind == cdc.TableUnfollowed) {
 		delete(t.schemas, table)
@@ -59,7 +61,7 @@ func (t *tables) changeRows(decision cdc.Decision, next *lineage.Checkpoint) {
 
 // abandoned reports whether a table that is no longer followed gives up what it lacks.
 func abandoned(state lineage.TableState) bool {
-	return withheld(state) || state.Barrier != 0 || state.Reread.Cause != "" || state.Paused.Cause != ""
+	return withheld(state) || state.Barrier != 0 || state.Breach.ID != "" || state.Reread.Cause != "" || state.Paused.Cause != ""
 }
 
 func changeCondition(state *lineage.TableState, decision cdc.Decision, schema *cdc.Schema, next *lineage.Checkpoint) {
@@ -87,7 +89,7 @@ func changeCondition(state *lineage.TableState, decision cdc.Decision, schema *c
 	case cdc.ReadBlocked:
 		state.Stale = lineage.Reason{Cause: reason.Cause, Remedy: cmp.Or(reason.Remedy, resync)}
 		if decision.Review != "" {
-			open(&state.ReadReview, decision, reason, next)
+			open(&state.ReadReview, decision, reason, next.Time)
 			state.Stale = state.ReadReview.Reason
 		}
 	case cdc.ReadBegan:
@@ -100,7 +102,7 @@ func changeCondition(state *lineage.TableState, decision cdc.Decision, schema *c
 			state.Reread, state.Gone = lineage.Reason{}, false
 		}
 	case cdc.TableHeld:
-		open(&state.Hold, decision, reason, next)
+		open(&state.Hold, decision, reason, next.Time)
 	case cdc.ReviewApproved, cdc.ReviewRejected:
 		if state.Hold.ID == decision.Review {
 			state.Hold = lineage.Review{}
@@ -125,9 +127,9 @@ func answerReread(state *lineage.TableState) {
 	}
 }
 
-func open(review *lineage.Review, decision cdc.Decision, reason lineage.Reason, next *lineage.Checkpoint) {
+func open(review *lineage.Review, decision cdc.Decision, reason lineage.Reason, at time.Time) {
 	if review.ID != decision.Review {
-		*review = lineage.Review{ID: decision.Review, Position: decision.Position, OpenedAt: next.Time}
+		*review = lineage.Review{ID: decision.Review, Position: decision.Position, OpenedAt: at}
 	}
 	reason.Remedy = cmp.Or(reason.Remedy, fmt.Sprintf("run `weir review approve %[1]s` or `weir review reject %[1]s`", review.ID))
 	review.Reason = reason

@@ -9,11 +9,12 @@ import (
 	"github.com/weir/weir/lake"
 )
 
-// TableSettings say how a table is stored. They change none of its rows.
+// TableSettings say how a table is stored and judged. They change none of its rows.
 type TableSettings struct {
 	Layout lake.Layout
 	// PublishInterval has changes wait in the journal, for fewer snapshots and files.
 	PublishInterval time.Duration
+	Learning        Learning
 }
 
 func (w *Worker) settingsOf(table cdc.TableName) TableSettings {

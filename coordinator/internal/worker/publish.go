@@ -47,7 +47,7 @@ func (c *committer) publish(ctx context.Context) error {
 	names := slices.SortedFunc(maps.Keys(cursors), cdc.TableName.Compare)
 	publications, withheld := make([]lake.Publication, len(names)), map[cdc.TableName]uint64{}
 	for i, table := range names {
-		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Barrier)
+		changes[table], withheld[table] = splitAtBarrier(changes[table], c.tables.states[table].Limit())
 		publications[i] = lake.Publication{
 			Table: table, Pipeline: w.pipeline, Log: c.log.ID(), Changes: changes[table],
 			Layout: w.settingsOf(table).Layout, Alone: c.tables.states[table].Paused.Cause != "", Shared: c.crew.Shared(),
@@ -162,7 +162,7 @@ func (c *committer) unfinished() (problems []error, hopeless bool) {
 		if status.Condition != conditionLive {
 			state := c.tables.states[status.Name]
 			problems = append(problems, status.problem())
-			hopeless = hopeless && (c.pauses[status.Name].refused || state.Stale.Remedy != "" || state.Hold.ID != "")
+			hopeless = hopeless && (c.pauses[status.Name].refused || state.Stale.Remedy != "" || state.Hold.ID != "" || state.Breach.ID != "")
 		}
 	}
 	return problems, hopeless

@@ -73,7 +73,7 @@ func eachTable(of lineage.Savepoint, do func(*lineage.SavedTable) error) error {
 
 // tag leaves out a table that is behind or not as Weir left it, which a restore then reads again.
 func (c *committer) tag(ctx context.Context, table *lineage.SavedTable, tag string) error {
-	if _, behind := c.tables.states[table.Name]; behind || table.Snapshot != 0 {
+	if c.tables.behind(table.Name) || table.Snapshot != 0 {
 		return nil
 	}
 	shown, err := c.ownSnapshot(ctx, table.Name)

@@ -98,7 +98,7 @@ func (t TableStatus) problem() error {
 // Review is an open question to a person about a table.
 type Review struct {
 	ID string `json:"id"`
-	// Subject is what waits: the table's "changes", or a "read" of it.
+	// Subject is what waits: the table's "changes", a "read" of it, changes that break its "contract", a version that would "mend" it, or its "baseline".
 	Subject string `json:"subject"`
 	Cause   string `json:"cause"`
 	Remedy  string `json:"remedy"`

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -21,10 +22,13 @@ type tables struct {
 	inputsChanged bool
 	// uncollected is a guest's table of dead letters, which is never published.
 	uncollected cdc.TableName
+	// details has those of the reviews by their ids, and detailsChanged says that they differ from the head's file.
+	details        map[string]json.RawMessage
+	detailsChanged bool
 }
 
 func newTables(schemas map[cdc.TableName]*cdc.Schema, states map[cdc.TableName]lineage.TableState) *tables {
-	t := &tables{schemas: map[cdc.TableName]*cdc.Schema{}, states: map[cdc.TableName]lineage.TableState{}}
+	t := &tables{schemas: map[cdc.TableName]*cdc.Schema{}, states: map[cdc.TableName]lineage.TableState{}, details: map[string]json.RawMessage{}}
 	maps.Copy(t.schemas, schemas)
 	maps.Copy(t.states, states)
 	return t
@@ -68,6 +72,7 @@ func (t *tables) record(next *lineage.Checkpoint) error {
 			}
 		})
 	}
+	t.forgetClosedReviews()
 	next.Tables = maps.Clone(t.states)
 	return nil
 }
@@ -78,7 +83,7 @@ func withheld(state lineage.TableState) bool { return state.Stale.Cause != "" ||
 func (t *tables) publishable() map[cdc.TableName]uint64 {
 	cursors := map[cdc.TableName]uint64{}
 	for table, state := range t.states {
-		if state.Cursor != 0 && state.Reread.Cause == "" && (state.Barrier == 0 || state.Cursor < state.Barrier) && table != t.uncollected {
+		if state.Cursor != 0 && state.Reread.Cause == "" && (state.Limit() == 0 || state.Cursor < state.Limit()) && table != t.uncollected {
 			cursors[table] = state.Cursor
 		}
 	}
