@@ -75,6 +75,9 @@ const (
 	ContractBreached DecisionKind = "contract_breached"
 	// ContractMet ends the breach that has its Incident or, without one, all of the table's.
 	ContractMet DecisionKind = "contract_met"
+	// BranchStopped says why the branch of a table that its Review holds lacks changes, and BranchResumed that it no longer does.
+	BranchStopped DecisionKind = "branch_stopped"
+	BranchResumed DecisionKind = "branch_resumed"
 	// MendProposed opens a review of a version that would mend a table. Nothing waits for it.
 	MendProposed DecisionKind = "mend_proposed"
 	// ModelAsked says what a language model was asked, and what it answered.

@@ -32,6 +32,8 @@ type commit struct {
 	shape *shape
 	files *placer
 	seat  *seat
+	// diversion is set if the snapshot is the held branch's, and base then stands for that.
+	diversion *Diversion
 
 	deletes    deleteEdit
 	superseded int64
@@ -64,7 +66,7 @@ func (c *commit) publish(ctx context.Context, index *Index) error {
 	carried := c.lake.newRewrite(c.base, schema)
 	defer func() {
 		if carried.close(); !carried.offered {
-			c.lake.removeUnused(slices.Concat(c.files.split, c.deletes.added))
+			c.lake.removeUnused(slices.Concat(c.ownData(), c.deletes.added))
 		}
 	}()
 	if s.carries() {
@@ -99,12 +101,24 @@ func (c *commit) publish(ctx context.Context, index *Index) error {
 	if err != nil {
 		return err
 	}
-	err = c.seat.commit(ctx, c.lake.catalog, c.loaded, updates)
+	if c.diversion != nil {
+		err = c.diversion.commit(ctx, c.lake.catalog, c.loaded, updates)
+	} else {
+		err = c.seat.commit(ctx, c.lake.catalog, c.loaded, updates)
+	}
 	if carried.settle(err); err != nil || resolved == nil {
 		return err
 	}
 	c.deletes.committed()
 	return resolved.Commit(stampOf(id, schema, c.log, s.last().Checkpoint))
+}
+
+// ownData returns the data files whose names no other attempt has.
+func (c *commit) ownData() []iceberg.DataFile {
+	if c.diversion != nil {
+		return c.files.data
+	}
+	return c.files.split
 }
 
 func (c *commit) writeDeletes(ctx context.Context, resolved *keyindex.Update) error {
@@ -153,17 +167,21 @@ func (c *commit) writeSnapshot() (id int64, updates []table.Update, err error) {
 	if !last.Position.Time.IsZero() {
 		summary[summaryTime] = last.Position.Time.UTC().Format(time.RFC3339Nano)
 	}
-	id, added, err := snapshot.Write(c.lake.store, c.shape.Metadata, snapshot.Change{
+	change := snapshot.Change{
 		Schema: c.shape.CurrentSchema(), Replace: c.step.reset(), Restore: c.step.restore != 0, Data: c.files.data, Deletes: c.deletes.added, Removed: c.deletes.removed,
 		Summary: summary, Cache: &c.lake.cache.manifests,
-	})
+	}
+	var refs []table.Update
+	if c.diversion != nil {
+		change.Branch, change.Parent, properties = HeldBranch, c.base.Metadata.CurrentSnapshot(), c.diversion.describe(summary, properties)
+	} else if refs = branchRemoval(c.loaded.Metadata); c.step.restores(c.base) {
+		refs = append(refs, forkTags(c.loaded.Metadata, c.step.restore, time.Now())...)
+	}
+	id, added, err := snapshot.Write(c.lake.store, c.shape.Metadata, change)
 	if errors.Is(err, ErrDamaged) {
 		err = refusal(err)
 	}
-	if c.step.restores(c.base) {
-		added = append(added, forkTags(c.loaded.Metadata, c.step.restore, time.Now())...)
-	}
-	return id, slices.Concat(c.shape.updates, added, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
+	return id, slices.Concat(c.shape.updates, added, refs, []table.Update{table.NewSetPropertiesUpdate(properties)}), err
 }
 
 // rows counts the table's live rows after the commit.

@@ -26,7 +26,17 @@ func WhileOwner(ctx context.Context, confirm func() error) context.Context {
 // by now can succeed. A writer that slept for long would otherwise commit files that were removed as orphans.
 //
 // The error is ErrDiverged if that would add to the history of a table that another writer has changed.
-func (l *Lake) fence(ctx context.Context, t *catalog.Table) (*catalog.Table, error) {
+func (l *Lake) fence(ctx context.Context, t *catalog.Table) (_ *catalog.Table, err error) {
+	// A commit to the held branch gets in the way, and is no fence itself.
+	for range maxPublishAttempts {
+		if t, err = l.fenceOnce(ctx, t); !errors.Is(err, ErrConflict) {
+			break
+		}
+	}
+	return t, err
+}
+
+func (l *Lake) fenceOnce(ctx context.Context, t *catalog.Table) (*catalog.Table, error) {
 	updates := []table.Update{table.NewSetPropertiesUpdate(iceberg.Properties{propertySwept: time.Now().UTC().Format(time.RFC3339)})}
 	if l.catalog.ChoosesLocations() {
 		// A REST catalog tells versions apart by their refs.
@@ -44,7 +54,7 @@ func (l *Lake) fence(ctx context.Context, t *catalog.Table) (*catalog.Table, err
 		return nil, conflict
 	}
 	now, err := l.catalog.Load(ctx, t.Name)
-	if err == nil && currentID(now) == currentID(t) {
+	if err == nil && currentID(now) == currentID(t) && now.Metadata.TableUUID() == t.Metadata.TableUUID() {
 		return now, conflict // Anybody else's snapshot would have done as well.
 	}
 	return now, err

@@ -61,11 +61,15 @@ func (x *Index) Release(pipeline string, except ...cdc.TableName) error {
 	for _, name := range except {
 		kept[name.String()] = true
 	}
-	return x.keys.DropPipeline(pipeline, kept)
+	return x.keys.DropPipeline(pipeline, func(name string) bool { return kept[name] })
 }
 
 func (x *Index) entriesOf(t *catalog.Table) (*keyindex.Table, error) {
-	entries, err := x.keys.Table(t.Name)
+	name := t.Name
+	if t.Metadata.Properties()[propertyBranchAttempt] != "" {
+		name = branchIndexName(name)
+	}
+	entries, err := x.keys.Table(name)
 	if err == nil {
 		entries.BelongTo(t.Metadata.Properties()[propertyPipeline])
 	}

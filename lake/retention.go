@@ -161,6 +161,7 @@ func losesMuch(schemas map[int]*iceberg.Schema, before, after table.Snapshot) bo
 }
 
 // claimed returns the snapshots that somebody else's refs need: a tag's, and a branch's back to where it left main.
+// Of Weir's own branch that is only the head.
 func claimed(metadata table.Metadata, byID map[int64]table.Snapshot, past []tenure) map[int64]bool {
 	needed, onMain := map[int64]bool{}, map[int64]bool{metadata.CurrentSnapshot().SnapshotID: true}
 	for _, t := range past {
@@ -173,7 +174,7 @@ func claimed(metadata table.Metadata, byID map[int64]table.Snapshot, past []tenu
 		for i, s := range ancestry(byID, ref.SnapshotID) {
 			needed[s.SnapshotID] = true
 			enough := ref.MinSnapshotsToKeep == nil || i+1 >= *ref.MinSnapshotsToKeep
-			if ref.SnapshotRefType == table.TagRef || onMain[s.SnapshotID] && enough {
+			if ref.SnapshotRefType == table.TagRef || name == HeldBranch && wasHeld(s) || onMain[s.SnapshotID] && enough {
 				break
 			}
 		}
@@ -208,9 +209,10 @@ func (r Retention) plan(metadata table.Metadata) (expired []table.Snapshot, upda
 		}
 	}
 	var ids []int64
+	spent := r.spentOnBranch(metadata)
 	for id, s := range byID {
 		// What was never main's, or was rolled back, counts from when it was made.
-		if !keep[id] && (judged[id] || r.Now.Sub(time.UnixMilli(s.TimestampMs)) >= r.Total) {
+		if !keep[id] && (judged[id] || spent[id] || r.Now.Sub(time.UnixMilli(s.TimestampMs)) >= r.Total) {
 			expired, ids = append(expired, s), append(ids, id)
 		}
 	}
@@ -218,4 +220,19 @@ func (r Retention) plan(metadata table.Metadata) (expired []table.Snapshot, upda
 		return nil, nil
 	}
 	return expired, append(updates, table.NewRemoveSnapshotsUpdate(ids, false))
+}
+
+func wasHeld(s table.Snapshot) bool { return summaryOf(&s)[summaryReview] != "" }
+
+// spentOnBranch returns the snapshots of the held branch that readers have had time to finish with.
+// They are no history, and a long hold would otherwise keep thousands.
+func (r Retention) spentOnBranch(metadata table.Metadata) map[int64]bool {
+	all := slices.SortedFunc(slices.Values(metadata.Snapshots()), func(a, b table.Snapshot) int { return cmp.Compare(a.SequenceNumber, b.SequenceNumber) })
+	spent := map[int64]bool{}
+	for i, s := range all[:len(all)-1] {
+		if wasHeld(s) && r.Now.Sub(time.UnixMilli(all[i+1].TimestampMs)) >= r.Unbroken {
+			spent[s.SnapshotID] = true
+		}
+	}
+	return spent
 }

@@ -39,6 +39,8 @@ type ScanOptions struct {
 	// Snapshot, or else AsOf, reads the table as it was then.
 	Snapshot int64
 	AsOf     time.Time
+	// Branch, without either, reads that branch or tag instead of main.
+	Branch string
 }
 
 // Rows is the result of a scan.
@@ -127,7 +129,7 @@ func (l *Lake) scanTable(ctx context.Context, source *table.Table, options ScanO
 func scanPoint(source *table.Table, options ScanOptions) (table.ScanOption, error) {
 	id := options.Snapshot
 	if id == 0 && options.AsOf.IsZero() {
-		return func(*table.Scan) {}, nil
+		return branchPoint(source.Metadata(), options.Branch)
 	}
 	if id == 0 {
 		if snapshot := source.SnapshotAsOf(options.AsOf.UnixMilli(), true); snapshot != nil {
@@ -142,6 +144,20 @@ func scanPoint(source *table.Table, options ScanOptions) (table.ScanOption, erro
 		return nil, noSuchSnapshot(source, fmt.Sprint(id))
 	}
 	return table.WithSnapshotID(id), nil
+}
+
+func branchPoint(metadata table.Metadata, branch string) (table.ScanOption, error) {
+	if branch == "" || branch == table.MainBranch {
+		return func(*table.Scan) {}, nil
+	}
+	if head, _ := refOf(metadata, branch); head != nil {
+		return table.WithSnapshotID(head.SnapshotID), nil
+	}
+	remedy := "Weir writes only main and, while a contract holds the table, " + HeldBranch
+	if branch == HeldBranch {
+		remedy = "it has one only while a contract holds its changes; see `weir status`"
+	}
+	return nil, &cdc.Problem{Cause: "the table has no branch " + branch, Remedy: remedy, Permanent: true}
 }
 
 func noSuchSnapshot(source *table.Table, which string) error {

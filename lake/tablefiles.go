@@ -26,12 +26,15 @@ import (
 // maxPartitions bounds the files that one segment becomes.
 const maxPartitions = 10_000
 
-// dataLocation is the same for every writer, so that they agree on the index.
+// dataLocation is the same for every writer of main, so that they agree on the index.
 func dataLocation(t *catalog.Table, staged File) string {
 	name := path.Base(staged.Path)
 	// A segment may be published again after a restore, and its abandoned copy is bound to expire.
 	if restored := t.Metadata.Properties()[propertyRestored]; restored != "" {
 		name = "r" + restored + "-" + name
+	}
+	if attempt := t.Metadata.Properties()[propertyBranchAttempt]; attempt != "" {
+		name = "held-" + attempt + "-" + name
 	}
 	return t.Metadata.Location() + "/data/" + name
 }

@@ -67,7 +67,7 @@ func (l *Lake) Tags(ctx context.Context, name cdc.TableName) (tags []string, err
 
 // changeTag commits the update, if any, that decide returns given the snapshot which has the tag, or 0.
 func (l *Lake) changeTag(ctx context.Context, name cdc.TableName, pipeline, tag string, decide func(table.Metadata, int64) (table.Update, error)) error {
-	if tag == "" || tag == table.MainBranch || strings.HasPrefix(tag, tagUntil) || strings.HasPrefix(tag, tagBefore) {
+	if tag == "" || tag == table.MainBranch || tag == HeldBranch || strings.HasPrefix(tag, tagUntil) || strings.HasPrefix(tag, tagBefore) {
 		return &cdc.Problem{Cause: fmt.Sprintf("%q cannot be the name of a tag", tag), Remedy: "choose another name", Err: ErrRefused}
 	}
 	for attempt := 1; ; attempt++ {

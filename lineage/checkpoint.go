@@ -159,6 +159,8 @@ type Review struct {
 	// Position names the source transaction that led to it, if one did.
 	Position string    `json:"position,omitempty"`
 	OpenedAt time.Time `json:"opened_at"`
+	// BranchStopped says, of a breach, why the table's branch lacks held changes.
+	BranchStopped string `json:"branch_stopped,omitempty"`
 }
 
 // Request says who asked for what.

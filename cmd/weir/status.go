@@ -104,6 +104,9 @@ func formatStatus(status coordinator.Status, now time.Time) string {
 				problem := &cdc.Problem{Cause: table.Cause, Remedy: table.Remedy}
 				fmt.Fprintln(&problems, printable(fmt.Sprintf("Table %s is %s: %s", table.Name, table.Condition, problem)))
 			}
+			if table.Branch != nil {
+				fmt.Fprintln(&problems, printable(fmt.Sprintf("Table %s: %s", table.Name, table.Branch)))
+			}
 		}
 	}
 	for _, rows := range [][][]string{pipelines, tables} {

@@ -30,7 +30,8 @@ text. A filter can test such a column only with IS NULL.`
 
 const scanExamples = `  weir table scan shop.orders --limit 10
   weir table scan shop.orders --columns id,total --filter "status IN ('paid', 'shipped') AND total > 20"
-  weir table scan shop.orders --as-of 15m --format csv > orders.csv`
+  weir table scan shop.orders --as-of 15m --format csv > orders.csv
+  weir table scan shop.orders --branch weir-held`
 
 type scanFlags struct {
 	options      lake.ScanOptions
@@ -61,6 +62,7 @@ func (a *app) tableScanCommand() *cobra.Command {
 	flags.Int64Var(&given.options.Limit, "limit", 0, "stop after this many `rows`")
 	flags.StringVar(&given.asOf, "as-of", "", "read the table as it was at a `time` (UTC unless it has a zone), or a duration ago such as 15m")
 	flags.Int64Var(&given.options.Snapshot, "snapshot", 0, "read the Iceberg snapshot with this `id`")
+	flags.StringVar(&given.options.Branch, "branch", "", "read the Iceberg branch with this `name`; "+lake.HeldBranch+" has the changes that a contract holds")
 	flags.StringVar(&given.format, "format", "table", "`name` of the output format: table, csv or json")
 	flags.BoolVar(&given.exact, "exact", false, "in CSV, leave text as it is even where a spreadsheet would run it")
 	return command
@@ -79,6 +81,10 @@ func (f *scanFlags) resolve(changed func(flag string) bool, json bool) (err erro
 		return errors.New("--snapshot needs the id of a snapshot")
 	case changed("snapshot") && changed("as-of"):
 		return errors.New("give either --as-of or --snapshot")
+	case changed("branch") && (changed("snapshot") || changed("as-of")):
+		return errors.New("--branch reads a branch as it is now, so leave out --as-of and --snapshot")
+	case changed("branch") && f.options.Branch == "":
+		return errors.New("--branch needs the name of a branch, such as " + lake.HeldBranch)
 	}
 	if json {
 		f.format = "json"

@@ -58,7 +58,10 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 	}
 	show("changes", state.Hold)
 	show("read", state.ReadReview)
-	show(SubjectContract, state.Breach)
+	if show(SubjectContract, state.Breach); state.Breach.ID != "" {
+		status.Branch = branchOf(state.Breach)
+		status.Reviews[len(status.Reviews)-1].Branch = status.Branch
+	}
 	show(SubjectMend, state.Mend)
 	show(SubjectBaseline, state.Warmup)
 	return status

@@ -37,6 +37,12 @@ func (t *tables) applyToReviews(d cdc.Decision, checkpoint uint64, at time.Time)
 			}
 			open(&state.Breach, d, reason, at)
 			state.Gate = cmp.Or(state.Gate, state.Barrier, checkpoint)
+		case cdc.BranchStopped, cdc.BranchResumed:
+			if state.Breach.ID == d.Review {
+				if state.Breach.BranchStopped = d.Cause; d.Kind == cdc.BranchResumed {
+					state.Breach.BranchStopped = ""
+				}
+			}
 		case cdc.MendProposed:
 			open(&state.Mend, d, reason, at)
 		case cdc.BaselineChanged:

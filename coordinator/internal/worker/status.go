@@ -83,6 +83,8 @@ type TableStatus struct {
 	Remedy    string `json:"remedy,omitempty"`
 	// Read is set while the table is being read from the source.
 	Read *cdc.ReadProgress `json:"read,omitempty"`
+	// Branch is set while a contract holds its changes.
+	Branch *BranchStatus `json:"branch,omitempty"`
 	// Reviews are the open ones.
 	Reviews []Review `json:"reviews,omitempty"`
 	// Verified is its last comparison with the source, if it has had one. A worker does not set it.
@@ -105,6 +107,8 @@ type Review struct {
 	// Position names the source transaction that led to it, if one did.
 	Position string    `json:"position,omitempty"`
 	OpenedAt time.Time `json:"opened_at"`
+	// Branch shows what a review of a contract holds.
+	Branch *BranchStatus `json:"branch,omitempty"`
 }
 
 // Totals are a worker's running counts.

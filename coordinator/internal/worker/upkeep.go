@@ -35,6 +35,7 @@ type upkeep struct {
 	committer *committer
 	budget    budget
 	agenda    *agenda
+	brancher  *brancher
 
 	mu sync.Mutex
 	// journalFrom and swept go into the next checkpoint. Cursors before overdue are given up.
@@ -55,7 +56,7 @@ type upkeep struct {
 func newUpkeep(c *committer) *upkeep {
 	w, head := c.worker, c.log.Head()
 	u := &upkeep{Worker: w, committer: c, agenda: newAgenda(time.Now()), swept: head.Swept, taken: map[string]bool{}, diverged: map[cdc.TableName]bool{}}
-	u.budget.Maintenance, u.uncopied = w.Maintenance, map[cdc.TableName]bool{}
+	u.budget.Maintenance, u.uncopied, u.brancher = w.Maintenance, map[cdc.TableName]bool{}, newBrancher(u)
 	return u
 }
 
@@ -69,6 +70,7 @@ func (u *upkeep) start(ctx context.Context) (stop func()) {
 	}
 	if !u.UntilCaughtUp {
 		lanes.Go(func() { u.runLane(ctx, u.compactRound) })
+		lanes.Go(func() { u.brancher.run(ctx) })
 	}
 	return func() {
 		cancel()

@@ -76,7 +76,7 @@ func (u *upkeep) heldSnapshots(head *lineage.Checkpoint) (held []int64, err erro
 }
 
 func (u *upkeep) sweepTable(ctx context.Context, table cdc.TableName) error {
-	return cmp.Or(u.sweepTags(ctx, table), u.removedOrphans(u.Lake.RemoveOrphans(u.committer.whileOwner(ctx), table, u.Pipeline, lake.Sweep{
+	return cmp.Or(u.sweepTags(ctx, table), u.removeBranch(ctx, table), u.removedOrphans(u.Lake.RemoveOrphans(u.committer.whileOwner(ctx), table, u.Pipeline, lake.Sweep{
 		Before: time.Now().Add(-u.orphanAgeOfTables()),
 		Settle: func() ([]lake.File, error) { return u.unpublishedFiles(ctx, table) },
 	})))

@@ -211,6 +211,9 @@ func (w *Worker) run(ctx context.Context) error {
 		if err := w.follow(ctx, owned); err != nil {
 			return err
 		}
+		if err := owned.catchUpBranches(ctx); err != nil {
+			return err
+		}
 		unfinished, hopeless := owned.unfinished()
 		if len(unfinished) == 0 {
 			return nil

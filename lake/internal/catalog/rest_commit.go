@@ -64,8 +64,13 @@ func (r *rest) commit(ctx context.Context, commits []Commit) (_ []*Table, err er
 // A gateway that repeats a request makes it conflict with itself, and its files must then stay.
 func (r *rest) lookFor(ctx context.Context, commits []Commit, expected table.Metadata) (tableReply, error) {
 	conflict := fmt.Errorf("%w: %s", ErrConflict, namesOf(commits))
-	base, added := commits[0].Base, expected.CurrentSnapshot()
-	if added == nil || base.Metadata.SnapshotByID(added.SnapshotID) != nil {
+	base, added := commits[0].Base, int64(0)
+	for _, head := range heads(expected) {
+		if base.Metadata.SnapshotByID(head) == nil {
+			added = head
+		}
+	}
+	if added == 0 {
 		return tableReply{}, conflict
 	}
 	reply, err := r.fetch(ctx, base.Name, false)
@@ -75,7 +80,7 @@ func (r *rest) lookFor(ctx context.Context, commits []Commit, expected table.Met
 		return reply, err
 	}
 	now, err := r.parse(base.Name, reply)
-	if err == nil && now.Metadata.SnapshotByID(added.SnapshotID) == nil {
+	if err == nil && now.Metadata.SnapshotByID(added) == nil {
 		err = conflict
 	}
 	return reply, err

@@ -53,14 +53,14 @@ func (t *Table) Drop() error {
 }
 
 // DropPipeline drops the tables that belong to a pipeline, but for some, which go by their names as text.
-func (x *Index) DropPipeline(pipeline string, except map[string]bool) error {
+func (x *Index) DropPipeline(pipeline string, kept func(name string) bool) error {
 	stamps, err := x.db.NewIter(&pebble.IterOptions{LowerBound: []byte{spaceStamps}, UpperBound: []byte{spaceStamps + 1}})
 	if err != nil {
 		return x.explain(err)
 	}
 	for stamps.First(); stamps.Valid() && err == nil; stamps.Next() {
 		var t *Table
-		if t, err = x.table(x.db, bytes.Clone(stamps.Key())); err == nil && t.record.Pipeline == pipeline && !except[string(t.key[1:])] {
+		if t, err = x.table(x.db, bytes.Clone(stamps.Key())); err == nil && t.record.Pipeline == pipeline && !kept(string(t.key[1:])) {
 			err = t.Drop()
 		}
 	}

@@ -32,6 +32,9 @@ var ErrGone = errors.New("a file to be removed is no longer in the table")
 
 // Change is what a snapshot does to its parent.
 type Change struct {
+	// Branch, if set, is moved instead of main, and the snapshot follows Parent instead of main's.
+	Branch string
+	Parent *table.Snapshot
 	// Schema is the table's current schema after the commit, with its id.
 	Schema *iceberg.Schema
 	// Replace removes every file of the parent.
@@ -51,11 +54,14 @@ type Change struct {
 
 func versionOf(base table.Metadata) int { return max(base.Version(), FormatVersion) }
 
-// Write stores the manifests of a new snapshot of main, and returns its id and
+// Write stores the manifests of a new snapshot, and returns its id and
 // the updates that commit it. base has the format and the partition specs of the new files.
 func Write(files *store.Store, base table.Metadata, change Change) (int64, []table.Update, error) {
 	w := &manifestWriter{reader: change.Cache.reader(files), base: base, change: change, snapshotID: 1 + rand.Int64N(1<<63-1)} //nolint:gosec // Not a secret.
-	parent := base.CurrentSnapshot()
+	branch, parent := change.Branch, change.Parent
+	if branch == "" {
+		branch, parent = table.MainBranch, base.CurrentSnapshot()
+	}
 	manifests, err := w.writeAll(parent)
 	if err != nil {
 		return 0, nil, err
@@ -88,7 +94,7 @@ func Write(files *store.Store, base table.Metadata, change Change) (int64, []tab
 	const unset = -1
 	return next.SnapshotID, []table.Update{
 		table.NewAddSnapshotUpdate(next),
-		table.NewSetSnapshotRefUpdate(table.MainBranch, next.SnapshotID, table.BranchRef, unset, unset, unset),
+		table.NewSetSnapshotRefUpdate(branch, next.SnapshotID, table.BranchRef, unset, unset, unset),
 	}, nil
 }
 
