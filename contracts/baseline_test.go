@@ -75,7 +75,7 @@ func TestNothingIsJudgedDuringTheWarmUp(t *testing.T) {
 	for range 9 {
 		s.Learn(s.window(nil))
 	}
-	assert.True(t, s.WarmingUp())
+	assert.Positive(t, s.WarmupRows())
 	assert.Empty(t, s.Judge(s.window(inCents)))
 	s.Learn(s.window(nil))
 	assert.NotEmpty(t, s.Judge(s.window(inCents)))
@@ -95,7 +95,7 @@ func TestAFaultIsNotLearnedUntilItIsAccepted(t *testing.T) {
 		require.Contains(t, findings[0].Message, "100 times its usual size since 2024-03-05 14:02 UTC")
 	}
 	require.Empty(t, s.Learn(s.window(nil)))
-	s.Accept(s.window(inCents))
+	s.Forget(s.schema.Columns[4].ID)
 	for range 8 {
 		require.Empty(t, s.Learn(s.window(inCents)))
 	}
@@ -111,7 +111,35 @@ func TestTheStartOfAFaultDoesNotWidenTheBaseline(t *testing.T) {
 	require.NotEmpty(t, s.Learn(s.window(fast)))
 	s.Learn(s.window(nil))
 	s.Learn(s.window(nil))
-	assert.Len(t, s.Impossible(s.schema, s.rows(1, func(o *order) { o.speed = 5000 })), 1)
+	assert.Len(t, s.Screen().Impossible(s.schema, s.rows(1, func(o *order) { o.speed = 5000 })), 1)
+}
+
+func TestAShortRunInAnotherUnitIsFoundAmongAnyNumberOfRows(t *testing.T) {
+	s := warmShop(t)
+	assert.Empty(t, s.Screen().Runs(s.schema, s.rows(50_000, nil), true))
+	row := 0
+	rows := s.rows(50_000, func(o *order) {
+		if row++; row > 20_000 && row <= 20_020 {
+			inCents(o)
+		}
+	})
+	findings := s.Screen().Runs(s.schema, rows, false)
+	require.Len(t, findings, 1)
+	assert.Equal(t, []string{"amount"}, findings[0].Columns)
+	assert.Equal(t, Critical, findings[0].Severity)
+	assert.Empty(t, s.Screen().Runs(s.schema, s.rows(1, inCents), true), "one row is no run")
+	few := s.rows(6, inCents)
+	assert.Empty(t, s.Screen().Runs(s.schema, few, false), "it may yet turn out to be a burst")
+	assert.Len(t, s.Screen().Runs(s.schema, few, true), 1)
+}
+
+func TestASummaryShowsNoValue(t *testing.T) {
+	s := warmShop(t)
+	findings := s.Judge(s.window(inCents))
+	require.Len(t, findings, 1)
+	assert.Contains(t, findings[0].Message, "its median is")
+	assert.NotContains(t, findings[0].Summary, "its median is")
+	assert.Contains(t, findings[0].Summary, "100 times its usual size")
 }
 
 func TestAWarningThatLastsBecomesNormal(t *testing.T) {
@@ -181,13 +209,13 @@ func TestOneImpossibleRowAmongMany(t *testing.T) {
 	s := warmShop(t)
 	odd := s.orders + 12_346
 	rows := s.rows(20_000, func(o *order) { o.speed = map[bool]float64{false: o.speed, true: 36_000}[o.id == odd] })
-	assert.Equal(t, []Outlier{{Row: 12_345, Column: "speed", Reason: "speed is over 2400 in size, and has never been over 120"}}, s.Impossible(s.schema, rows))
+	assert.Equal(t, []Outlier{{Row: 12_345, Column: "speed", Reason: "speed is over 20 times the largest that it has been"}}, s.Screen().Impossible(s.schema, rows))
 	w := NewWindow(s.schema)
 	w.Observe(rows)
 	findings := s.Judge(w)
 	require.Len(t, findings, 1)
 	assert.Equal(t, "record", findings[0].Kind)
-	assert.Empty(t, s.Impossible(s.schema, s.rows(250, func(o *order) { o.speed *= 1000 })), "a changed column is no matter of single rows")
+	assert.Empty(t, s.Screen().Impossible(s.schema, s.rows(250, func(o *order) { o.speed *= 1000 })), "a changed column is no matter of single rows")
 }
 
 func TestWindowsOfAnySizeAreQuietOnSoundRows(t *testing.T) {
@@ -211,7 +239,7 @@ func BenchmarkWindow(b *testing.B) {
 			for b.Loop() {
 				w := NewWindow(s.schema)
 				for _, rows := range all {
-					s.Impossible(s.schema, rows)
+					s.Screen().Impossible(s.schema, rows)
 					w.Observe(rows)
 				}
 				s.Learn(w)

@@ -68,7 +68,7 @@ func warmShop(t testing.TB) *shop {
 	for range 12 {
 		require.Empty(t, s.Learn(s.window(nil)))
 	}
-	require.False(t, s.WarmingUp())
+	require.Zero(t, s.WarmupRows())
 	return s
 }
 

@@ -45,7 +45,18 @@ func (b *Baseline) Judge(w *sketch.Window) []Finding {
 	if w.Rows < FewestRows {
 		return nil
 	}
-	findings, _ := b.conclude(b.try(w))
+	findings, _ := b.conclude(b.try(w, false))
+	return findings
+}
+
+// JudgeEnd returns the critical findings of the latest rows, when no later ones can be waited for.
+func (b *Baseline) JudgeEnd(w *sketch.Window) (findings []Finding) {
+	for _, rows := range []int{int(w.Rows), 2 * FewestRows, FewestRows} {
+		if len(findings) == 0 && rows <= int(w.Rows) && rows > 0 {
+			findings, _ = b.conclude(b.try(w.Last(rows), true))
+			findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Severity != Critical })
+		}
+	}
 	return findings
 }
 
@@ -54,23 +65,27 @@ func (b *Baseline) Learn(w *sketch.Window) []Finding {
 	if w.Rows < FewestRows {
 		return nil
 	}
-	t := b.try(w)
+	t := b.try(w, false)
 	findings, open := b.conclude(t)
 	b.Open = open
 	b.take(t)
 	return findings
 }
 
-// Accept makes a window the new normal. The columns that findings name, and their relations, start afresh from it.
-func (b *Baseline) Accept(w *sketch.Window) {
-	if w.Rows < FewestRows {
-		return
+// Trust learns a window as the warm-up does, also once that is over.
+func (b *Baseline) Trust(w *sketch.Window) {
+	if w.Rows >= FewestRows {
+		b.WarmupRows = max(b.WarmupRows, w.Rows)
+		b.Learn(w)
 	}
-	t := b.try(w)
-	b.Columns = slices.DeleteFunc(b.Columns, func(c *column) bool { return t.byID[c.ID] != nil && t.byID[c.ID].found != nil })
-	t = b.look(w)
-	b.Open = nil
-	b.take(t)
+}
+
+// Forget has some columns, and their relations, start afresh.
+func (b *Baseline) Forget(ids []int) {
+	named := func(id int) bool { return slices.Contains(ids, id) }
+	b.Columns = slices.DeleteFunc(b.Columns, func(c *column) bool { return named(c.ID) })
+	b.Relations = slices.DeleteFunc(b.Relations, func(r *relation) bool { return slices.ContainsFunc(r.Columns, named) })
+	b.Open = slices.DeleteFunc(b.Open, func(o incident) bool { return named(o.Column) })
 }
 
 func (b *Baseline) take(t *trial) {
@@ -108,15 +123,7 @@ func (b *Baseline) conclude(t *trial) (findings []Finding, open []incident) {
 			now = b.Open[i]
 		}
 		now.Windows++
-		done := Finding{Kind: f.kind, Severity: f.severity, Message: f.claim, Fix: f.fix, Windows: now.Windows, Since: now.Since}
-		if !now.Since.IsZero() {
-			done.Message += " since " + now.Since.Format("2006-01-02 15:04 UTC")
-		}
-		done.Message += f.evidence
-		for _, named := range f.about {
-			done.Columns = append(done.Columns, named.name)
-		}
-		findings, open = append(findings, done), append(open, now)
+		findings, open = append(findings, f.done(now)), append(open, now)
 	}
 	return findings, open
 }

@@ -27,6 +27,8 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	// Message may hold a column's typical or largest number, but no text value.
 	Message string `json:"message"`
+	// Summary is Message without those numbers.
+	Summary string `json:"-"`
 	Fix     *Fix   `json:"fix,omitempty"`
 	// Windows counts those in a row that have had it, and Since is when the first began, if that is known.
 	Windows int       `json:"-"`
@@ -48,7 +50,9 @@ type finding struct {
 	kind            string
 	severity        Severity
 	claim, evidence string
-	fix             *Fix
+	// plain is the evidence that shows no value.
+	plain string
+	fix   *Fix
 	// factor is how many times its usual size the first column is, if that is the claim.
 	factor float64
 }
@@ -62,8 +66,26 @@ func (v *view) finding(kind string, critical bool, format string, args ...any) *
 }
 
 func (f *finding) because(format string, args ...any) *finding {
+	f.plain += "; " + fmt.Sprintf(format, args...)
+	return f.showing(format, args...)
+}
+
+// showing adds evidence that may hold a row's value.
+func (f *finding) showing(format string, args ...any) *finding {
 	f.evidence += "; " + fmt.Sprintf(format, args...)
 	return f
+}
+
+func (f *finding) done(now incident) Finding {
+	claim := f.claim
+	if !now.Since.IsZero() {
+		claim += " since " + now.Since.Format("2006-01-02 15:04 UTC")
+	}
+	done := Finding{Kind: f.kind, Severity: f.severity, Message: claim + f.evidence, Summary: claim + f.plain, Fix: f.fix, Windows: now.Windows, Since: now.Since}
+	for _, named := range f.about {
+		done.Columns = append(done.Columns, named.name)
+	}
+	return done
 }
 
 func (f *finding) dividedBy(factor float64) *finding {

@@ -59,7 +59,7 @@ func (v *view) scaled(factor float64, exact, critical bool) *finding {
 		f = v.finding("scale", critical, "is %s its usual size", times(factor, 7)).dividedBy(factor)
 	}
 	if f.factor = factor; v.now[sketch.Middle] != 0 && math.Abs(math.Log(v.now[sketch.Middle]/v.usual[sketch.Middle].level/factor)) < math.Abs(math.Log(factor))/2 {
-		f.because("its median is %s, and usually %s", digits(v.now[sketch.Middle], 4), digits(v.usual[sketch.Middle].level, 4))
+		f.showing("its median is %s, and usually %s", digits(v.now[sketch.Middle], 4), digits(v.usual[sketch.Middle].level, 4))
 	}
 	return f
 }
@@ -114,39 +114,6 @@ func (v *view) rescaled() *finding {
 	return v.scaled(best, true, critical).because("divided by %s, its values are the familiar ones", digits(best, 7))
 }
 
-// onset finds a change of unit or sign that began too late in a window to move its figures.
-func (v *view) onset() *finding {
-	const fewestRows = 20
-	low, high := math.Exp(v.usual[sketch.LeastSize].least)/3, math.Exp(v.Peak)*3
-	if !(v.usual[sketch.Distinct].least >= 8 && v.usual[sketch.Repeats].most < 0.8) {
-		return nil
-	}
-	for _, side := range []struct {
-		words string
-		has   func(value float64) bool
-	}{
-		{"far larger than any before", func(value float64) bool { return math.Abs(value) > high }},
-		{"far smaller than any before", func(value float64) bool { return math.Abs(value) < low }},
-	} {
-		var run []float64
-		for _, value := range slices.Backward(v.values) {
-			if value == 0 || math.IsNaN(value) {
-				continue
-			}
-			if !side.has(value) {
-				break
-			}
-			run = append(run, math.Log(math.Abs(value)))
-		}
-		if len(run) >= fewestRows {
-			shift := sketch.Median(run) - (v.usual[sketch.Band+1].level+v.usual[sketch.Band+2].level)/2
-			return v.finding("scale", math.Abs(shift) > math.Log(25), "has become about %s its usual size", times(math.Exp(shift), 1)).
-				because("the latest values are all %s", side.words)
-		}
-	}
-	return nil
-}
-
 // spread is for a distribution that has changed, but not by a factor.
 func (v *view) spread() *finding {
 	if !(v.usual[sketch.Distinct].least >= 8) {
@@ -156,7 +123,7 @@ func (v *view) spread() *finding {
 		now, u := v.now[sketch.Band+sketch.Stat(i)], v.usual[sketch.Band+sketch.Stat(i)]
 		if math.Abs(u.beyond(now)) > max(math.Log(4), 6*u.step)*v.thin {
 			return v.finding("distribution", false, "is spread differently").
-				because("its %s values are about %s in size, and usually %s", words, digits(math.Exp(now), 3), digits(math.Exp(u.level), 3))
+				showing("its %s values are about %s in size, and usually %s", words, digits(math.Exp(now), 3), digits(math.Exp(u.level), 3))
 		}
 	}
 	return nil

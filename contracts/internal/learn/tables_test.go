@@ -71,8 +71,8 @@ var (
 type score struct{ planted, caught, held, atOnce, fixed, misfixed int }
 
 type survey struct {
-	windows, alarms, warned, holds int
-	scores                         map[string]*score
+	windows, alarms, warned, holds, holdsAtEnd int
+	scores                                     map[string]*score
 }
 
 // TestRealTables plants faults in the CSV files of $WEIR_DATA/tables, whose rows are in the order of time.
@@ -89,7 +89,7 @@ func TestRealTables(t *testing.T) {
 		require.NoError(t, err)
 		s.table(t, filepath.Base(path), table.Batch)
 	}
-	t.Logf("of %d untouched windows, %d begin an alarm, %d are in one, and %d are held", s.windows, s.alarms, s.warned, s.holds)
+	t.Logf("of %d untouched windows, %d begin an alarm, %d are in one, and %d are held (%d if no row follows)", s.windows, s.alarms, s.warned, s.holds, s.holdsAtEnd)
 	var all score
 	for i, f := range slices.Concat(gross, subtle) {
 		one := s.scores[f.name]
@@ -127,7 +127,9 @@ func (s *survey) table(t *testing.T, name string, table *cdc.Batch) {
 	for from := 0; from < rows; from += windowRows {
 		encoded, err := b.Encode()
 		require.NoError(t, err)
-		findings := b.Learn(windowOf(table.Schema, table.After.Columns, from))
+		window := windowOf(table.Schema, table.After.Columns, from)
+		s.holdsAtEnd += min(len(b.JudgeEnd(window)), 1)
+		findings := b.Learn(window)
 		before, clean = append(before, encoded), append(clean, findings)
 		s.warned += min(len(findings), 1)
 		s.alarms += count(slices.ContainsFunc(findings, func(f Finding) bool { return f.Windows == 1 || f.Severity == Critical }))

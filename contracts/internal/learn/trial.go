@@ -19,7 +19,9 @@ type trial struct {
 type view struct {
 	*column
 	// fresh says that the baseline does not have the column yet.
-	fresh  bool
+	fresh bool
+	// atEnd says that no later window can be waited for.
+	atEnd  bool
 	name   string
 	values []float64
 	digest sketch.Digest
@@ -86,12 +88,19 @@ var checks = map[sketch.Class][]func(*view) *finding{
 	sketch.Opaque: {(*view).missing},
 }
 
-func (b *Baseline) try(w *sketch.Window) *trial {
+func (b *Baseline) try(w *sketch.Window, atEnd bool) *trial {
 	t := b.look(w)
 	if b.WarmupRows > 0 {
 		return t
 	}
 	for _, v := range t.views {
+		v.atEnd = atEnd
+		if w.Rows < FewestRows {
+			if v.Class == sketch.Measure {
+				v.found = v.onset()
+			}
+			continue
+		}
 		for _, check := range checks[v.Class] {
 			if f := check(v); f != nil && (v.found == nil || f.severity == Critical) {
 				v.found = f
@@ -100,6 +109,9 @@ func (b *Baseline) try(w *sketch.Window) *trial {
 				break
 			}
 		}
+	}
+	if w.Rows < FewestRows {
+		return t
 	}
 	t.findSwaps()
 	t.judgeLinks()

@@ -98,6 +98,7 @@ func (r *Rhythm) judge(tick Tick) (o outcome) {
 		}
 		f.Windows++
 		f.Message = claim + " since " + f.Since.UTC().Format("2006-01-02 15:04 UTC") + "; " + evidence
+		f.Summary = f.Message
 		o.findings = append(o.findings, f)
 	}
 	when := tick.Start.Format("on a Monday at 15:04")

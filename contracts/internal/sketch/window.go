@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -49,11 +50,12 @@ type Column struct {
 	sizes  []float64
 }
 
-// NewWindow returns an empty window.
-func NewWindow(schema *cdc.Schema) *Window {
+// NewWindow returns an empty window that passes over some columns, whose names match in any case.
+func NewWindow(schema *cdc.Schema, ignored ...string) *Window {
 	w := &Window{threshold: 1, random: rand.New(rand.NewPCG(1, 2))}
 	for place, c := range schema.Columns {
-		if class, watched := classOf(schema, c); watched && len(w.Columns) < MaxColumns {
+		named := func(name string) bool { return strings.EqualFold(name, c.Name) }
+		if class, watched := classOf(schema, c); watched && !slices.ContainsFunc(ignored, named) && len(w.Columns) < MaxColumns {
 			w.Columns = append(w.Columns, Column{ID: c.ID, Name: c.Name, Class: class, place: place})
 		}
 	}
@@ -70,12 +72,9 @@ func (w *Window) Observe(rows cdc.Images) {
 		return
 	}
 	w.Rows += count
+	w.Widen(rows)
 	for i := range w.Columns {
-		c := &w.Columns[i]
-		c.nulls += int64(rows.Columns[c.place].NullN())
-		if c.Class == Measure {
-			c.peak = max(c.peak, Peak(rows.Columns[c.place]))
-		}
+		w.Columns[i].nulls += int64(rows.Columns[w.Columns[i].place].NullN())
 	}
 	var picked []int
 	next := w.skip
@@ -92,6 +91,36 @@ func (w *Window) Observe(rows cdc.Images) {
 		}
 	}
 	w.skip = next - count
+}
+
+// Widen takes only the largest numbers of some rows.
+func (w *Window) Widen(rows cdc.Images) {
+	for i := range w.Columns {
+		if c := &w.Columns[i]; c.Class == Measure {
+			c.peak = max(c.peak, Peak(rows.Columns[c.place]))
+		}
+	}
+}
+
+// Last returns a window of the latest sampled rows, which are the latest of all while it has had under [SampleRows].
+func (w *Window) Last(rows int) *Window {
+	from := max(len(w.priorities)-rows, 0)
+	last := NewWindow(&cdc.Schema{})
+	last.priorities = slices.Clone(w.priorities[from:])
+	last.Rows = int64(len(last.priorities))
+	for _, c := range w.Columns {
+		c.Values, c.nulls, c.peak = slices.Clone(c.Values[from:]), 0, 0
+		if c.Class == Text {
+			c.shapes, c.sizes = slices.Clone(c.shapes[from:]), slices.Clone(c.sizes[from:])
+		}
+		for _, value := range c.Values {
+			if c.Class == Measure && math.Abs(value) > c.peak {
+				c.peak = math.Abs(value)
+			}
+		}
+		last.Columns = append(last.Columns, c)
+	}
+	return last
 }
 
 // gap draws how many rows in a row have a priority over the threshold.
