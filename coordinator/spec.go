@@ -30,16 +30,18 @@ func specOf(pipeline strictyaml.Value) (json.RawMessage, error) {
 			delete(holder, key)
 		}
 	}
-	return json.Marshal(struct {
-		Format   int `json:"format"`
-		Pipeline any `json:"pipeline"`
-	}{specFormat, pipeline.Written})
+	return json.Marshal(storedSpec{specFormat, pipeline.Written})
+}
+
+type storedSpec struct {
+	Format   int `json:"format"`
+	Pipeline any `json:"pipeline"`
 }
 
 // secretKeys are the paths within a pipeline of the values that are secret as a whole.
 func secretKeys() []string {
 	return []string{"mask_key", "source.kafka.sasl.password", "source.registry.password", "source.registry.token",
-		"source.poll.headers", "source.poll.query", "source.push.token"}
+		"source.poll.headers", "source.poll.query", "source.push.token", llmPath + "key"}
 }
 
 // holderOf returns the keys among which a path's last belongs, which are nil if they are not written.
@@ -111,7 +113,8 @@ func (l loader) otherVersion(of Pipeline, spec json.RawMessage) (Pipeline, error
 	}
 	eachAddress(keys, func(address string) string { return cmp.Or(of.secrets.addresses[address], address) })
 	for path, secret := range of.secrets.values {
-		if strings.HasPrefix(path, "source.poll.") && polledHost(keys) != polledHost(of.written.Written) {
+		if strings.HasPrefix(path, "source.poll.") && polledHost(keys) != polledHost(of.written.Written) ||
+			modelDestination(keys, path) != modelDestination(of.written.Written, path) {
 			continue // They are for another host.
 		}
 		if holder, key := holderOf(keys, path); holder != nil && holder[key] == nil && holder[key+"_file"] == nil {

@@ -200,6 +200,10 @@ type Change struct {
 	Derived bool `json:"derived,omitempty"`
 	// Restore is the snapshot that the change builds on, if that is not the current one.
 	Restore int64 `json:"restore,string,omitempty"`
+	// Replays is the first checkpoint of the journal that its chunks were made of, if a replay made them.
+	Replays uint64 `json:"replays,omitempty"`
+	// Backdated says that the replay changed over from one version's steps to another's.
+	Backdated bool `json:"backdated,omitempty"`
 	// DeadLetters counts the rows that a step failed on.
 	DeadLetters int64 `json:"dead_letters,omitempty"`
 	// Reset says that no earlier row remains.

@@ -19,6 +19,8 @@ type Register struct {
 	Files map[string]FileVersion `json:"files,omitempty"`
 	// Served has the checkpoints that carried out the latest requests, by their ids.
 	Served map[string]uint64 `json:"served,omitempty"`
+	// Declined has the claims of the mends that people have rejected, oldest first.
+	Declined []string `json:"declined,omitempty"`
 }
 
 // FileVersion is the version that a configuration file has been known to have since a checkpoint.
@@ -61,8 +63,29 @@ type Savepoint struct {
 // SavedTable is one table of a savepoint.
 type SavedTable struct {
 	Name cdc.TableName `json:"name"`
-	// Snapshot is 0 for a table that was not live and published.
+	// Snapshot is 0 for a table that was behind for another reason than its contract.
 	Snapshot int64 `json:"snapshot,string,omitempty"`
+	// Lacks is the first checkpoint that Snapshot lacks, if contracts kept changes from it.
+	Lacks uint64 `json:"lacks,omitempty"`
+}
+
+// Lacks returns the first checkpoint that a table's snapshot lacks.
+func (s Savepoint) Lacks(table cdc.TableName) uint64 {
+	if i, found := slices.BinarySearchFunc(s.Tables, table, func(t SavedTable, name cdc.TableName) int { return t.Name.Compare(name) }); found && s.Tables[i].Lacks != 0 {
+		return s.Tables[i].Lacks
+	}
+	return s.Checkpoint + 1
+}
+
+// First returns the first checkpoint that going back to it takes.
+func (s Savepoint) First() uint64 {
+	first := s.Checkpoint
+	for _, table := range s.Tables {
+		if table.Lacks != 0 {
+			first = min(first, table.Lacks)
+		}
+	}
+	return first
 }
 
 // Tag returns the name of the Iceberg tag on each of its snapshots.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/judge"
 	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -37,6 +38,10 @@ type Order struct {
 	Incident string        `json:"incident,omitempty"`
 	Table    cdc.TableName `json:"table,omitzero"`
 	Until    time.Time     `json:"until,omitzero"`
+	// Review is the one of Table that it answers.
+	Review string `json:"review,omitempty"`
+	// Baseline is what to do to that of Table.
+	Baseline *judge.Order `json:"baseline,omitempty"`
 	// Letters are the dead letters to replay or discard.
 	Letters letters.Selection `json:"letters,omitzero"`
 
@@ -46,6 +51,7 @@ type Order struct {
 	File      string         `json:"file,omitempty"`
 	Reprocess bool           `json:"reprocess,omitempty"`
 	Trial     *lineage.Trial `json:"trial,omitempty"`
+	Mend      *Mend          `json:"mend,omitempty"`
 	// Sent says that the spec came through the API.
 	Sent bool `json:"sent,omitempty"`
 	// IfChanged says that a node has started with File, which is applied only if it has changed. Nobody waits for the answer.
@@ -74,7 +80,8 @@ func (l Letter) fault(id string) string {
 	case l.ID != id || id == "":
 		return "its id is not its file's name"
 	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Apply, cdc.RollBack, cdc.Save, cdc.Restore, cdc.Release, cdc.Pause, cdc.Resume, cdc.Remove, cdc.Seek}, l.Kind):
-	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Acknowledge, cdc.Silence, cdc.Replay, cdc.Discard}, l.Kind):
+	case l.Order != nil && l.Order.Baseline != nil && l.Kind == cdc.Steer:
+	case l.Order != nil && slices.Contains([]cdc.RequestKind{cdc.Acknowledge, cdc.Silence, cdc.Replay, cdc.Discard, cdc.Approve, cdc.Reject}, l.Kind):
 	case l.Order != nil || !closesReview && !slices.Contains([]cdc.RequestKind{cdc.Reread, cdc.Repair, cdc.Compact, cdc.Publish}, l.Kind):
 		return "it is of no known kind"
 	case closesReview && l.Review == "":

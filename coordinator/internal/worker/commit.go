@@ -60,6 +60,7 @@ type committer struct {
 	settlement *lineage.Settlement
 	window     window
 	crew       crew
+	gates      gates
 
 	everConnected bool
 }
@@ -73,6 +74,9 @@ type stretch struct {
 	chunks, segments []*staged
 	// replayed has, for each table that a replay has made, the snapshot that it builds on or 0.
 	replayed map[cdc.TableName]int64
+	// replays has the first checkpoint that it took for each.
+	replays   map[cdc.TableName]uint64
+	backdated bool
 	// remade counts the rows that the replay passed through steps.
 	remade cdc.Counts
 	// order is the one that the checkpoint carries out, if any.
@@ -87,6 +91,7 @@ func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineag
 	c.publishedAt, c.upkeep = map[cdc.TableName]time.Time{}, newUpkeep(c)
 	c.inbox.own, c.version = c.serve, lineage.Version{ID: head.Version, Spec: head.Spec}
 	c.trial.begin(head.Trial)
+	c.gates = gates{waiting: map[cdc.TableName][]gated{}, since: map[cdc.TableName]uint64{}}
 	c.crew.Split = head.Split
 	c.paused, c.settlement = head.Pause, head.Settlement
 	if c.settlement != nil && slices.ContainsFunc(head.Requests, c.settles) {
@@ -173,7 +178,11 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
 	c.upkeep.record(next, c.log.Head())
 	incidents := c.incidents.After(next)
-	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark, incidents) }); err != nil {
+	baselines, listed, err := c.listBaselines()
+	if err != nil {
+		return err
+	}
+	if err := w.retry(ctx, func() error { return c.stageState(next, s.Bookmark, incidents, baselines) }); err != nil {
 		return err
 	}
 	if err := w.retry(ctx, func() error { return c.log.Append(context.WithoutCancel(ctx), next) }); err != nil {
@@ -181,6 +190,8 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	}
 	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
 	c.tables.schemasChanged, c.tables.inputsChanged, c.tables.detailsChanged, c.registerChanged = false, false, false, false
+	listed()
+	c.submit(s, next)
 	for _, decision := range next.Decisions {
 		logDecision(ctx, w.Logger, decision)
 	}
@@ -210,17 +221,19 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	if c.recordServed(next, c.remarks...); s.order != nil {
 		c.recordServed(next, *s.order)
 	}
+	c.voidReplaced(s, next)
 	c.tables.admitDeadLetters(lineage.DeadLetterTable(c.worker.Pipeline), next)
 	for _, decision := range s.decisions {
 		c.tables.apply(decision, next)
 	}
 	c.tables.recordInputs(s, next)
-	c.tables.recordReplayed(s.replayed, next)
+	c.tables.recordReplayed(s, next)
+	c.closeGates(next)
 	return next, c.tables.record(next)
 }
 
 // stageState stores what has changed since the head, and refers to the rest.
-func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, incidents lineage.Incidents) (err error) {
+func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, incidents lineage.Incidents, baselines []byte) (err error) {
 	head := c.log.Head()
 	schemas, err1 := encodeIf(c.tables.schemasChanged, c.tables.schemas)
 	inputs, err2 := encodeIf(c.tables.inputsChanged && len(c.tables.inputs) > 0, c.tables.inputs)
@@ -241,6 +254,7 @@ func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, 
 		{"register", &next.Register, head.Register, c.registerChanged, register},
 		{"incidents", &next.Incidents, head.Incidents, troubled, troubles},
 		{"reviews", &next.Reviews, head.Reviews, c.tables.detailsChanged, details},
+		{"baselines", &next.Baselines, head.Baselines, baselines != nil, baselines},
 		{"inputs", &next.InputSchemas, head.InputSchemas, c.tables.inputsChanged, inputs},
 		{"steps", &next.StepsState, head.StepsState, !bytes.Equal(bookmark.Steps, c.bookmark.Steps), bookmark.Steps},
 		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},
@@ -271,7 +285,7 @@ func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision
 	level := slog.LevelInfo
 	switch decision.Kind {
 	case cdc.PipelinePaused, cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack,
-		cdc.ContractBreached, cdc.MendProposed:
+		cdc.ContractBreached, cdc.VerdictMissed, cdc.MendProposed:
 		level = slog.LevelWarn
 	case cdc.ReadBegan, cdc.RowsReread:
 		level = slog.LevelDebug

@@ -18,14 +18,14 @@ func (s *sink) Keep(ctx context.Context, made cdc.Made) error {
 		return s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {
 			into[0].segment, into[1].segment, err = s.worker.Lake.StagePair(made.Events, made.Rows[0], at)
 			return err
-		}, events, &staged{table: made.Rows[0].Table})
+		}, events, &staged{table: made.Rows[0].Table, rows: made.Rows[0]})
 	}
 	err := s.enqueue(ctx, made.Events, func(at lake.Staging, into []*staged) (err error) {
 		into[0].segment, err = s.worker.Lake.Stage(made.Events, at)
 		return err
 	}, events)
 	for i := 0; i < len(made.Rows) && err == nil; i++ {
-		err = s.enqueue(ctx, made.Rows[i], s.derived(made.Rows[i]), &staged{table: made.Rows[i].Table})
+		err = s.enqueue(ctx, made.Rows[i], s.derived(made.Rows[i]), &staged{table: made.Rows[i].Table, rows: made.Rows[i]})
 	}
 	return err
 }
@@ -96,10 +96,11 @@ func (t *tables) admitDeadLetters(table cdc.TableName, next *lineage.Checkpoint)
 	}
 }
 
-func (t *tables) recordReplayed(replayed map[cdc.TableName]int64, next *lineage.Checkpoint) {
-	for table, snapshot := range replayed {
+func (t *tables) recordReplayed(s stretch, next *lineage.Checkpoint) {
+	for table, snapshot := range s.replayed {
 		edit(next, table, func(change *lineage.Change) {
 			change.Derived, change.Restore, change.Reset = true, snapshot, snapshot == 0
+			change.Replays, change.Backdated = s.replays[table], s.backdated
 		})
 	}
 }

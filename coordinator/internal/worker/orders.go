@@ -19,6 +19,8 @@ const maxServed = 64
 // refusal says that an order is not carried out, and has changed nothing.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func refuse(cause, remedy string) error {
 	return refusal{&cdc.Problem{Cause: cause, Remedy: remedy, Permanent: true}}
 }
@@ -66,6 +68,12 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 	if current, _ := c.register.At(c.log.Head().Number); order.Base != 0 && order.Base != current.Checkpoint {
 		return refuse(fmt.Sprintf("version %s has taken over since the request was made", current.ID), "look at `weir pipeline history`, and ask again")
 	}
+	if steering, asked := c.baselineOrder(letter); asked {
+		if err := c.steerBaseline(ctx, letter, steering); err != nil {
+			return err
+		}
+		return c.commitOrder(ctx, letter, stretch{Cut: cdc.Cut{Bookmark: c.bookmark}})
+	}
 	switch letter.Kind {
 	case cdc.Apply:
 		return c.apply(ctx, letter, nil)
@@ -77,6 +85,10 @@ func (c *committer) carryOut(ctx context.Context, letter mailbox.Letter) error {
 		return c.seek(ctx, letter)
 	case cdc.Discard:
 		return c.discardLetters(ctx, letter)
+	case cdc.Approve, cdc.Reject:
+		if err := c.closeReview(ctx, letter); err != nil {
+			return err
+		}
 	case cdc.Pause:
 		c.pause(lineage.Pause{Reason: lineage.Reason{Cause: askedBy(letter, "paused it"), Remedy: "`weir pipeline resume` carries on"}, Asked: true})
 	case cdc.Remove:
@@ -124,6 +136,9 @@ func (c *committer) recordServed(next *lineage.Checkpoint, requests ...lineage.R
 
 // publishNow lets no table wait for its interval or for the end of a pause.
 func (c *committer) publishNow(ctx context.Context) error {
+	if err := c.conclude(ctx); err != nil {
+		return err
+	}
 	clear(c.publishedAt)
 	clear(c.pauses)
 	return c.publish(ctx)

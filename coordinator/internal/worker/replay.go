@@ -32,6 +32,10 @@ type run struct {
 	whole bool
 	// gap says why the journal does not have all that has happened since, or is empty.
 	gap string
+	// since has, for the tables that it fills, the first checkpoint that their snapshots lack.
+	since map[cdc.TableName]uint64
+	// turn is set until other steps have taken over.
+	turn *turn
 }
 
 // lasting keeps a retry from waiting for files that are gone.
@@ -62,6 +66,9 @@ func (c *committer) replayWith(ctx context.Context, version string, logic Logic,
 			}
 			return lasting(err)
 		})
+		if errors.As(err, new(unfixable)) {
+			return made, refusal{err}
+		}
 		if !errors.As(err, new(refusal)) {
 			break
 		}
@@ -92,7 +99,7 @@ func (c *committer) rewind(ctx context.Context, version string, logic Logic, sav
 	if err := c.admitSplit(ctx, logic, all); err != nil {
 		return stretch{}, err
 	}
-	if saved.Name == "" || saved.Checkpoint < c.log.Head().Kept.Journal {
+	if saved.Name == "" || saved.First() < c.log.Head().Kept.Journal {
 		return c.reprocess(ctx, version, logic, all)
 	}
 	return c.replayWith(ctx, version, logic, func(r *replay, gap string) error {
@@ -103,10 +110,11 @@ func (c *committer) rewind(ctx context.Context, version string, logic Logic, sav
 		r.rebuild.RecallNames(earlier)
 		for _, table := range r.rebuild.Tables() {
 			if was, existed := then[table.Name]; all || existed && was.Shape != table.Shape || (!existed || was.Outdated != table.Outdated) && table.Outdated {
-				r.runs[table.Name] = &run{Table: table, first: saved.Checkpoint + 1, gap: gap}
+				r.runs[table.Name] = &run{Table: table, gap: gap}
+				r.runs[table.Name].standOn(saved, was.Into)
 			}
 		}
-		if err := r.survey(ctx, saved.Checkpoint+1, gap); err != nil {
+		if err := r.survey(ctx, saved.First(), gap); err != nil {
 			return err
 		}
 		for _, table := range r.tables() {
@@ -182,7 +190,7 @@ func (r *replay) survey(ctx context.Context, first uint64, gap string) error {
 		if err != nil {
 			return err
 		}
-		if table := r.runs[events.Table]; table != nil {
+		if table := r.runs[events.Table]; table != nil && events.Checkpoint >= table.first {
 			if table.follow(events); len(events.Segments) > 0 && r.rebuild.Misreads(table.Table, events.Schema) {
 				table.gap = "a field that its steps use has had another type"
 			}

@@ -33,6 +33,12 @@ func (r *replay) finish(ctx context.Context) (_ stretch, err error) {
 			return stretch{}, err
 		}
 	}
+	for _, table := range r.runs {
+		if err := gathered.changeOver(ctx, table); err != nil {
+			return stretch{}, err
+		}
+	}
+	r.noteStarts()
 	if _, err := gathered.settleChosen(ctx, cdc.Reprocessed, "version "+r.version+" has made its table again"); err != nil {
 		return stretch{}, err
 	}
@@ -73,25 +79,32 @@ func (g *gathering) add(ctx context.Context, table *run, events lineage.Stretch)
 		batch, err := g.rebuild.Revised(ctx, table.Table, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
 			return g.worker.Lake.Replay(ctx, table.Name, schema, segment)
 		})
-		if err != nil {
-			return err
-		}
-		made, failed, err := g.rebuild.Make(ctx, batch)
-		g.made.remade = g.made.remade.Plus(cdc.Counts{Rows: int64(batch.After.Len()), DeadLetters: int64(len(failed))})
-		if err == nil && events.Version == g.version {
-			failed, err = g.withoutOpen(failed)
-		}
 		if err == nil {
-			err = g.hold(ctx, made...)
-		}
-		if err == nil {
-			err = g.holdLetters(ctx, failed)
+			err = g.pass(ctx, table, events, batch)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return g.keepLease(ctx)
+}
+
+func (g *gathering) make(ctx context.Context, table *run, events lineage.Stretch, batch *cdc.Batch) error {
+	if batch.After.Len()+batch.Before.Len() == 0 {
+		return nil
+	}
+	made, failed, err := g.rebuild.Make(ctx, batch)
+	g.made.remade = g.made.remade.Plus(cdc.Counts{Rows: int64(batch.After.Len()), DeadLetters: int64(len(failed))})
+	if err == nil && events.Version == g.version {
+		failed, err = g.withoutOpen(failed)
+	}
+	if err == nil {
+		err = g.hold(ctx, table.lacked(made, events.Checkpoint)...)
+	}
+	if err == nil {
+		err = g.holdLetters(ctx, failed)
+	}
+	return err
 }
 
 // withoutOpen leaves out the letters that the version has made once already and that are still open, which they stay.

@@ -73,6 +73,9 @@ func eachTable(of lineage.Savepoint, do func(*lineage.SavedTable) error) error {
 
 // tag leaves out a table that is behind or not as Weir left it, which a restore then reads again.
 func (c *committer) tag(ctx context.Context, table *lineage.SavedTable, tag string) error {
+	if c.tables.onlyGated(table.Name) && table.Snapshot == 0 {
+		return c.tagHeld(ctx, table, tag)
+	}
 	if c.tables.behind(table.Name) || table.Snapshot != 0 {
 		return nil
 	}
@@ -155,7 +158,7 @@ func (c *committer) firstSaved() uint64 {
 	first := uint64(math.MaxUint64)
 	for _, saved := range c.register.Savepoints {
 		if c.pinsJournal(saved) {
-			first = min(first, saved.Checkpoint)
+			first = min(first, saved.First())
 		}
 	}
 	return first

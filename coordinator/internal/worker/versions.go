@@ -212,16 +212,17 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err != nil {
 		return refusal{err}
 	}
-	made := stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}
-	if order.Reprocess {
-		if made, err = c.reprocess(ctx, version.ID, *logic, false); err != nil {
-			return err
-		}
+	made, err := c.remake(ctx, order, *logic)
+	if err != nil {
+		return err
 	}
 	replaced, _ := c.register.At(c.log.Head().Number)
 	version.By, version.Cause, version.Replaced = letter.By, cmp.Or(letter.Cause, "it was applied"), replaced.Checkpoint
 	version.Savepoint = fmt.Sprintf("%s%d", AutomaticPrefix, c.log.Head().Number)
 	if err := c.save(ctx, letter, version.Savepoint, true); err != nil {
+		return err
+	}
+	if err := c.concludeMend(ctx, letter); err != nil {
 		return err
 	}
 	version.Sent = order.Sent
