@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/lake/internal/keys"
@@ -69,4 +70,32 @@ func (l *Lake) Inspect(ctx context.Context, x *Index, name cdc.TableName) (found
 	})
 	slices.Sort(found.Live)
 	return found, err
+}
+
+// DescribeMain returns a table's properties, and all else that a reader of main goes by.
+func (l *Lake) DescribeMain(ctx context.Context, name cdc.TableName) (map[string]any, error) {
+	t, err := l.catalog.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	m := t.Metadata
+	described := map[string]any{
+		"snapshot": currentID(t), "schema": m.CurrentSchema().String(), "spec": m.DefaultPartitionSpec(), "order": m.DefaultSortOrder(),
+		"format": m.Version(), "history": slices.Collect(m.SnapshotLogs()),
+	}
+	for key, value := range m.Properties() {
+		described[key] = value
+	}
+	tags, err := l.Tags(ctx, name)
+	described["tags"] = slices.Sorted(slices.Values(tags))
+	return described, err
+}
+
+// BranchAsAnother sets a branch as another engine would.
+func (l *Lake) BranchAsAnother(ctx context.Context, name cdc.TableName, branch string, snapshot int64) error {
+	t, err := l.catalog.Load(ctx, name)
+	if err == nil {
+		_, err = l.catalog.Commit(ctx, t, []table.Update{setRef(branch, snapshot, table.BranchRef)})
+	}
+	return err
 }

@@ -42,6 +42,7 @@ type reading struct {
 	Table    string   `json:"table"`
 	Columns  []string `json:"columns"`
 	Snapshot int64    `json:"snapshot,omitempty"`
+	Branch   string   `json:"branch,omitempty"`
 	Where    string   `json:"where,omitempty"`
 	want     []string
 }

@@ -34,8 +34,9 @@ def spell(value: object) -> str:
             return str(value)
 
 
-def read(catalog: SqlCatalog, table: str, columns: list[str], snapshot: int = 0, where: str = "true") -> list[str]:
-    cells = catalog.load_table(("shop", table)).scan(where, snapshot_id=snapshot or None).to_arrow()
+def read(catalog: SqlCatalog, table: str, columns: list[str], snapshot: int = 0, where: str = "true", branch: str = "") -> list[str]:
+    scan = catalog.load_table(("shop", table)).scan(where, snapshot_id=snapshot or None)
+    cells = (scan.use_ref(branch) if branch else scan).to_arrow()
     return ["|".join(spell(row[name]) for name in columns) for row in cells.to_pylist()]
 
 

@@ -38,7 +38,7 @@ func shopStory() story {
 var (
 	errInjected = errors.New("injected fault")
 	// unrepeatable matches what differs in a file's name from run to run.
-	unrepeatable = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{10,}`)
+	unrepeatable = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{10,}|held-\w+`)
 )
 
 // saboteur names each operation by its kind, its target and how often that has
