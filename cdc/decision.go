@@ -1,6 +1,9 @@
 package cdc
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // DecisionKind says what was decided.
 type DecisionKind string
@@ -78,6 +81,8 @@ const (
 	// BranchStopped says why the branch of a table that its Review holds lacks changes, and BranchResumed that it no longer does.
 	BranchStopped DecisionKind = "branch_stopped"
 	BranchResumed DecisionKind = "branch_resumed"
+	// VerdictMissed says that a table's rows were not judged by their deadline.
+	VerdictMissed DecisionKind = "verdict_missed"
 	// MendProposed opens a review of a version that would mend a table. Nothing waits for it.
 	MendProposed DecisionKind = "mend_proposed"
 	// ModelAsked says what a language model was asked, and what it answered.
@@ -137,6 +142,8 @@ type Decision struct {
 	Time time.Time `json:"time,omitzero"`
 	// Schema is the table's schema from here on, for the kinds that set one.
 	Schema *Schema `json:"schema,omitempty"`
+	// Exchange is what a language model was asked and has answered, without any value.
+	Exchange json.RawMessage `json:"exchange,omitempty"`
 	// Details is JSON about the review that it opens. It may hold values, so it is kept with the journal and not in the log.
 	Details []byte `json:"-"`
 }

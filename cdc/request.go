@@ -41,6 +41,8 @@ const (
 	// Acknowledge says that somebody is seeing to an incident, and Silence keeps it from being announced for a time.
 	Acknowledge RequestKind = "acknowledge"
 	Silence     RequestKind = "silence"
+	// Steer accepts the findings of a table's baseline, or rolls it back, pins it or has it learned again.
+	Steer RequestKind = "baseline"
 	// Discard gives dead letters up.
 	Discard RequestKind = "discard"
 )
@@ -56,6 +58,6 @@ type Request struct {
 	Review string
 	// Keys has, as its after images, the key columns of the rows to repair.
 	Keys *Batch
-	// Letters has the dead letters to replay.
+	// Letters has the dead letters to replay. In a Reread or a Repair they are those that it is for, and no source is given them.
 	Letters *Letters
 }

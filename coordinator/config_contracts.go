@@ -8,16 +8,16 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/contracts"
+	"github.com/weir/weir/coordinator/internal/judge"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 	"github.com/weir/weir/coordinator/internal/worker"
 	"github.com/weir/weir/lineage"
 )
 
 const (
-	defaultWarmupRows  = 2500
-	defaultWindowRows  = 250
-	defaultDeadline    = 30 * time.Second
-	defaultForgetAfter = 90 * 24 * time.Hour
+	defaultWarmupRows = 2500
+	defaultWindowRows = 250
+	defaultDeadline   = 30 * time.Second
 )
 
 // Contracts is a pipeline's `contracts`.
@@ -54,15 +54,21 @@ type Learning struct {
 }
 
 func (p Pipeline) checkLearning(written strictyaml.Value) error {
-	err := p.Contracts.Learning.check(written.Field("contracts"))
+	err := p.Contracts.Learning.check(written.Field("contracts"), p.Tasks)
 	for i, rule := range p.Tables {
-		err = cmp.Or(err, rule.Contract.Learning.check(written.Field("tables").Item(i).Field("contract")))
+		err = cmp.Or(err, rule.Contract.Learning.check(written.Field("tables").Item(i).Field("contract"), p.Tasks))
 	}
 	return err
 }
 
-func (l Learning) check(written strictyaml.Value) error {
-	switch {
+func (l Learning) check(written strictyaml.Value, tasks int) error {
+	switch enforced := l.Enforce != nil && *l.Enforce; {
+	case enforced && tasks > 1:
+		return written.Field("enforce").Refuse("a table that several tasks write cannot be held", "remove tasks, or enforce")
+	case enforced && l.Learn != nil && !*l.Learn:
+		return written.Field("enforce").Refuse("nothing is learned that could be enforced", "remove one of the two; declared rules have their own actions")
+	case l.Impossible == contracts.Quarantine && tasks > 1:
+		return written.Field("impossible").Refuse("only the first of several tasks has a baseline", "remove tasks, or declare a range")
 	case l.Impossible != "" && l.Impossible != contracts.Warn && l.Impossible != contracts.Quarantine:
 		return written.Field("impossible").Refuse(fmt.Sprintf("%q is no action for an impossible record", l.Impossible), "write warn or quarantine")
 	case written.Field("warmup_rows").Written != nil && l.WarmupRows < contracts.FewestWarmupRows:
@@ -90,6 +96,6 @@ func (p Pipeline) learningOf(table cdc.TableName, places []int) worker.Learning 
 	return worker.Learning{
 		On: true, Enforce: l.Enforce != nil && *l.Enforce, Supervised: l.Supervised != nil && *l.Supervised, QuarantineImpossible: l.Impossible == contracts.Quarantine,
 		WarmupRows: cmp.Or(l.WarmupRows, defaultWarmupRows), WindowRows: cmp.Or(l.WindowRows, defaultWindowRows),
-		Deadline: cmp.Or(l.Deadline, defaultDeadline), ForgetAfter: cmp.Or(l.ForgetAfter, defaultForgetAfter), Ignore: l.Ignore,
+		Deadline: cmp.Or(l.Deadline, defaultDeadline), ForgetAfter: cmp.Or(l.ForgetAfter, judge.DefaultForgetAfter), Ignore: l.Ignore,
 	}
 }

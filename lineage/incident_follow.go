@@ -98,8 +98,9 @@ func (f *follower) decided(d cdc.Decision) {
 	case cdc.DriftEnded:
 		f.endDrifts(func(i Incident) bool { return ofTable(i) && (d.Incident == "" || i.Subject == clip(d.Incident)) })
 	case cdc.ContractBreached:
-		news.Kind = Contract
-		f.raise(news)
+		if news.Kind = Contract; d.Review == "" { // A hold is an incident of its own.
+			f.raise(news)
+		}
 	case cdc.ContractMet:
 		f.resolve(Contract, d.Cause, func(i Incident) bool { return ofTable(i) && (d.Incident == "" || i.Subject == clip(d.Incident)) })
 	case cdc.TableDiffers:

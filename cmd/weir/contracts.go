@@ -25,6 +25,7 @@ const backtestExamples = `  weir contracts backtest orders.csv
 func (a *app) contractsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "contracts", Short: "Judge data by what is usual for it"}
 	command.AddCommand(a.contractsBacktestCommand())
+	command.AddCommand(append(a.contractsSteerCommands(), a.contractsShowCommand(), a.contractsHistoryCommand())...)
 	return command
 }
 

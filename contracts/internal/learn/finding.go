@@ -28,12 +28,23 @@ type Finding struct {
 	// Message may hold a column's typical or largest number, but no text value.
 	Message string `json:"message"`
 	// Summary is Message without those numbers.
-	Summary string `json:"-"`
+	Summary string `json:"summary"`
 	Fix     *Fix   `json:"fix,omitempty"`
 	// Windows counts those in a row that have had it, and Since is when the first began, if that is known.
 	Windows int       `json:"-"`
 	Since   time.Time `json:"since,omitzero"`
 }
+
+// Dated returns it as having begun at an earlier time, unless either is unknown.
+func (f Finding) Dated(since time.Time) Finding {
+	if !since.IsZero() && since.Before(f.Since) {
+		reword := strings.NewReplacer(sinceWords(f.Since), sinceWords(since))
+		f.Message, f.Summary, f.Since = reword.Replace(f.Message), reword.Replace(f.Summary), since
+	}
+	return f
+}
+
+func sinceWords(since time.Time) string { return " since " + since.Format("2006-01-02 15:04 UTC") }
 
 // Fix is a change to the rows that would bring them back in line. Exactly one of Divide and Swap is set.
 type Fix struct {
@@ -79,7 +90,7 @@ func (f *finding) showing(format string, args ...any) *finding {
 func (f *finding) done(now incident) Finding {
 	claim := f.claim
 	if !now.Since.IsZero() {
-		claim += " since " + now.Since.Format("2006-01-02 15:04 UTC")
+		claim += sinceWords(now.Since)
 	}
 	done := Finding{Kind: f.kind, Severity: f.severity, Message: claim + f.evidence, Summary: claim + f.plain, Fix: f.fix, Windows: now.Windows, Since: now.Since}
 	for _, named := range f.about {

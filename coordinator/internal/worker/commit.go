@@ -166,6 +166,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	defer w.takeTurn()()
 	c.giveUpOverdue()
 	c.collect(ctx, &s)
+	s.decisions = c.withoutRepeats(s)
 	next, err := c.draft(s)
 	if err != nil {
 		return err

@@ -20,13 +20,16 @@ func (s *sink) Pin(ctx context.Context, table cdc.TableName) (string, error) {
 		if c.sharesTables() {
 			return unavailable(table, "is written by several tasks")
 		}
+		if err := c.conclude(ctx, table); err != nil {
+			return err
+		}
 		if c.hurry(table); c.anyDue() {
 			if err := c.publish(ctx); err != nil {
 				return err
 			}
 		}
 		defer c.worker.takeTurn()()
-		if _, behind := c.tables.states[table]; behind || c.tables.schemas[table] == nil {
+		if c.tables.behind(table) || c.tables.schemas[table] == nil {
 			return unavailable(table, "is not live and published")
 		}
 		if shown, err = c.ownSnapshot(ctx, table); err == nil && c.worker.Maintenance.Enabled {

@@ -87,7 +87,7 @@ func (c *committer) waitWhilePaused(ctx context.Context) error {
 }
 
 func (c *committer) tendPause(ctx context.Context) error {
-	if len(c.undecided) > 0 {
+	if len(c.undecided) > 0 || c.contractsChanged() {
 		if err := c.commitDecisions(ctx); err != nil {
 			return err
 		}

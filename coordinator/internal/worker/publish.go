@@ -30,6 +30,9 @@ type pause struct {
 // paused or re-read, and holds up no other.
 func (c *committer) publish(ctx context.Context) error {
 	w := c.worker
+	if err := c.openGates(ctx); err != nil {
+		return err
+	}
 	defer c.upkeep.agenda.wake()
 	defer w.takeTurn()()
 	cursors, now := c.tables.publishable(), time.Now()

@@ -55,6 +55,11 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	var reading context.Context
 	s.sink, reading = newSink(ctx, c)
 	defer s.sink.abort(nil)
+	sink, closeInspector, err := s.inspect()
+	defer closeInspector()
+	if err != nil {
+		return err, nil
+	}
 	var stopping context.Context
 	stopping, s.interrupt = context.WithCancel(ctx)
 	defer s.interrupt()
@@ -65,7 +70,7 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 
 	finished := make(chan error, 1)
 	go func(from cdc.Bookmark) {
-		err := w.Source.Run(reading, from, s.sink)
+		err := w.Source.Run(reading, from, sink)
 		if cause := context.Cause(reading); cause != nil && !errors.Is(err, errSessionOver) {
 			err = cause
 		}
@@ -80,10 +85,13 @@ func (s *session) run(ctx context.Context) (sourceErr, commitErr error) {
 	s.sink.desk.jobs.Wait()
 	s.sink.discardUncommitted()
 	c.everConnected = c.everConnected || s.sink.connected.Load()
+	if caughtUp := s.sink.caughtUp && w.UntilCaughtUp; commitErr == nil && (caughtUp || ctx.Err() != nil) {
+		commitErr = c.restJudge(ctx, ctx.Err() == nil)
+	}
 	if commitErr == nil {
 		commitErr = c.flush(ctx)
 	}
-	if commitErr == nil && len(c.undecided) > 0 {
+	if commitErr == nil && (len(c.undecided) > 0 || c.contractsChanged()) {
 		commitErr = c.commitDecisions(ctx)
 	}
 	switch {
@@ -119,10 +127,16 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 		looks = time.Tick(w.crewPoll())
 	}
 	for more := true; more && err == nil; {
+		cuts := s.sink.cuts
+		if c.gates.judge.Busy() && ctx.Err() == nil {
+			cuts = nil // The source waits for the judge.
+		}
 		select {
+		case <-c.gates.judge.News():
+			err = s.heedJudge(ctx)
 		case <-ticks.C:
 			c.dropOldSavepoints(ctx)
-			if time.Since(c.committedAt) >= w.renewAfter() || len(c.undecided) > 0 {
+			if time.Since(c.committedAt) >= w.renewAfter() || c.tendJudge() || len(c.undecided) > 0 {
 				s.sink.keepNextCut.Store(true)
 			}
 			s.sink.askForCut()
@@ -134,7 +148,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 				s.sink.keepNextCut.CompareAndSwap(false, len(c.remarks) > 0)
 				s.sink.askForCut()
 			}
-			if c.anyDue() || c.upkeep.anyDiverged() {
+			if err = s.heedJudge(ctx); err == nil && c.upkeep.anyDiverged() {
 				err = s.publish(ctx)
 			}
 		case <-looks:
@@ -145,7 +159,7 @@ func (s *session) commitCuts(ctx context.Context) (err error) {
 		case decision := <-w.notes:
 			c.decide(decision)
 			s.sink.keepNextCut.Store(true)
-		case cut, open := <-s.sink.cuts:
+		case cut, open := <-cuts:
 			if more = open; open {
 				more, err = s.commit(ctx, cut)
 			}
@@ -179,6 +193,15 @@ func (s *session) commit(ctx context.Context, cut stretch) (committed bool, err 
 	s.sink.receipts.logged()
 	s.sink.discardAbandoned(s.committer.log.Head())
 	return true, s.publish(ctx)
+}
+
+// heedJudge publishes what its verdicts let through, and has what they decide logged soon.
+func (s *session) heedJudge(ctx context.Context) error {
+	c := s.committer
+	if err := c.openGates(ctx); err != nil || !c.anyDue() && len(c.undecided) == 0 {
+		return err
+	}
+	return s.publish(ctx)
 }
 
 // publish also has what it decided logged soon.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/coordinator/internal/judge"
 	"github.com/weir/weir/coordinator/internal/letters"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -42,6 +43,9 @@ type staged struct {
 	discarded bool
 	// letters counts the dead letters that it makes.
 	letters letters.Counts
+	// rows are those for its table, until they are in sample.
+	rows   *cdc.Batch
+	sample *judge.Sample
 }
 
 // sink stages what a session's source delivers, and passes the cuts worth a
@@ -124,7 +128,7 @@ func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 	return s.enqueue(ctx, changes, func(at lake.Staging, into []*staged) (err error) {
 		into[0].segment, err = s.worker.Lake.Stage(changes, at)
 		return err
-	}, &staged{table: changes.Table, letters: letters.Count(changes)})
+	}, &staged{table: changes.Table, rows: changes, letters: letters.Count(changes)})
 }
 
 // storing stores some items, which share a path.
@@ -153,7 +157,7 @@ func (s *sink) enqueue(ctx context.Context, batch *cdc.Batch, how storing, items
 }
 
 func (s *sink) Stage(_ context.Context, rows *cdc.Batch) (cdc.Chunk, error) {
-	chunk := &staged{table: rows.Table, letters: letters.Count(rows)}
+	chunk := &staged{table: rows.Table, rows: rows, letters: letters.Count(rows)}
 	s.begin("chunks", s.derived(rows), []*staged{chunk})()
 	return chunk, chunk.err
 }
@@ -173,6 +177,7 @@ func (s *sink) begin(folder string, how storing, items []*staged) (store func())
 	s.mu.Unlock()
 	return func() {
 		defer close(done)
+		s.worker.sample(items)
 		err := how(lake.Staging{Path: s.worker.stagedPath(folder, s.epoch, checkpoint), Checkpoint: checkpoint, Version: s.version}, items)
 		if err == nil {
 			return

@@ -38,7 +38,7 @@ func (c *committer) rereadDiverged(ctx context.Context) {
 	u.diverged = map[cdc.TableName]bool{}
 	u.mu.Unlock()
 	for table := range diverged {
-		if _, behind := c.tables.states[table]; behind || c.tables.schemas[table] == nil || c.tables.schemas[table].AppendOnly || c.worker.Steps.Stream {
+		if c.tables.behind(table) || c.tables.schemas[table] == nil || c.tables.schemas[table].AppendOnly || c.worker.Steps.Stream {
 			continue
 		}
 		err := c.worker.Lake.CheckTable(ctx, table, c.worker.Pipeline, c.log.ID())

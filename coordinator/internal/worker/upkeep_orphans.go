@@ -44,6 +44,7 @@ func (u *upkeep) sweepPipeline(ctx context.Context) error {
 	}
 	return cmp.Or(
 		u.sweepStaged(ctx),
+		u.sweepBaselines(ctx),
 		u.removedOrphans(u.log().RemoveOrphans(ctx, lake.Sweep{Before: before, Settle: settle})),
 		u.removedOrphans(u.Lake.RemoveScratch(ctx, before)),
 		u.removedOrphans(mailbox.Open(u.Lake, u.Pipeline).RemoveStrayKeys(ctx, before)),

@@ -22,6 +22,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/judge"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -88,6 +89,8 @@ type Config struct {
 	Scratch string
 	// Committed, if set, is called after each checkpoint, and does not block.
 	Committed func(News)
+	// CaughtUp, if set, is called before a run ends by itself. It reports whether it has left an order, for which the run goes on.
+	CaughtUp func(context.Context) (ordered bool)
 }
 
 // Worker runs one pipeline, once.
@@ -102,6 +105,7 @@ type Worker struct {
 	turn sync.Mutex
 	// nextCheckpoint is that of the latest session's sink.
 	nextCheckpoint atomic.Pointer[atomic.Uint64]
+	judge          atomic.Pointer[judge.Judge]
 }
 
 // NextCheckpoint returns the number of the checkpoint that takes what the source delivers now. Only a running source may call it.
@@ -113,13 +117,15 @@ type pace struct {
 	mailbox                time.Duration
 	// idleCut is the least time between checkpoints that only move the position.
 	idleCut time.Duration
+	// leastPatience is the least time that the judge gets for a verdict that is due.
+	leastPatience time.Duration
 	// settle and idle are those of maintenance's rhythms.
 	settle, idle time.Duration
 }
 
 // New returns a worker that has not started.
 func New(config Config) *Worker {
-	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second}}
+	w := &Worker{Config: config, pace: pace{firstRetry: 100 * time.Millisecond, firstPause: 500 * time.Millisecond, mailbox: time.Second, idleCut: 10 * time.Second, leastPatience: 2 * time.Second}}
 	w.pace.settle, w.pace.idle = config.Maintenance.delays()
 	w.pipeline, w.Pipeline = config.Pipeline, lineage.TaskName(config.Pipeline, config.Task)
 	w.notes = make(chan cdc.Decision, maxNotes)
@@ -191,6 +197,11 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stopJudge, err := owned.startJudge(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopJudge()
 	if w.isGuest() {
 		return owned.serveLead(ctx)
 	}
@@ -213,6 +224,12 @@ func (w *Worker) run(ctx context.Context) error {
 		}
 		if err := owned.catchUpBranches(ctx); err != nil {
 			return err
+		}
+		if ordered, err := owned.consult(ctx); err != nil {
+			return err
+		} else if ordered {
+			round--
+			continue
 		}
 		unfinished, hopeless := owned.unfinished()
 		if len(unfinished) == 0 {

@@ -1,0 +1,256 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/contracts"
+	"github.com/weir/weir/coordinator/internal/judge"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
+)
+
+// A checkpoint waits for later rows for this share of its deadline. The rest is the judge's, to answer in.
+const gatheringShare = 0.75
+
+// gates keeps the changes of the tables under enforcement from main until they have their verdict.
+type gates struct {
+	judge   *judge.Judge
+	waiting map[cdc.TableName][]gated
+	// since has the checkpoint before which a table's verdicts are about rows that are void.
+	since map[cdc.TableName]uint64
+	// moved says that the head does not have a gate as it is.
+	moved    bool
+	tendedAt time.Time
+}
+
+// gated is a checkpoint that waits for its verdict.
+type gated struct {
+	checkpoint uint64
+	// from is the checkpoint itself, or the start of the read that it is part of.
+	from uint64
+	at   time.Time
+	// askedAt is when the judge was asked to conclude.
+	askedAt time.Time
+	// suspect is what the screen made of its rows, unless blind says that it did not see them all.
+	suspect []contracts.Finding
+	blind   bool
+}
+
+func (g *gates) restart(table cdc.TableName, checkpoint uint64) {
+	delete(g.waiting, table)
+	g.since[table] = checkpoint
+}
+
+// orphaned reports whether nothing is under way that would move a table's gate, as after a takeover.
+func (g *gates) orphaned(table cdc.TableName, state lineage.TableState) bool {
+	return state.Gate != 0 && state.Breach.ID == "" && len(g.waiting[table]) == 0
+}
+
+// screened takes nil for rows that were not sampled.
+func (g *gates) screened(table cdc.TableName, checkpoint uint64, sample *judge.Sample) {
+	waiting := g.waiting[table]
+	if len(waiting) == 0 || waiting[len(waiting)-1].checkpoint != checkpoint {
+		return
+	}
+	if last := &waiting[len(waiting)-1]; sample == nil {
+		last.blind = true
+	} else {
+		last.suspect = judge.Revise(last.suspect, sample.Suspect)
+	}
+}
+
+func (c *committer) setGate(table cdc.TableName, gate uint64) {
+	c.tables.update(table, func(state *lineage.TableState) { state.Gate, c.gates.moved = gate, c.gates.moved || state.Gate != gate })
+}
+
+// voidReplaced comes before a cut's decisions. It forgets the verdicts on rows that the cut replaces, and closes their review.
+func (c *committer) voidReplaced(s stretch, next *lineage.Checkpoint) {
+	replaced := slices.SortedFunc(maps.Keys(s.replayed), cdc.TableName.Compare)
+	for _, d := range s.decisions {
+		// A table that keeps deleted rows is still shown those that it lacks.
+		if schema := cmp.Or(d.Schema, c.tables.schemas[d.Table]); removesRows(d.Kind) && d.Shard == "" && schema != nil && schema.Index(cdc.DeletedColumn) < 0 {
+			replaced = append(replaced, d.Table)
+		}
+	}
+	for _, table := range replaced {
+		c.gates.restart(table, next.Number)
+		c.setGate(table, 0)
+		if review := c.tables.states[table].Breach.ID; review != "" {
+			closing := cdc.Decision{Kind: cdc.ReviewRejected, Table: table, Review: review, Cause: "the held rows are replaced"}
+			c.tables.applyToReviews(closing, next.Number, next.Time)
+			next.Decisions = append(next.Decisions, closing)
+		}
+	}
+}
+
+// closeGates has the changes of a checkpoint wait.
+func (c *committer) closeGates(next *lineage.Checkpoint) {
+	for table := range next.Changes {
+		if state := c.tables.states[table]; c.worker.learningOf(table).Enforce && state.Breach.ID == "" && !c.gates.orphaned(table, state) {
+			from := cmp.Or(state.Barrier, next.Number)
+			c.gates.waiting[table] = append(c.gates.waiting[table], gated{checkpoint: next.Number, from: from, at: time.Now()})
+			c.setGate(table, cmp.Or(state.Gate, from))
+		}
+	}
+}
+
+// openGates acts on the verdicts that there are, and on the deadlines that have passed.
+func (c *committer) openGates(ctx context.Context) error {
+	if c.gates.judge == nil {
+		return nil
+	}
+	c.takeVerdicts()
+	for table, state := range c.tables.states {
+		if c.gates.orphaned(table, state) && state.Reread.Cause == "" {
+			if err := c.judgeAgain(ctx, table); err != nil {
+				return err
+			}
+		}
+	}
+	for table := range c.gates.waiting {
+		c.meetDeadline(table)
+	}
+	return nil
+}
+
+func (c *committer) takeVerdicts() {
+	for _, v := range c.gates.judge.Verdicts() {
+		for _, decision := range v.Decisions {
+			c.decide(decision)
+		}
+		if v.Checkpoint >= c.gates.since[v.Table] {
+			c.openGate(v.Table, v.Sound)
+			c.holdFor(v.Table, v.Hold)
+		}
+	}
+}
+
+// openGate lets a table's checkpoints up to one be published.
+func (c *committer) openGate(table cdc.TableName, sound uint64) {
+	waiting := c.gates.waiting[table]
+	if len(waiting) == 0 || c.tables.states[table].Breach.ID != "" {
+		delete(c.gates.waiting, table)
+		return
+	}
+	if waiting = slices.DeleteFunc(waiting, func(g gated) bool { return g.checkpoint <= sound }); len(waiting) == 0 {
+		delete(c.gates.waiting, table)
+		c.setGate(table, 0)
+	} else {
+		c.gates.waiting[table] = waiting
+		c.setGate(table, waiting[0].from)
+	}
+}
+
+// holdFor opens a table's breach, or brings its findings up to date. They wait while a declared rule holds it.
+func (c *committer) holdFor(table cdc.TableName, findings []contracts.Finding) {
+	state := c.tables.states[table]
+	earlier := c.heldFindings(state.Breach.ID)
+	if len(findings) == 0 || state.Breach.ID != "" && earlier == nil || state.Reread.Cause != "" || c.tables.schemas[table] == nil {
+		return
+	}
+	findings = judge.Revise(earlier, findings)
+	var causes []string
+	for _, f := range findings {
+		causes = append(causes, f.Summary)
+	}
+	details, _ := json.Marshal(BreachDetails{findings}) // They are text and times.
+	review := cmp.Or(state.Breach.ID, uuid.NewString()[:8])
+	delete(c.gates.waiting, table)
+	if string(details) != string(c.tables.details[review]) {
+		c.decide(cdc.Decision{
+			Kind: cdc.ContractBreached, Table: table, Review: review, Incident: judge.Subject(findings[0]), Severe: true, Details: details,
+			Cause: strings.Join(causes, ". "), Remedy: fmt.Sprintf("`weir review show %s` has the evidence, and the ways to go on", review),
+		})
+	}
+}
+
+// meetDeadline asks the judge to conclude and, if it is late, goes by the screen of the last good baseline.
+func (c *committer) meetDeadline(table cdc.TableName) {
+	waiting, deadline := c.gates.waiting[table], c.worker.learningOf(table).Deadline
+	gathering := time.Duration(gatheringShare * float64(deadline))
+	var ask, overdue uint64
+	var suspect []contracts.Finding
+	blind := false
+	for i := range waiting {
+		g := &waiting[i]
+		blind, suspect = blind || g.blind, judge.Revise(suspect, g.suspect)
+		if g.askedAt.IsZero() && time.Since(g.at) >= gathering {
+			ask, g.askedAt = g.checkpoint, time.Now()
+		} else if !g.askedAt.IsZero() && time.Since(g.askedAt) >= max(deadline-gathering, c.worker.pace.leastPatience) && !blind {
+			overdue = g.checkpoint
+		}
+	}
+	if ask != 0 {
+		c.gates.judge.Conclude(table, ask)
+	}
+	if overdue == 0 {
+		return
+	}
+	c.decide(cdc.Decision{Kind: cdc.VerdictMissed, Table: table, Cause: fmt.Sprintf("checkpoint %d has no verdict after %s, so the last good baseline decides on its rows one by one", overdue, deadline)})
+	if c.holdFor(table, suspect); len(suspect) == 0 {
+		c.openGate(table, overdue)
+	}
+}
+
+// judgeAgain gives the judge what waits behind a table's gate, out of the journal.
+func (c *committer) judgeAgain(ctx context.Context, table cdc.TableName) error {
+	state, head := c.tables.states[table], c.log.Head().Number
+	part := judge.Part{Table: table, Settings: c.worker.learningOf(table), Afresh: true, Reading: state.Stale.Cause != ""}
+	if c.worker.Settings == nil && c.worker.Source == nil {
+		return nil // A stand-in that cannot read the version does not know what it enforces.
+	} else if !part.Settings.Enforce || state.Cursor == 0 {
+		c.setGate(table, 0)
+		return nil
+	}
+	var changes map[cdc.TableName][]lake.Change
+	if err := c.worker.retry(ctx, func() (err error) {
+		defer c.worker.takeTurn()()
+		changes, err = c.journal.Changes(context.WithoutCancel(ctx), map[cdc.TableName]uint64{table: max(state.Gate, state.Cursor)})
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, change := range changes[table] {
+		kind := judge.Read
+		if change.Restore != 0 {
+			kind = judge.Replayed
+		}
+		for i, segment := range slices.Concat(change.Chunks, change.Segments) {
+			if i == len(change.Chunks) {
+				kind = judge.Events
+			}
+			part.Stored = append(part.Stored, judge.Stored{Schema: change.Schema, Segment: segment, Kind: kind})
+		}
+	}
+	c.gates.restart(table, head)
+	c.gates.waiting[table] = []gated{{checkpoint: head, from: state.Gate, at: time.Now(), blind: true}}
+	c.gates.judge.Submit(head, []judge.Part{part})
+	return nil
+}
+
+// conclude gets the verdicts on some tables or, without any, on all, and waits for no later row.
+func (c *committer) conclude(ctx context.Context, only ...cdc.TableName) error {
+	if err := c.openGates(ctx); err != nil || len(c.gates.waiting) == 0 {
+		return err
+	}
+	for table, waiting := range c.gates.waiting {
+		if len(only) == 0 || slices.Contains(only, table) {
+			c.gates.judge.Conclude(table, waiting[len(waiting)-1].checkpoint)
+		}
+	}
+	if err := c.gates.judge.Drain(ctx); err != nil {
+		return err
+	}
+	c.takeVerdicts()
+	return nil
+}
