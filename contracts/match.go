@@ -1,9 +1,11 @@
 package contracts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/contracts/internal/embed"
 	"github.com/weir/weir/contracts/internal/match"
 	"github.com/weir/weir/contracts/internal/sample"
@@ -17,6 +19,9 @@ type MatchOptions struct {
 	// Downloading, if set, is called before each file of the model is fetched.
 	Downloading func(file string)
 }
+
+// IsModelName reports whether text is OWNER/NAME[@REVISION].
+func IsModelName(text string) bool { return embed.IsName(text) }
 
 // Matching says what became of a table's columns. One that kept its name and its meaning is not in it.
 type Matching struct {
@@ -42,7 +47,7 @@ type Rename struct {
 
 // MatchSamples compares two files of CSV, JSON Lines or Parquet, from before and after a change of one table.
 func MatchSamples(ctx context.Context, oldPath, newPath string, options MatchOptions) (*Matching, error) {
-	m := &Matching{Renames: []Rename{}, Added: []string{}, Dropped: []string{}, Notes: []string{}}
+	var notes []string
 	var profiles [2]match.Profile
 	for i, path := range []string{oldPath, newPath} {
 		rows, err := sample.Read(ctx, path)
@@ -53,17 +58,31 @@ func MatchSamples(ctx context.Context, oldPath, newPath string, options MatchOpt
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		for _, note := range rows.Notes {
-			m.Notes = append(m.Notes, path+": "+note)
+			notes = append(notes, path+": "+note)
 		}
 	}
-	model, err := options.loadModel(ctx)
+	return options.compare(ctx, &profiles[0], &profiles[1], notes)
+}
+
+// MatchRows is [MatchSamples] for the after images of two batches.
+func MatchRows(ctx context.Context, old, fresh *cdc.Batch, options MatchOptions) (*Matching, error) {
+	var before, after match.Profile
+	if err := cmp.Or(before.Add(old), after.Add(fresh)); err != nil {
+		return nil, err
+	}
+	return options.compare(ctx, &before, &after, nil)
+}
+
+func (o MatchOptions) compare(ctx context.Context, old, fresh *match.Profile, notes []string) (*Matching, error) {
+	m := &Matching{Renames: []Rename{}, Added: []string{}, Dropped: []string{}, Notes: append([]string{}, notes...)}
+	model, err := o.loadModel(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if model == nil {
 		m.Notes = append(m.Notes, "no embedding model was given, so only names and values were compared")
 	}
-	result, err := match.Match(ctx, &profiles[0], &profiles[1], model)
+	result, err := match.Match(ctx, old, fresh, model)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ type MappingRequest = mapping.Request
 // MappingProposal is the steps and their cautions, with a Record for the log and a Private part for the journal.
 type MappingProposal = mapping.Proposal
 
+// MappingRound is one answer of the model, and what became of it.
+type MappingRound = mapping.Round
+
 // After either of these the last good contract stays in force.
 var (
 	// ErrModelUnavailable says that the model failed, was too slow, or is held back by a limit or the circuit breaker.

@@ -59,10 +59,7 @@ func Bind(steps []Step, input *cdc.Schema, names map[string]int) (*Plan, error) 
 	if err := Validate(steps); err != nil {
 		return nil, err
 	}
-	b := binder{plan: &Plan{Names: map[string]int{}}, input: input, pinned: names}
-	for _, c := range input.Columns {
-		b.slots = append(b.slots, slot{Column: Column{Name: c.Name, Type: c.Type, From: c.ID, Same: true}})
-	}
+	b := newBinder(input, names)
 	for i := range steps {
 		b.step = i
 		fault := b.bind(&steps[i])
@@ -83,6 +80,14 @@ func Bind(steps []Step, input *cdc.Schema, names map[string]int) (*Plan, error) 
 	return b.plan, nil
 }
 
+func newBinder(input *cdc.Schema, names map[string]int) *binder {
+	b := &binder{plan: &Plan{Names: map[string]int{}}, input: input, pinned: names}
+	for _, c := range input.Columns {
+		b.slots = append(b.slots, slot{Column: Column{Name: c.Name, Type: c.Type, From: c.ID, Same: true}})
+	}
+	return b
+}
+
 func (b *binder) add(run func(*frame)) { b.plan.stages = append(b.plan.stages, stage{b.step, run}) }
 
 func (b *binder) bind(s *Step) *Fault {
@@ -91,6 +96,10 @@ func (b *binder) bind(s *Step) *Fault {
 		return b.filter(s.Filter)
 	case len(s.Route) > 0:
 		return b.route(s.Route)
+	case len(s.Moved) > 0:
+		return b.move(s.Moved)
+	case s.Mapped != nil:
+		return b.mapRows(s.Mapped)
 	}
 	names := s.columns()
 	places := make([]int, len(names))

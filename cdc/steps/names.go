@@ -55,7 +55,7 @@ func (b *binder) find(name string) (int, *Fault) {
 				return 0, faultf("", remedy, "an earlier step has renamed or removed the column %q", name)
 			}
 		}
-		return 0, faultf("", remedy, "there is no column %q", name)
+		return 0, &Fault{Cause: fmt.Sprintf("there is no column %q", name), Remedy: remedy, Absent: true}
 	}
 	if s := b.slots[places[0]]; !s.named {
 		b.plan.Names[name] = s.From

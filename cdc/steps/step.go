@@ -33,6 +33,10 @@ type Step struct {
 	Filter string `yaml:"filter" json:"filter,omitempty"`
 	// Route sends each row by the first route that it meets, or nowhere. It is the last step.
 	Route []Route `yaml:"route" json:"route,omitempty"`
+	// Moved gives, by a field's dotted path, the one that newer records have its value under.
+	Moved map[string]string `yaml:"moved" json:"moved,omitempty"`
+	// Mapped has steps for the records of a newer shape alone.
+	Mapped *Mapping `yaml:"mapped" json:"mapped,omitempty"`
 }
 
 // TimeFormat says how a column spells times.
@@ -60,6 +64,8 @@ type Fault struct { //nolint:errname // It is the pipeline file's counterpart of
 	Key, Entry string
 	// Cause says what is wrong, and Remedy what to do about it.
 	Cause, Remedy string
+	// Absent says that there is no column of some name.
+	Absent bool
 }
 
 func (f *Fault) Error() string {
@@ -83,11 +89,14 @@ func (s *Step) keys() (keys []string) {
 		{"rename", len(s.Rename)}, {"drop", len(s.Drop)}, {"cast", len(s.Cast)}, {"default", len(s.Default)},
 		{"scale", len(s.Scale)}, {"parse_json", len(s.ParseJSON)}, {"parse_time", len(s.ParseTime)},
 		{"flatten", len(s.Flatten)}, {"explode", len(s.Explode)}, {"compute", len(s.Compute)},
-		{"filter", len(s.Filter)}, {"route", len(s.Route)},
+		{"filter", len(s.Filter)}, {"route", len(s.Route)}, {"moved", len(s.Moved)},
 	} {
 		if field.length > 0 {
 			keys = append(keys, field.key)
 		}
+	}
+	if s.Mapped != nil {
+		keys = append(keys, "mapped")
 	}
 	return keys
 }

@@ -32,7 +32,7 @@ func Validate(steps []Step) error {
 		switch {
 		case len(keys) == 0:
 			return &Fault{Step: i, Cause: "the step is empty", Remedy: "give it one of rename, drop, cast, default, scale, " +
-				"parse_json, parse_time, flatten, explode, compute, filter and route"}
+				"parse_json, parse_time, flatten, explode, compute, filter, route, moved and mapped"}
 		case len(keys) > 1:
 			return &Fault{Step: i, Key: keys[1], Cause: "the step has both " + keys[0] + " and " + keys[1], Remedy: "start each with a dash of its own"}
 		case keys[0] == "route" && i < len(steps)-1:
@@ -53,8 +53,13 @@ func (s *Step) validate() *Fault {
 			return fault
 		}
 	}
-	if s.Filter != "" {
+	switch {
+	case s.Filter != "":
 		return checkSyntax("", s.Filter)
+	case len(s.Moved) > 0:
+		return validateMoved(s.Moved)
+	case s.Mapped != nil:
+		return s.Mapped.validate()
 	}
 	return validateRoutes(s.Route)
 }

@@ -6,6 +6,7 @@ package stream
 
 import (
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/cdc/stream/internal/csv"
 	"github.com/weir/weir/cdc/stream/internal/envelope"
 	"github.com/weir/weir/cdc/stream/internal/flow"
@@ -52,6 +53,8 @@ type Config struct {
 
 	buckets Buckets
 	inlet   *Inlet
+	into    func(cdc.TableName) cdc.TableName
+	moves   func(cdc.TableName) []steps.Move
 }
 
 func invalid(cause, remedy string) error {
@@ -113,5 +116,5 @@ func (c *Config) Paths() (paths []*string) {
 }
 
 func (c Config) flow(pipeline string) flow.Config {
-	return flow.Config{Pipeline: pipeline, Streams: c.streams(pipeline)}
+	return flow.Config{Pipeline: pipeline, Streams: c.streams(pipeline), Into: c.into, Moves: c.moves}
 }

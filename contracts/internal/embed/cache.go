@@ -22,6 +22,9 @@ var (
 	modelFiles = []string{configFile, vocabularyFile, weightsFile}
 )
 
+// IsName reports whether text could name a model on Hugging Face.
+func IsName(text string) bool { return modelName.MatchString(text) }
+
 // Find returns the folder of a model, which is given as a folder or as OWNER/NAME[@REVISION] on
 // Hugging Face. It shares the cache of Hugging Face's own clients, and asks the hub only for what
 // that lacks. It calls downloading before each file that it fetches.

@@ -1,10 +1,7 @@
 package match
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,15 +11,14 @@ import (
 )
 
 const (
-	profileFormat = 1
 	// maxRows lets two columns be told apart if a twentieth of their values differ.
 	maxRows    = 1024
 	maxColumns = 2000
 )
 
 // Profile is a uniform sample of the rows that were added to it, at most 16 KiB a column. It keeps
-// numbers and times as they are, and of text only the length and short hashes, which can be
-// guessed: store it where the rows themselves may be. The zero value is empty and ready for use.
+// numbers and times as they are, and of text only the length and short hashes.
+// The zero value is empty and ready for use.
 type Profile struct {
 	seen int64
 	// arrivals says for each kept row how many came before it.
@@ -116,61 +112,4 @@ func (f field) cell(row int) cell {
 		return cell{}
 	}
 	return cellAt(f.values, row)
-}
-
-type storedProfile struct {
-	Format   int            `json:"format"`
-	Seen     int64          `json:"seen"`
-	Arrivals []int64        `json:"arrivals"`
-	Columns  []storedColumn `json:"columns"`
-}
-
-type storedColumn struct {
-	Name string `json:"name"`
-	// Cells holds the fields of each cell in order, little-endian.
-	Cells []byte `json:"cells"`
-}
-
-// MarshalJSON writes the profile with the version of its format.
-func (p *Profile) MarshalJSON() ([]byte, error) {
-	stored := storedProfile{Format: profileFormat, Seen: p.seen, Arrivals: p.arrivals}
-	for _, c := range p.columns {
-		cells, err := binary.Append(nil, binary.LittleEndian, c.cells)
-		if err != nil {
-			return nil, err
-		}
-		stored.Columns = append(stored.Columns, storedColumn{c.name, cells})
-	}
-	return json.Marshal(stored)
-}
-
-// UnmarshalJSON refuses a format that it does not know.
-func (p *Profile) UnmarshalJSON(data []byte) error {
-	var stored storedProfile
-	err := json.Unmarshal(data, &stored)
-	if stored.Format > profileFormat {
-		return &cdc.Problem{
-			Cause:  fmt.Sprintf("the profile of the columns has format %d, and this Weir reads only %d", stored.Format, profileFormat),
-			Remedy: "upgrade Weir", Permanent: true,
-		}
-	}
-	damaged := &cdc.Problem{Cause: "the profile of the columns is damaged", Remedy: "have it learned again", Permanent: true, Err: err}
-	rows := len(stored.Arrivals)
-	if err != nil || stored.Format != profileFormat || int64(rows) != min(stored.Seen, maxRows) || stored.Seen > 1<<62 || len(stored.Columns) > maxColumns {
-		return damaged
-	}
-	read := Profile{seen: stored.Seen, arrivals: stored.Arrivals}
-	names := map[string]bool{}
-	for _, c := range stored.Columns {
-		cells := make([]cell, rows)
-		size, err := binary.Decode(c.Cells, binary.LittleEndian, cells)
-		impossible := slices.ContainsFunc(cells, func(c cell) bool { return c.Kind > text || !(math.Abs(c.Size) <= math.MaxFloat64) })
-		if err != nil || size != len(c.Cells) || impossible || names[c.Name] {
-			return damaged
-		}
-		names[c.Name] = true
-		read.columns = append(read.columns, column{c.Name, cells})
-	}
-	*p = read
-	return nil
 }

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -16,16 +15,11 @@ import (
 	"github.com/weir/weir/cdc"
 )
 
-func TestAProfileIsTheSameHoweverItIsBatchedAndStored(t *testing.T) {
+func TestAProfileIsTheSameHoweverItIsBatched(t *testing.T) {
 	const columns = "id city created nothing"
 	whole, pieces := profileOf(t, columns, 0, 6000), &Profile{}
 	for from := 0; from < 6000; from += 750 {
 		require.NoError(t, pieces.Add(batchOf(columns, from, 750)))
-		stored, err := json.Marshal(pieces)
-		require.NoError(t, err)
-		assert.Less(t, len(stored), 4*24<<10)
-		pieces = &Profile{}
-		require.NoError(t, json.Unmarshal(stored, pieces))
 	}
 	assert.Equal(t, whole, pieces)
 	assert.InDelta(t, 1000+3000, summarize(whole)[0].quantile(0.5).Size, 300, "early and late rows are kept alike")
@@ -65,37 +59,6 @@ func TestTypedValuesAndTheirTextGiveTheSameCells(t *testing.T) {
 		{"o.price", []cell{parseCell(" $4,000.5 "), {}}},
 		{"o.ok", []cell{parseCell("TRUE"), {}}},
 	}, p.columns)
-}
-
-func TestAProfileThatCannotBeReadIsRefused(t *testing.T) {
-	for stored, want := range map[string]string{
-		`{"format":2,"seen":"many"}`: "upgrade Weir",
-		`{}`:                         "damaged",
-		`{"format":1,"seen":1}`:      "damaged",
-		`{"format":1,"seen":1,"arrivals":[0],"columns":[{"name":"a","cells":"AAAA"}]}`: "damaged",
-	} {
-		assert.ErrorContains(t, json.Unmarshal([]byte(stored), &Profile{}), want, stored)
-	}
-}
-
-func FuzzProfile(f *testing.F) {
-	for _, columns := range []string{"id city", "a=tax b=created"} {
-		stored, err := json.Marshal(profileOf(f, columns, 0, 3))
-		require.NoError(f, err)
-		f.Add(stored)
-	}
-	fresh := profileOf(f, "id town=city tax", 3, 12)
-	f.Fuzz(func(t *testing.T, stored []byte) {
-		var p Profile
-		if json.Unmarshal(stored, &p) != nil {
-			return
-		}
-		result, err := Match(t.Context(), &p, fresh, nil)
-		require.NoError(t, err)
-		for _, rename := range result.Renames {
-			require.InDelta(t, 0.5, rename.Confidence, 0.5)
-		}
-	})
 }
 
 func FuzzCell(f *testing.F) {

@@ -41,6 +41,7 @@ func (r *run) apply(ctx context.Context, it *item) (applied bool, failed *failur
 	if it.whole = it.Row; t.RecordKey || len(it.Row.Nodes) == 0 {
 		it.whole = merge(&r.row, it.Row, r.keyAsRow(it))
 	}
+	it.whole = t.WithKey(&r.keyed, it.whole)
 	if len(it.KeyColumns) > 0 && !slices.Equal(it.KeyColumns, t.envelopeKey) {
 		if failed = t.checkEnvelopeKey(it.KeyColumns); failed != nil {
 			return false, failed, nil
@@ -88,7 +89,7 @@ func (r *run) put(it *item) (applied bool, _ *failure) {
 	t.good, r.good, r.bytes = t.good+1, r.good+1, r.bytes+t.Weight()
 	// A letter's old row went when the letter was made, and its key may have another since.
 	if len(it.Before.Nodes) > 0 && it.again == nil && !t.Schema().AppendOnly {
-		t.Remove(merge(&r.were, it.Before, it.whole), true, it.origin)
+		t.Remove(merge(&r.were, t.WithKey(&r.wereKeyed, it.Before), it.whole), true, it.origin)
 	}
 	return true, nil
 }
@@ -101,7 +102,7 @@ func (r *run) quarantine(it *item, failed *failure) {
 		return
 	}
 	if len(it.Before.Nodes) > 0 {
-		before := merge(&r.were, it.Before, it.whole)
+		before := merge(&r.were, t.WithKey(&r.wereKeyed, it.Before), it.whole)
 		if t.Remove(before, false, it.origin) && r.rowKey(t, before) == r.rowKey(t, it.whole) {
 			return
 		}

@@ -21,6 +21,9 @@ type Config struct {
 	Pipeline string
 	// Streams are tried in order, and the first that matches applies.
 	Streams []Stream
+	// Into, if set, gives a table's name after the rules, and Moves what the steps of such a table put right.
+	Into  func(cdc.TableName) cdc.TableName
+	Moves func(cdc.TableName) []steps.Move
 }
 
 // Stream says how the records of some streams become tables. Fields are named by paths, such as items[].price.

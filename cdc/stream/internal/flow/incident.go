@@ -102,7 +102,7 @@ func expectation(t *table, fault shape.Fault) string {
 	case t == nil:
 		return ""
 	case fault.Kind == rekeyed:
-		return fmt.Sprint(t.rule.Key, t.rule.options.Renames)
+		return fmt.Sprint(t.rule.Key, t.rule.options.Renames, t.Moves())
 	}
 	return t.Expectation(fault)
 }
@@ -130,7 +130,7 @@ func (r *run) ruleFor(open *incident) *rule {
 func (r *run) endMendedIncidents() {
 	r.endIncidents("this version of the pipeline no longer expects what those records lack", func(open *incident) bool {
 		rule := r.ruleFor(open)
-		if rule != nil && rule.fingerprint != open.Rule {
+		if t := r.tables[open.Table]; rule != nil && (rule.fingerprint != open.Rule || t != nil && t.Table != nil && len(t.Moves()) > 0) {
 			open.Rule = rule.fingerprint
 			open.Faults = slices.DeleteFunc(open.Faults, func(f openFault) bool { return expectation(r.tables[open.Table], f.Fault) != f.Expected })
 		}

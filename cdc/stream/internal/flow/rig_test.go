@@ -90,7 +90,8 @@ func (r *rig) produce(stream string, lines ...string) {
 
 // try runs until all is read and the requests are served.
 func (r *rig) try(requests ...cdc.Request) error {
-	inner, err := New(Config{Pipeline: "p", Streams: r.streams}, r.tape, r.decoder, nil)
+	moves := func(cdc.TableName) []steps.Move { return steps.Moves(r.steps) }
+	inner, err := New(Config{Pipeline: "p", Streams: r.streams, Moves: moves}, r.tape, r.decoder, nil)
 	require.NoError(r.t, err)
 	inner.(*source).flushBytes = r.flushBytes
 	wrapped, err := rules.Wrap(inner, r.rules)
@@ -129,4 +130,13 @@ type decoderFunc func(context.Context, *record.Record) ([]doc.Change, error)
 
 func (f decoderFunc) Decode(ctx context.Context, r *record.Record) ([]doc.Change, error) {
 	return f(ctx, r)
+}
+
+func (r *rig) sourceState() (state []byte) {
+	_, err := rules.Edit(r.bookmark, func(inner cdc.Bookmark) (cdc.Bookmark, error) {
+		state = inner.State
+		return inner, nil
+	})
+	require.NoError(r.t, err)
+	return state
 }

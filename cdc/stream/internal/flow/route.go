@@ -139,7 +139,7 @@ func (r *run) draft(it *item, way *route, name cdc.TableName) (_ *failure, err e
 	if err := r.checkRouting(t.Name, rule); err != nil {
 		return nil, err
 	}
-	t.Table, err = shape.New(t.Name, key, appendOnly, options, r.screenOf(t.Name))
+	t.Table, err = shape.New(t.Name, key, appendOnly, r.optionsOf(t.Name, options), r.screenOf(t.Name))
 	it.table = t
 	return nil, err
 }
@@ -185,7 +185,7 @@ func (r *run) checkRouting(name cdc.TableName, rule *rule) error {
 
 // bind takes up a stored table under a rule.
 func (r *run) bind(t *table, rule *rule) (err error) {
-	if t.Table, err = shape.Restore(t.Name, t.Shape, rule.options, r.screenOf(t.Name)); err != nil {
+	if t.Table, err = shape.Restore(t.Name, t.Shape, r.optionsOf(t.Name, rule.options), r.screenOf(t.Name)); err != nil {
 		if _, known := errors.AsType[*cdc.Problem](err); known {
 			return err
 		}

@@ -40,6 +40,8 @@ type run struct {
 
 	positions      positions
 	row, key, were doc.Doc
+	// keyed and wereKeyed are room for rows whose key has moved.
+	keyed, wereKeyed doc.Doc
 }
 
 func (r *run) watchDue(ctx context.Context) {

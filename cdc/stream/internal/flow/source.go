@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
 	"github.com/weir/weir/cdc/stream/internal/doc"
 	"github.com/weir/weir/cdc/stream/internal/record"
 )
@@ -23,7 +24,7 @@ func New(config Config, reader record.Reader, decoder doc.Decoder, logger *slog.
 		return nil, err
 	}
 	return &source{
-		pipeline: config.Pipeline, rules: rules, reader: reader, decoder: decoder, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)),
+		pipeline: config.Pipeline, rules: rules, moves: config.Moves, reader: reader, decoder: decoder, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)),
 		wake: make(chan struct{}, 1), flushBytes: 32 << 20,
 	}, nil
 }
@@ -31,6 +32,7 @@ func New(config Config, reader record.Reader, decoder doc.Decoder, logger *slog.
 type source struct {
 	pipeline string
 	rules    []*rule
+	moves    func(cdc.TableName) []steps.Move
 	reader   record.Reader
 	decoder  doc.Decoder
 	logger   *slog.Logger

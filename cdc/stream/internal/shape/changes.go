@@ -77,7 +77,7 @@ func (t *Table) Key() (names []string) {
 
 // HasKey reports whether these are the fields of the key, under their old names or their new.
 func (t *Table) HasKey(names []string) bool {
-	return len(names) == len(t.keyFields()) && !slices.ContainsFunc(names, func(name string) bool { return !t.InKey(name) })
+	return len(names) == len(t.keyFields()) && !slices.ContainsFunc(names, func(name string) bool { return !t.InKey(t.keyFor(name)) })
 }
 
 // InKey reports whether a field of the records is in the key.

@@ -140,7 +140,7 @@ func (t *Table) Expectation(fault Fault) string {
 	}
 	switch declared := fmt.Sprint(f.Kind, f.Precision, f.Scale); fault.Kind {
 	case Missing, Ambiguous:
-		return fmt.Sprint(f.needed(), f.required, f.Aliases)
+		return fmt.Sprint(f.needed(), f.required, f.Aliases) + t.movesOf(f)
 	case TooWide:
 		return fmt.Sprint(declared, t.options.MaxColumns)
 	case TooSparse:

@@ -27,6 +27,8 @@ type exam struct {
 	added, missing int
 	// lacking counts the nulls that the row would have.
 	lacking int
+	// absent has the fields that are missing unless they have a stand-in.
+	absent []*field
 }
 
 func (e *exam) edit(f *field) {
@@ -102,6 +104,8 @@ func (e *exam) object(f *field, nodes []doc.Node, depth int) {
 		case !member.required && (f.Seen < e.options.Evidence || !member.solid() || declares(e.declared, member.path())):
 			e.edit(member)
 			member.Optional = true
+		case len(e.options.Moves) > 0 && len(e.absent) < maxFaults:
+			e.absent = append(e.absent, member)
 		default:
 			e.fault(Missing, member, "")
 		}

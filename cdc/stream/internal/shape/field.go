@@ -50,6 +50,7 @@ type field struct {
 	cover            cdc.Cover
 	// withheld says that the rules conceal its name in the records, but would show its column.
 	withheld bool
+	standIns []Path
 }
 
 func (f *field) nested() bool { return cdc.Type{Kind: f.Kind}.Nested() }

@@ -30,6 +30,7 @@ type images struct {
 	// reserved says that the columns have their buffers, and recent that the last drain had rows of them.
 	reserved, recent bool
 
+	row    []doc.Node
 	manner manner
 	// nulls counts those of the record at hand, up to maxNulls.
 	nulls, maxNulls int
@@ -46,7 +47,7 @@ func (im *images) add(row []doc.Node, how manner, origin cdc.Origin) bool {
 		im.root.reserve(im.recent)
 		im.origins, im.reserved = make([]cdc.Origin, 0, im.root.lastRows+im.root.lastRows/8), true
 	}
-	im.manner, im.nulls, im.maxNulls = how, 0, nullsPerRecord+nullsPerNode*len(row)+im.table.width
+	im.row, im.manner, im.nulls, im.maxNulls = row, how, 0, nullsPerRecord+nullsPerNode*len(row)+im.table.width
 	if !im.object(im.root, row) {
 		im.root.truncate(len(im.origins))
 		return false
@@ -109,7 +110,7 @@ func (im *images) object(c *column, nodes []doc.Node) bool {
 func (im *images) pad(c *column) bool {
 	for _, child := range c.children {
 		if child.rows < c.rows {
-			if child.field.Key > 0 || im.manner&examined == 0 && child.field.needed() {
+			if child.field.Key > 0 || im.manner&examined == 0 && child.field.needed() && !child.field.hasAny(child.field.standIns, im.row) {
 				return false
 			}
 			im.nulls += child.addNull()

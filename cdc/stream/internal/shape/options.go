@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/internal/values"
+	"github.com/weir/weir/cdc/steps"
 )
 
 // Compatibility says which changes of type a table follows. Under each, fields may be added, and optional ones may go.
@@ -35,6 +36,8 @@ type Options struct {
 	MaxColumns int
 	// Evidence is how many records have to have a field for it to be always there.
 	Evidence int
+	// Moves are those that the table's steps put right.
+	Moves []steps.Move
 }
 
 // Rename gives a field a new name, and lets the old one fill it too.

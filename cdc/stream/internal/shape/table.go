@@ -139,6 +139,7 @@ func (t *Table) buildSchema() *cdc.Schema {
 func (t *Table) rebuild() {
 	t.seal()
 	t.number(t.Root)
+	t.Root.walk(func(f *field) { f.standIns = t.standInsOf(f) })
 	t.schema, t.width, t.encoded = t.buildSchema(), t.Root.paths(), nil
 	t.after, t.before = images{table: t, root: newColumn(t.Root)}, images{table: t}
 	t.doubted = nil
@@ -182,10 +183,12 @@ func (t *Table) examine(row []doc.Node, declared *cdc.Type, loose bool) *Drift {
 	if declared != nil && declared.Kind == cdc.Struct && !t.accepted[declared] {
 		e.declareMembers(t.Root, *declared, 0)
 	}
-	if e.object(t.Root, row, 0); e.reshaped && len(e.drift.Faults) == 0 {
+	e.object(t.Root, row, 0)
+	if e.judgeAbsent(); e.reshaped && len(e.drift.Faults) == 0 {
 		// What a list's later elements have changed has to hold for its earlier ones.
 		e.lacking = 0
 		e.object(t.Root, row, 0)
+		e.judgeAbsent()
 	}
 	if e.lacking > nullsPerRecord+nullsPerNode*len(row) {
 		e.fault(TooSparse, t.Root, "")

@@ -1,0 +1,52 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
+)
+
+// The source lets a record lack a field only while a step says where that has moved. But the journal and the dead
+// letters keep such records past the step's end, as after a rollback, and they must not become rows without the field.
+
+// Moves returns all that a table's steps have ever put right.
+func (r *Rebuild) Moves(table cdc.TableName) []steps.Move {
+	if f := r.machine.Feeds[table]; f != nil {
+		return f.Moves
+	}
+	return nil
+}
+
+// rememberMoves follows the binding of a feed's steps.
+func (m *machine) rememberMoves(f *feed, list []steps.Step) {
+	if !m.program.Stream {
+		return
+	}
+	for _, move := range steps.Moves(list) {
+		if !slices.ContainsFunc(f.Moves, func(known steps.Move) bool {
+			return slices.Equal(known.Old, move.Old) && slices.Equal(known.New, move.New)
+		}) {
+			f.Moves, m.encoded = append(f.Moves, move), nil
+		}
+	}
+}
+
+// takenBack returns the moves that a feed once had, and of whose fields the program says nothing now.
+func (m *machine) takenBack(f *feed) (moves []steps.Move) {
+	if len(f.Moves) == 0 {
+		return nil
+	}
+	var filled []string
+	for _, move := range steps.Moves(m.program.of(f.name)) {
+		filled = append(filled, move.Old...)
+	}
+	for _, move := range f.Moves {
+		unfilled := slices.DeleteFunc(slices.Clone(move.Old), func(path string) bool { return slices.Contains(filled, path) })
+		named := slices.ContainsFunc(slices.Concat(move.Old, move.New), func(path string) bool { return slices.Contains(m.program.Unbound, path) })
+		if len(unfilled) > 0 && !named {
+			moves = append(moves, steps.Move{Old: unfilled, New: move.New})
+		}
+	}
+	return moves
+}
