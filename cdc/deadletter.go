@@ -17,7 +17,7 @@ type DeadLetter struct {
 	ID string
 	// Table is the one that it was on its way to, before any step. It is zero if that is not known.
 	Table TableName
-	// Stage names what failed: "read", "decode", "route", "schema", or a step, as in "step 2".
+	// Stage names what failed: "read", "decode", "route", "schema", a step, as in "step 2", [StageContract] or [StageImpossible].
 	Stage  string
 	Column string
 	// Reason holds no row value.
@@ -45,8 +45,18 @@ type DeadLetter struct {
 	Notes   EncodedNotes
 }
 
-// IsStep reports whether a dead letter's stage is that of a step, so that its record is in the journal.
-func IsStep(stage string) bool { return strings.HasPrefix(stage, "step") }
+// The stages of a row that steps have made, and that is quarantined.
+const (
+	// StageContract says that it breaks a declared rule.
+	StageContract = "contract"
+	// StageImpossible says that its table's baseline rules it out.
+	StageImpossible = "impossible"
+)
+
+// IsStep reports whether a dead letter's stage is that of a step or a later one, so that its record is in the journal.
+func IsStep(stage string) bool {
+	return strings.HasPrefix(stage, "step") || stage == StageContract || stage == StageImpossible
+}
 
 // DeadLetterTable stands, in a batch, for the pipeline's table of dead letters. A sink takes
 // such a batch, as changes or as a chunk, without a decision that creates the table.

@@ -48,24 +48,36 @@ type (
 	Verdict = declared.Verdict
 	// Violation is a broken rule, with its rows.
 	Violation = declared.Violation
-	// Lookup reads the tables that unique and reference rules are about.
-	Lookup = declared.Lookup
-	// Query is what a Lookup is asked.
-	Query = declared.Query
+	// Index knows which rows hold the values that unique and reference rules look for.
+	Index = declared.Index
+	// Projection is the columns of a table that an Index keeps.
+	Projection = declared.Projection
 	// Newest is what freshness rules remember.
 	Newest = declared.Newest
 	// Omission is a part of a document that an import has not taken over.
 	Omission = odcs.Omission
 )
 
+// The uses of a projection.
+const (
+	// ForUnique is read by a table's own unique rules.
+	ForUnique = declared.ForUnique
+	// ForOthers is read by the references of other tables.
+	ForOthers = declared.ForOthers
+)
+
+// NewIndex returns an empty index, which keeps scratch files in a new folder of parent until it is closed.
+func NewIndex(parent string) *Index { return declared.NewIndex(parent) }
+
 // Declare binds a table's rules to its schema after the steps. schemas also has those of the tables that it refers to.
-// names is nil, or the Names of the last binding of the same rules. Its error is a [*Fault].
+// names is nil, or the Names of the last binding of the same rules. A rule that does not suit the schemas is listed
+// in Unfit, and judges nothing. The error is the [*Fault] of one that is not valid.
 //
 // The result only judges. Its caller has these duties:
 //   - Bind again when any of those schemas changes.
-//   - Give Check a table's batches in order, as inserts, updates and deletes, before a mode turns them into history or
-//     soft deletes. Each change is judged as the table is just then, as a database's constraint is, so two rows that
-//     swap a unique value break the rule. Of two duplicates, the later does.
+//   - Give Check a table's batches in order, and then Apply them to the index. Each change is judged as the table is just
+//     then, as a database's constraint is, so two rows that swap a unique value break the rule. Of two duplicates, the later does.
+//   - Apply the changes of the tables that it refers to first, up to the end of the batch's last transaction.
 //   - Leave out a quarantined after image, and still remove the row that it replaces, whether or not it has a before
 //     image. Otherwise the old row would look current. Count the key as quarantined, and expect changes to rows that
 //     the table lacks, as in a Sparse schema. Check assumes all this of the rows within a batch.
@@ -73,7 +85,7 @@ type (
 //     A reference is judged when its row is written: removing the row that it refers to is not noticed.
 //   - Call Observe after Check, and Stale on a timer, since a table that has gone silent has no batches.
 func Declare(config Config, table cdc.TableName, schemas map[cdc.TableName]*cdc.Schema, names Names) (*Declared, error) {
-	return declared.Compile(config, table, schemas, names)
+	return declared.CompileFitting(config, table, schemas, names)
 }
 
 // ExportODCS writes a table's rules in the Open Data Contract Standard 3.1, as YAML. version is the contract's own.

@@ -39,7 +39,10 @@ func (s *sink) Recall(ctx context.Context, table cdc.TableName, schema *cdc.Sche
 	if !able {
 		return cdc.ErrUnavailable
 	}
-	return lake.Recall(ctx, table, schema, visit)
+	if err := lake.Recall(ctx, table, schema, visit); err != nil {
+		return err
+	}
+	return s.recallDeferred(ctx, table, schema, visit)
 }
 
 func (m *machine) recalls(table cdc.TableName, schema *cdc.Schema) bool {

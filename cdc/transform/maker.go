@@ -23,10 +23,12 @@ type maker struct {
 	shape *shape
 	// keys has the places in the input of the columns that follow the plan's.
 	keys []int
+	// screened says that rules may keep its rows out.
+	screened bool
 }
 
 func newMaker(f *feed, plan *steps.Plan, made *shape, columns []steps.Column) *maker {
-	m := &maker{input: f.Schema, plan: plan, shape: made}
+	m := &maker{input: f.Schema, plan: plan, shape: made, screened: isScreened(made.Steps)}
 	for _, key := range columns[len(plan.Columns):] {
 		m.keys = append(m.keys, f.Schema.Index(key.From))
 	}
@@ -88,11 +90,27 @@ func (o outcome) in(table int) (columns []arrow.Array, rows []int32) {
 }
 
 // make takes changes or, if read is set, rows that were read.
-func (m *maker) make(ctx context.Context, events *cdc.Batch, read bool) (p product, err error) {
+func (m *maker) make(ctx context.Context, events *cdc.Batch, read bool, screen screening) (p product, err error) {
 	after, err := m.apply(ctx, events.After)
-	if err != nil {
+	if err == nil {
+		p, err = m.assemble(ctx, events, after, read)
+	}
+	if err != nil || screen.by == nil {
 		return p, err
 	}
+	failures, stages, err := screen.rejected(ctx, p, after, m.shape.Tables, read)
+	if err != nil || len(failures) == 0 {
+		return p, err
+	}
+	after = after.without(failures, stages)
+	p, err = m.assemble(ctx, events, after, read)
+	for i := range p.letters {
+		p.letters[i].Stage = cmp.Or(stages[after.Failures[i].Row], p.letters[i].Stage)
+	}
+	return p, err
+}
+
+func (m *maker) assemble(ctx context.Context, events *cdc.Batch, after outcome, read bool) (p product, err error) {
 	p.Events, p.letters = events, lettersOf(events, after.Failures)
 	p.counts = cdc.Counts{Rows: int64(events.After.Len()), DeadLetters: int64(len(after.Failures))}
 	schema := m.shape.Schema

@@ -38,7 +38,7 @@ func NewRebuild(program Program, state []byte) (*Rebuild, error) {
 func (r *Rebuild) Tables() (tables []Table) {
 	for _, f := range r.machine.sorted() {
 		if held := f.lakeShape(); f.Schema != nil {
-			outdated := held.Mixed || f.Void != "" || held.Steps != fingerprintOf(r.machine.program.of(f.name))
+			outdated := held.Mixed || f.Void != "" || held.Steps != r.machine.program.fingerprint(f.name)
 			tables = append(tables, Table{f.name, f.Schema, held.Tables, held.Schema, f.live(), outdated, held.Number})
 		}
 	}

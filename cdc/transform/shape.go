@@ -30,8 +30,10 @@ func (s *state) reshape(f *feed, old *shape, fingerprint string, plan *steps.Pla
 	keyed := len(input.Key) > 0 && !input.AppendOnly
 	next := &shape{
 		Steps: fingerprint, Number: old.Number, Names: plan.Names, Tables: plan.Routes, From: map[int]int{}, Seen: old.Seen,
-		Schema: &cdc.Schema{Key: input.Key, Partial: input.Partial, AppendOnly: input.AppendOnly, Sparse: keyed, Grouped: keyed && plan.Explodes},
+		Schema: &cdc.Schema{Key: input.Key, Partial: input.Partial, AppendOnly: input.AppendOnly, Grouped: keyed && plan.Explodes},
 	}
+	// A before image without a key is not screened, since the verdict on its row may have been another.
+	next.Schema.Sparse = keyed || isScreened(fingerprint) && !input.AppendOnly
 	if next.Tables == nil {
 		next.Tables = []cdc.TableName{f.name}
 	}

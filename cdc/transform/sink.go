@@ -18,10 +18,14 @@ type sink struct {
 	// conversions wait for the next change or cut, and converted has their chunks.
 	conversions []conversion
 	converted   []cdc.Chunk
+	// deferred wait for the cut.
+	deferred      []*cdc.Batch
+	deferredBytes uint64
 }
 
 func newSink(w *wrapper, m *machine, next cdc.Sink) *sink {
 	s := &sink{wrapper: w, machine: m, next: next, shaped: map[cdc.TableName]cdc.Input{}}
+	m.screener, _ = next.(Screener)
 	for table, f := range m.Feeds {
 		if f.Shape != nil {
 			s.shaped[table] = cdc.Input{}
@@ -71,6 +75,7 @@ type passage struct {
 	// maker is nil while the table waits to be read again, or rejects is set.
 	maker   *maker
 	rejects *cdc.Problem
+	screen  screening
 }
 
 func (m *machine) passageOf(table cdc.TableName) passage {
@@ -80,9 +85,9 @@ func (m *machine) passageOf(table cdc.TableName) passage {
 	}
 	m.settle(f)
 	if m.rereadable(f) {
-		return passage{shape: f.Shape, maker: f.maker}
+		return passage{shape: f.Shape, maker: f.maker, screen: m.screeningOf(f)}
 	}
-	return passage{f.Shape, f.maker, f.fault}
+	return passage{f.Shape, f.maker, f.fault, m.screeningOf(f)}
 }
 
 func (p passage) make(ctx context.Context, events *cdc.Batch, read bool) (product, error) {
@@ -96,7 +101,7 @@ func (p passage) make(ctx context.Context, events *cdc.Batch, read bool) (produc
 	case !p.maker.input.Equal(events.Schema):
 		return product{}, fmt.Errorf("a batch of %s does not have the table's schema", events.Table)
 	}
-	return p.maker.make(ctx, events, read)
+	return p.maker.make(ctx, events, read, p.screen)
 }
 
 func (m *machine) count(table cdc.TableName, counts cdc.Counts) {
@@ -114,6 +119,13 @@ func (s *sink) Append(ctx context.Context, changes *cdc.Batch) error {
 	if err := s.convertDue(ctx, func(table cdc.TableName) bool { return table == changes.Table }); err != nil {
 		return err
 	}
+	if len(s.machine.program.awaits(changes.Table)) > 0 {
+		return s.postpone(ctx, changes)
+	}
+	return s.pass(ctx, changes)
+}
+
+func (s *sink) pass(ctx context.Context, changes *cdc.Batch) error {
 	var way passage
 	if s.step(func() { way = s.machine.passageOf(changes.Table) }); way.shape == nil {
 		return s.next.Append(ctx, changes)
@@ -182,6 +194,9 @@ func (s *sink) Cut(ctx context.Context, cut cdc.Cut) (err error) {
 		return err
 	}
 	if err := s.replayOwn(ctx, &cut); err != nil {
+		return err
+	}
+	if err := s.passDeferred(ctx); err != nil {
 		return err
 	}
 	s.step(func() {

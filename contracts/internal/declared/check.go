@@ -18,8 +18,8 @@ type Violation struct {
 	Columns []string
 	// Rows are after images, ascending. Freshness has none.
 	Rows []int32
-	// Message names the rule, and holds no row value.
-	Message string
+	// Complaint names the rule and says what is wrong, and Message adds how often. They hold no row value.
+	Complaint, Message string
 }
 
 // Verdict is what a contract says of a batch.
@@ -32,8 +32,9 @@ type Verdict struct {
 	Held bool
 }
 
-// Check judges the after images of a batch. Without a unique or a reference rule, lookup may be nil.
-func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, lookup Lookup) (Verdict, error) {
+// Check judges the after images of a batch. Without a unique or a reference rule, index may be nil.
+// It has the table as it is after every earlier batch, published or not, and is not changed.
+func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, index *Index) (Verdict, error) {
 	if batch.Schema != c.schema && !c.schema.Equal(batch.Schema) {
 		return Verdict{}, fmt.Errorf("the contract of %s was compiled for another schema", c.table)
 	}
@@ -48,8 +49,11 @@ func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, lookup Lookup) (
 			rows, notes[i] = rule.scan(ctx, pick(batch.After.Columns, rule.places))
 			found.add(i, rows...)
 		}
+		for row := 0; c.rules[i].failsAll && row < batch.After.Len(); row++ {
+			found.add(i, int32(row))
+		}
 	}
-	if err := c.relate(ctx, batch, lookup, &found); err != nil {
+	if err := c.relate(batch, index, &found); err != nil {
 		return Verdict{}, err
 	}
 	if err := ctx.Err(); err != nil {
@@ -79,11 +83,10 @@ func (f *findings) verdict(notes []string) (verdict Verdict) {
 		if len(rows) == 0 {
 			continue
 		}
-		text := f.contract.rules[i].complaint + " in " + countOf(len(rows))
-		if notes[i] != "" {
-			text += "; " + notes[i]
+		violation := f.contract.violation(i, rows, f.contract.rules[i].complaint)
+		if violation.Message += " in " + countOf(len(rows)); notes[i] != "" {
+			violation.Message += "; " + notes[i]
 		}
-		violation := f.contract.violation(i, rows, text)
 		verdict.Violations = append(verdict.Violations, violation)
 		verdict.Held = verdict.Held || violation.Action == Hold
 	}
@@ -97,11 +100,8 @@ func (f *findings) verdict(notes []string) (verdict Verdict) {
 
 func (c *Contract) violation(index int, rows []int32, text string) Violation {
 	rule := &c.rules[index]
-	label := strconv.Itoa(index + 1)
-	if rule.Name != "" {
-		label = strconv.Quote(rule.Name)
-	}
-	return Violation{Rule: index, Action: rule.action(), Columns: slices.Clone(rule.columns), Rows: rows, Message: "rule " + label + ": " + text}
+	text = rule.Label(index) + ": " + text
+	return Violation{Rule: index, Action: rule.action(), Columns: slices.Clone(rule.columns), Rows: rows, Complaint: text, Message: text}
 }
 
 func countOf(rows int) string {

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -47,7 +46,8 @@ func TestRules(t *testing.T) {
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			schema := schemaOf(t, "x "+c.of)
-			verdict, err := compiled(t, schema, c.rule).Check(t.Context(), inserts(t, schema, c.values), emptyTable)
+			contract := compiled(t, schema, c.rule)
+			verdict, err := contract.Check(t.Context(), inserts(t, schema, c.values), emptyIndex(t, contract))
 			require.NoError(t, err)
 			require.Len(t, verdict.Violations, 1)
 			assert.Equal(t, c.rows, verdict.Violations[0].Rows)
@@ -67,12 +67,13 @@ func TestActionsAndSecrecy(t *testing.T) {
 	require.Len(t, verdict.Violations, 4)
 	assert.Equal(t, []int32{1, 2}, verdict.Quarantined)
 	assert.True(t, verdict.Held)
-	assert.Equal(t, Violation{3, Hold, []string{"met"}, []int32{2}, `rule "digits": met does not match the pattern in 1 row`}, verdict.Violations[3])
+	const complaint = `rule "digits": met does not match the pattern`
+	assert.Equal(t, Violation{3, Hold, []string{"met"}, []int32{2}, complaint, complaint + " in 1 row"}, verdict.Violations[3])
 	assert.NotContains(t, fmt.Sprint(verdict), "secret")
 
 	verdict, err = contract.Check(t.Context(), inserts(t, schema, `"1"`, `null`), nil)
 	require.NoError(t, err)
-	assert.Equal(t, Verdict{Violations: []Violation{{0, Warn, []string{"n"}, []int32{0}, "rule 1: n is null in 1 row"}}}, verdict)
+	assert.Equal(t, Verdict{Violations: []Violation{{0, Warn, []string{"n"}, []int32{0}, "rule 1: n is null", "rule 1: n is null in 1 row"}}}, verdict)
 }
 
 func TestFaults(t *testing.T) {
@@ -132,14 +133,29 @@ func TestNamesOutliveRenames(t *testing.T) {
 	assert.Equal(t, []int32{2}, verdict.Violations[1].Rows)
 }
 
+func TestARuleThatDoesNotFitLeavesTheOthersAtWork(t *testing.T) {
+	schema := schemaOf(t, "x int")
+	config := configOf(t, "required: y", "check: 'y > 0'", "pattern: {column: x, matches: a}", "range: {column: x, min: 1}")
+	contract, err := CompileFitting(config, orders, map[cdc.TableName]*cdc.Schema{orders: schema}, nil)
+	require.NoError(t, err)
+	require.Len(t, contract.Unfit, 3)
+	assert.Equal(t, []bool{true, true, false}, []bool{contract.Unfit[0].Absent, contract.Unfit[1].Absent, contract.Unfit[2].Absent})
+	contract.FailAll(0)
+	verdict, err := contract.Check(t.Context(), inserts(t, schema, "0, 1"), nil)
+	require.NoError(t, err)
+	require.Len(t, verdict.Violations, 2)
+	assert.Equal(t, `rule 1: there is no column "y" in 2 rows`, verdict.Violations[0].Message)
+	assert.Equal(t, []int32{0}, verdict.Violations[1].Rows)
+}
+
 func TestNoVerdictWithoutAnAnswer(t *testing.T) {
-	schema, broken := schemaOf(t, "x int"), errors.New("broken")
+	schema := schemaOf(t, "x int")
 	batch, unique := inserts(t, schema, "1"), compiled(t, schema, "unique: [x]")
-	_, err := unique.Check(t.Context(), batch, lookupFunc(func(Query, func([]arrow.Array)) error { return broken }))
-	assert.ErrorIs(t, err, broken)
+	_, err := unique.Check(t.Context(), batch, NewIndex(t.TempDir()))
+	assert.ErrorContains(t, err, "the index lacks")
 	_, err = unique.Check(t.Context(), batch, nil)
-	assert.ErrorContains(t, err, "needs a lookup")
-	_, err = unique.Check(t.Context(), inserts(t, schemaOf(t, "x long"), "1"), emptyTable)
+	assert.ErrorContains(t, err, "needs an index")
+	_, err = unique.Check(t.Context(), inserts(t, schemaOf(t, "x long"), "1"), emptyIndex(t, unique))
 	assert.ErrorContains(t, err, "another schema")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -195,9 +211,10 @@ func BenchmarkCheck(b *testing.B) {
 		"pattern: {column: email, matches: '^[^@]+@[^@]+$'}", "unique: [email]", "check: 'price >= id'",
 	} {
 		contract := compiled(b, schema, rule)
+		index := emptyIndex(b, contract)
 		b.Run(rule[:strings.Index(rule, ":")], func(b *testing.B) {
 			for b.Loop() {
-				verdict, err := contract.Check(b.Context(), batch, emptyTable)
+				verdict, err := contract.Check(b.Context(), batch, index)
 				require.NoError(b, err)
 				require.Empty(b, verdict.Violations)
 			}

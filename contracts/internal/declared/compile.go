@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -18,6 +19,8 @@ type Names map[cdc.TableName]map[string]int
 type Contract struct {
 	// Names is to be stored, and given to the next compilation of the same rules.
 	Names Names
+	// Unfit has the rules that [CompileFitting] could not bind.
+	Unfit []*Fault
 
 	table  cdc.TableName
 	schema *cdc.Schema
@@ -35,12 +38,13 @@ type bound struct {
 	// scan is set if a row can be judged alone, and target if it takes other rows.
 	scan   scan
 	target *target
+	// failsAll says that it could not be bound, and that every row breaks it.
+	failsAll bool
 }
 
 // target is the columns in which a rule looks for a row's values.
 type target struct {
-	table  cdc.TableName
-	ids    []int
+	Projection
 	places []int
 }
 
@@ -52,6 +56,15 @@ type compiler struct {
 
 // Compile binds a table's rules to schemas. Its error is a [*Fault].
 func Compile(config Config, table cdc.TableName, schemas map[cdc.TableName]*cdc.Schema, names Names) (*Contract, error) {
+	contract, err := CompileFitting(config, table, schemas, names)
+	if err == nil && len(contract.Unfit) > 0 {
+		return nil, contract.Unfit[0]
+	}
+	return contract, err
+}
+
+// CompileFitting is [Compile], but for a rule that does not suit the schemas: that is listed in Unfit, and judges nothing.
+func CompileFitting(config Config, table cdc.TableName, schemas map[cdc.TableName]*cdc.Schema, names Names) (*Contract, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
@@ -63,11 +76,26 @@ func Compile(config Config, table cdc.TableName, schemas map[cdc.TableName]*cdc.
 		b := bound{Rule: rule}
 		if fault := c.bind(&b); fault != nil {
 			fault.Rule, fault.Key = i, rule.keys()[0]
-			return nil, fault
+			c.Unfit, b = append(c.Unfit, fault), bound{Rule: Rule{Name: rule.Name, Action: rule.Action}, complaint: fault.Cause}
 		}
 		c.rules = append(c.rules, b)
 	}
 	return c.Contract, nil
+}
+
+// FailAll has every row break one of the rules in Unfit. It is called before the contract is shared.
+func (c *Contract) FailAll(rule int) { c.rules[rule].failsAll = true }
+
+// Only returns the contract with some of its rules. They keep their numbers.
+func (c *Contract) Only(wanted func(rule int) bool) *Contract {
+	part := *c
+	part.rules = make([]bound, len(c.rules))
+	for i := range c.rules {
+		if wanted(i) {
+			part.rules[i] = c.rules[i]
+		}
+	}
+	return &part
 }
 
 func (c *compiler) bind(b *bound) (fault *Fault) {
@@ -107,11 +135,13 @@ func (c *compiler) bind(b *bound) (fault *Fault) {
 	case b.Reference != nil:
 		b.complaint = subject + " refers to no row of " + b.Reference.Table
 		return c.reference(b)
+	case slices.ContainsFunc(c.schema.Columns, func(c cdc.Column) bool { return c.Name == cdc.ReservedPrefix+"op" }):
+		return faultf("", "use mode mirror or soft-delete", "a history has a row for each change, so no value is unique in it")
 	default:
 		b.complaint = "another row has the same " + subject
-		own := c.targetAt(c.table, b.places)
+		own := c.targetAt(c.table, b.places, ForUnique)
 		// No two rows share a key, so there is nothing to look up.
-		if !upserts(c.schema) || slices.ContainsFunc(c.schema.Key, func(id int) bool { return !slices.Contains(own.ids, id) }) {
+		if !upserts(c.schema) || slices.ContainsFunc(c.schema.Key, func(id int) bool { return !slices.Contains(own.Columns, id) }) {
 			b.target = own
 		}
 	}
@@ -140,7 +170,7 @@ func (r *Rule) subject() (entry string, names []string) {
 func (c *compiler) reference(b *bound) *Fault {
 	table, _ := cdc.ParseTableName(b.Reference.Table) // It has been validated.
 	if c.schemas[table] == nil {
-		return faultf("table", "name a table that the pipeline fills, as the lake names it", "there is no table %s", table)
+		return &Fault{Entry: "table", Cause: fmt.Sprint("there is no table ", table), Remedy: "name a table that the pipeline fills, as the lake names it", Absent: true}
 	}
 	places, fault := c.find(table, "to", b.Reference.To)
 	if fault != nil {
@@ -152,7 +182,9 @@ func (c *compiler) reference(b *bound) *Fault {
 			return faultf("to", "cast one of them", "%q is of type %s, and %q of %s is of type %s", from.Name, from.Type, to.Name, table, to.Type)
 		}
 	}
-	b.target = c.targetAt(table, places)
+	if b.target = c.targetAt(table, places, ForOthers); table == c.table {
+		b.target.Use = ForItself
+	}
 	return nil
 }
 
@@ -192,10 +224,10 @@ func (c *compiler) namesAt(places []int) (names []string) {
 	return names
 }
 
-func (c *compiler) targetAt(table cdc.TableName, places []int) *target {
-	t := &target{table: table, places: places}
+func (c *compiler) targetAt(table cdc.TableName, places []int, use Use) *target {
+	t := &target{Projection{Table: table, Use: use}, places}
 	for _, place := range places {
-		t.ids = append(t.ids, c.schemas[table].Columns[place].ID)
+		t.Columns = append(t.Columns, c.schemas[table].Columns[place].ID)
 	}
 	return t
 }

@@ -1,6 +1,6 @@
 // Package declared checks changes against the rules that a person has written down for a table.
 //
-// It does no I/O of its own, reads no clock, and keeps nothing between batches. Names, constants
+// A contract reads no clock, and keeps nothing between batches: that is left to an [Index]. Names, constants
 // and expressions mean what they mean in package steps, which reads all three.
 package declared
 
@@ -94,6 +94,8 @@ type Fault struct { //nolint:errname // It is named as its counterpart in packag
 	Key, Entry string
 	// Cause says what is wrong, and Remedy what to do about it.
 	Cause, Remedy string
+	// Absent says that a column or a table is not there, which in a stream may yet come.
+	Absent bool
 }
 
 func (f *Fault) Error() string {
@@ -123,6 +125,17 @@ func (r *Rule) keys() (keys []string) {
 	}
 	return keys
 }
+
+// Label is what messages call a rule, given its index in the list.
+func (r *Rule) Label(index int) string {
+	if r.Name != "" {
+		return fmt.Sprintf("rule %q", r.Name)
+	}
+	return fmt.Sprint("rule ", index+1)
+}
+
+// Relates reports whether it takes other rows to judge one.
+func (r *Rule) Relates() bool { return len(r.Unique) > 0 || r.Reference != nil }
 
 func (r *Rule) action() Action { return cmp.Or(r.Action, Warn) }
 

@@ -1,7 +1,6 @@
 package declared
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -64,10 +63,12 @@ func inserts(t testing.TB, schema *cdc.Schema, columns ...string) *cdc.Batch {
 	return &cdc.Batch{Table: orders, Schema: schema, After: imagesOf(arrays...)}
 }
 
-type lookupFunc func(Query, func([]arrow.Array)) error
-
-func (f lookupFunc) Find(_ context.Context, query Query, visit func([]arrow.Array)) error {
-	return f(query, visit)
+// emptyIndex keeps what a contract needs, of tables without rows.
+func emptyIndex(t testing.TB, contract *Contract) *Index {
+	index := NewIndex(t.TempDir())
+	t.Cleanup(index.Close)
+	for _, p := range contract.Projections() {
+		require.NoError(t, index.Begin(p))
+	}
+	return index
 }
-
-var emptyTable = lookupFunc(func(Query, func([]arrow.Array)) error { return nil })

@@ -1,144 +1,200 @@
 package declared
 
 import (
-	"context"
+	"bytes"
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"os"
+	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 
 	"github.com/weir/weir/cdc"
 )
 
-// none stands for a value or a row that does not concern the batch.
-const none = -1
+// Projection is the columns of a table in which rules look for values.
+type Projection struct {
+	Table cdc.TableName
+	// Columns are ids.
+	Columns []int
+	Use     Use
+}
 
-// numbering gives each distinct tuple a number from 0.
-type numbering map[string]int32
+// Use says which rules read a projection.
+type Use int
 
-func (n numbering) of(tuple []byte, add bool) int32 {
-	number, known := n[string(tuple)]
-	switch {
-	case known:
-		return number
-	case !add:
-		return none
+// The uses.
+const (
+	// ForUnique and ForItself are read by the table's own rules, and ForOthers by the references of other tables.
+	ForUnique Use = iota
+	ForItself
+	ForOthers
+)
+
+func (p Projection) is(other Projection) bool {
+	return p.Table == other.Table && p.Use == other.Use && slices.Equal(p.Columns, other.Columns)
+}
+
+// The spaces of a projection's keys. They hold digests, and so no row value.
+const (
+	// spaceValues has value+row, with the number of copies.
+	spaceValues byte = iota
+	// spaceRows has what each row holds.
+	spaceRows
+	// spaceLeft has stretch+value for what has left during that stretch.
+	spaceLeft
+)
+
+// sweepEvery is how many stretches share a deletion of their keys in spaceLeft, since each one slows every read.
+const sweepEvery = 256
+
+// Index knows which rows hold which values. It is scratch on disk, for one goroutine.
+type Index struct {
+	parent, folder string
+	db             *pebble.DB
+	kept           map[cdc.TableName][]kept
+	next           uint32
+	// stretch counts those in which a value has left, and left says that one has in this.
+	stretch uint64
+	left    bool
+}
+
+type kept struct {
+	Projection
+	id uint32
+}
+
+func (k kept) key(space byte, parts ...[]byte) []byte {
+	key := append(binary.BigEndian.AppendUint32(make([]byte, 0, 5+2*len(digest{})), k.id), space)
+	for _, part := range parts {
+		key = append(key, part...)
 	}
-	number = int32(len(n))
-	n[string(tuple)] = number
-	return number
+	return key
 }
 
-// changes numbers the rows of a table that a batch's images are of.
-type changes struct {
-	ids           []int
-	rows          numbering
-	before, after []int32
-}
+// NewIndex takes no room before the first [Index.Begin], and then a new folder in parent, or in the temporary one.
+func NewIndex(parent string) *Index { return &Index{parent: parent, kept: map[cdc.TableName][]kept{}} }
 
-func changesOf(batch *cdc.Batch) *changes {
-	c, places := &changes{rows: make(numbering, batch.After.Len())}, identity(batch.Schema)
-	for _, place := range places {
-		c.ids = append(c.ids, batch.Schema.Columns[place].ID)
-	}
-	number := func(images cdc.Images) []int32 {
-		numbers := make([]int32, images.Len())
-		if len(numbers) > 0 {
-			spell := tuplesOf(pick(images.Columns, places)...)
-			for row := range numbers {
-				numbers[row] = c.rows.of(spell.at(row), true)
-			}
-		}
-		return numbers
-	}
-	c.before, c.after = number(batch.Before), number(batch.After)
-	return c
-}
+type quiet struct{}
 
-// index follows who holds the values that one rule seeks in one batch. Its size goes by the batch, and not by the table.
-type index struct {
-	rule    int
-	columns []arrow.Array
-	values  numbering
-	// sought is the value that each after image looks for, and brought the one that it adds.
-	sought, brought []int32
-	// holders counts the rows by value.
-	holders []int
-	// holdings lists, for each row that the batch changes, what it holds: the rows of a group may differ.
-	holdings [][]holding
-}
+func (quiet) Infof(string, ...any)              {}
+func (quiet) Errorf(string, ...any)             {}
+func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
 
-type holding struct {
-	value  int32
-	copies int
-}
-
-func newIndex(rule int, columns []arrow.Array) *index {
-	x := &index{rule: rule, columns: columns, values: make(numbering, columns[0].Len())}
-	x.sought = x.number(columns, true)
-	x.holders = make([]int, len(x.values))
-	return x
-}
-
-func (x *index) number(columns []arrow.Array, add bool) []int32 {
-	spell, numbers := tuplesOf(columns...), make([]int32, columns[0].Len())
-	for row := range numbers {
-		if numbers[row] = none; !spell.hasNull(row) {
-			numbers[row] = x.values.of(spell.at(row), add)
+func (x *Index) open() (err error) {
+	if x.parent != "" {
+		if err := os.MkdirAll(x.parent, 0o700); err != nil {
+			return err
 		}
 	}
-	return numbers
+	if x.folder, err = os.MkdirTemp(x.parent, "weir-lookup-"); err != nil {
+		return err
+	}
+	options := &pebble.Options{CacheSize: 64 << 20, MemTableSize: 16 << 20, DisableWAL: true, L0StopWritesThreshold: 32, Logger: quiet{}}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	x.db, err = pebble.Open(x.folder, options)
+	return err
 }
 
-// load counts the holders from before the batch. changes is nil for another table.
-func (x *index) load(ctx context.Context, lookup Lookup, in *target, changes *changes) error {
-	query := Query{Table: in.table, Columns: in.ids, Values: x.columns}
-	if changes != nil {
-		query.Also, x.holdings = changes.ids, make([][]holding, len(changes.rows))
+// Close deletes its folder.
+func (x *Index) Close() {
+	if x.db != nil {
+		_ = x.db.Close() // Nothing in it is needed.
 	}
-	if len(x.values) == 0 {
+	if x.folder != "" {
+		_ = os.RemoveAll(x.folder) // A folder left behind only takes room.
+	}
+	*x = *NewIndex(x.parent)
+}
+
+func failure(err error) error {
+	if err == nil {
 		return nil
 	}
-	err := lookup.Find(ctx, query, func(columns []arrow.Array) {
-		spell := tuplesOf(columns[len(in.ids):]...)
-		for row, value := range x.number(columns[:len(in.ids)], false) {
-			who := int32(none)
-			if changes != nil && value != none {
-				who = changes.rows.of(spell.at(row), false)
-			}
-			x.add(who, value)
+	return &cdc.Problem{Cause: fmt.Sprintf("the index for unique and reference rules has failed: %v", err), Remedy: "make room in data_dir", Err: err}
+}
+
+func (x *Index) find(p Projection) (kept, bool) {
+	for _, k := range x.kept[p.Table] {
+		if k.is(p) {
+			return k, true
 		}
-	})
-	if err != nil {
-		return fmt.Errorf("look up rows of %s for rule %d: %w", in.table, x.rule+1, err)
 	}
+	return kept{}, false
+}
+
+// Has reports whether it keeps a projection.
+func (x *Index) Has(p Projection) bool {
+	_, found := x.find(p)
+	return found
+}
+
+// Begin keeps a projection that it lacks, of a table without rows.
+func (x *Index) Begin(p Projection) error {
+	if x.db == nil {
+		if err := x.open(); err != nil {
+			return failure(err)
+		}
+	}
+	x.next++
+	x.kept[p.Table] = append(x.kept[p.Table], kept{p, x.next})
 	return nil
 }
 
-func (x *index) add(who, value int32) {
-	if value == none {
-		return
+// Drop forgets a table's projections.
+func (x *Index) Drop(table cdc.TableName) (err error) {
+	for _, k := range x.kept[table] {
+		err = errors.Join(err, x.db.DeleteRange(k.key(0), k.key(0xff), pebble.NoSync))
 	}
-	x.holders[value]++
-	if who == none {
-		return
-	}
-	if held := x.holdings[who]; len(held) > 0 && held[len(held)-1].value == value {
-		held[len(held)-1].copies++
-	} else {
-		x.holdings[who] = append(held, holding{value, 1})
-	}
+	delete(x.kept, table)
+	return failure(err)
 }
 
-// remove takes out all the rows of a key, or one of the equal rows of a table without a key.
-func (x *index) remove(who int32, all bool) {
-	held := x.holdings[who]
-	if !all && len(held) > 0 && held[0].copies > 1 {
-		held[0].copies--
-		x.holders[held[0].value]--
-		return
+// EndStretch closes a run of whole transactions. Until then other tables may still refer to a value
+// that has left, since the order of two tables' changes within it is not known.
+func (x *Index) EndStretch() (err error) {
+	if !x.left {
+		return nil
 	}
-	for _, h := range held {
-		x.holders[h.value] -= h.copies
+	if x.stretch, x.left = x.stretch+1, false; x.stretch%sweepEvery != 0 {
+		return nil
 	}
-	x.holdings[who] = held[:0]
+	for _, all := range x.kept {
+		for _, k := range all {
+			err = errors.Join(err, x.db.DeleteRange(k.key(spaceLeft), k.key(spaceLeft+1), pebble.NoSync))
+		}
+	}
+	return failure(err)
+}
+
+func (x *Index) leftKey(k kept, value digest) []byte {
+	return k.key(spaceLeft, binary.BigEndian.AppendUint64(nil, x.stretch), value[:])
+}
+
+// holders visits the rows that hold each of some values, which ascend, until visit returns false for that value.
+func (x *Index) holders(p Projection, values []digest, visit func(value, row digest, copies int) bool) error {
+	k, found := x.find(p)
+	if !found {
+		return fmt.Errorf("the index lacks the columns %v of %s", p.Columns, p.Table)
+	}
+	entries, err := x.db.NewIter(&pebble.IterOptions{LowerBound: k.key(0), UpperBound: k.key(0xff)})
+	if err != nil {
+		return failure(err)
+	}
+	for _, value := range values {
+		prefix, held := k.key(spaceValues, value[:]), false
+		for more := entries.SeekGE(prefix); more && bytes.HasPrefix(entries.Key(), prefix); more = entries.Next() {
+			copies, _ := binary.Uvarint(entries.Value())
+			if held = true; !visit(value, digest(entries.Key()[len(prefix):]), int(copies)) {
+				break
+			}
+		}
+		if key := x.leftKey(k, value); !held && x.left && entries.SeekGE(key) && bytes.Equal(entries.Key(), key) {
+			visit(value, digest{}, 1)
+		}
+	}
+	return failure(entries.Close())
 }

@@ -1,64 +1,54 @@
 package declared
 
 import (
-	"context"
 	"fmt"
 	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/weir/weir/cdc"
 )
 
-// Lookup reads the tables that unique and reference rules are about.
-type Lookup interface {
-	// Find visits, once each and in any order, the rows of a table that match a query. It may visit other rows of
-	// the table too. A visit has the query's Columns and then its Also, in the types of the table's schema.
-	//
-	// The contract's own table is read as it is after every earlier batch, published or not, and without the
-	// rows that were quarantined. Another is read as it is at the end of the batch's last transaction, or later.
-	Find(ctx context.Context, query Query, visit func(columns []arrow.Array)) error
-}
-
-// Query asks for the rows that hold in Columns what some row of Values holds.
-type Query struct {
-	Table cdc.TableName
-	// Columns and Also are ids. One may be in both.
-	Columns, Also []int
-	// Values has an array for each of Columns, perhaps of a narrower or a wider type.
-	// Rows may repeat, and one with a null matches nothing.
-	Values []arrow.Array
-}
-
 // upserts reports whether an after image replaces the row of its key.
 func upserts(s *cdc.Schema) bool { return len(s.Key) > 0 && !s.Grouped && !s.AppendOnly }
 
-// identity returns the places of the columns by which a change finds its rows.
-func identity(s *cdc.Schema) (places []int) {
-	for place, column := range s.Columns {
-		if !s.AppendOnly && (len(s.Key) == 0 || slices.Contains(s.Key, column.ID)) {
-			places = append(places, place)
+// Projections returns what an index has to keep for [Contract.Check].
+func (c *Contract) Projections() (all []Projection) {
+	for i := range c.rules {
+		if target := c.rules[i].target; target != nil && !slices.ContainsFunc(all, target.is) {
+			all = append(all, target.Projection)
 		}
 	}
-	return places
+	return all
+}
+
+// ForWholeTable returns the contract for rows that come in no order. It looks up a reference to
+// its own table as if that were another, so the index has to have all its rows beforehand.
+func (c *Contract) ForWholeTable() *Contract {
+	whole := *c
+	whole.rules = slices.Clone(c.rules)
+	for i, rule := range c.rules {
+		if rule.target != nil && rule.target.Use == ForItself {
+			whole.rules[i].target = &target{Projection: Projection{c.table, rule.target.Columns, ForOthers}}
+		}
+	}
+	return &whole
 }
 
 // relate judges the rules that take other rows. It goes through the changes in order, so that the
 // verdict on a row does not depend on where its batch begins or ends.
-func (c *Contract) relate(ctx context.Context, batch *cdc.Batch, lookup Lookup, found *findings) error {
-	var own []*index
+func (c *Contract) relate(batch *cdc.Batch, index *Index, found *findings) error {
+	var own []*census
 	var changes *changes
 	for i := range c.rules {
 		rule := &c.rules[i]
 		if rule.target == nil {
 			continue
 		}
-		if lookup == nil {
-			return fmt.Errorf("rule %d of %s needs a lookup", i+1, c.table)
+		if index == nil {
+			return fmt.Errorf("rule %d of %s needs an index", i+1, c.table)
 		}
-		x := newIndex(i, pick(batch.After.Columns, rule.places))
-		if rule.target.table != c.table {
-			if err := x.load(ctx, lookup, rule.target, nil); err != nil {
+		x := newCensus(i, valuesAt(c.schema, batch.After, rule.places))
+		if rule.target.Use == ForOthers {
+			if err := x.load(index, rule.target.Projection, nil); err != nil {
 				return err
 			}
 			for row, value := range x.sought {
@@ -71,11 +61,11 @@ func (c *Contract) relate(ctx context.Context, batch *cdc.Batch, lookup Lookup, 
 		if changes == nil {
 			changes = changesOf(batch)
 		}
-		if err := x.load(ctx, lookup, rule.target, changes); err != nil {
+		if err := x.load(index, rule.target.Projection, changes.rows); err != nil {
 			return err
 		}
 		if x.brought = x.sought; rule.Reference != nil {
-			x.brought = x.number(pick(batch.After.Columns, rule.target.places), false)
+			x.brought = x.values.all(valuesAt(c.schema, batch.After, rule.target.places), false)
 		}
 		own = append(own, x)
 	}
@@ -85,7 +75,7 @@ func (c *Contract) relate(ctx context.Context, batch *cdc.Batch, lookup Lookup, 
 	return nil
 }
 
-func (c *Contract) replay(batch *cdc.Batch, changes *changes, indexes []*index, found *findings) {
+func (c *Contract) replay(batch *cdc.Batch, changes *changes, indexes []*census, found *findings) {
 	next := 0
 	for row, who := range changes.after {
 		for ; next < len(changes.before) && int(batch.Retractions[next].At) <= row; next++ {
@@ -108,7 +98,7 @@ func (c *Contract) replay(batch *cdc.Batch, changes *changes, indexes []*index, 
 		}
 		if !found.quarantined[row] {
 			for _, x := range indexes {
-				x.add(who, x.brought[row])
+				x.add(who, x.brought[row], 1)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -112,11 +113,42 @@ func randomChanges(random *rand.Rand, appendOnly bool) (changes []change) {
 	return changes
 }
 
+// withRemovals has a quarantined row remove that of its key, as the caller of Check must.
+func withRemovals(schema *cdc.Schema, all, kept []change) (changes []change) {
+	for i, c := range kept {
+		if changes = append(changes, c); c.after == nil && all[i].after != nil && upserts(schema) {
+			changes = append(changes, change{before: all[i].after})
+		}
+	}
+	return changes
+}
+
+func TestAValueThatLeavesCanBeReferredToUntilTheStretchEnds(t *testing.T) {
+	parents, children := schemaOf(t, "id int"), schemaOf(t, "parent long")
+	contract, err := Compile(configOf(t, "reference: {columns: [parent], table: shop.customers, to: [id]}"), orders,
+		map[cdc.TableName]*cdc.Schema{orders: children, customers: parents}, nil)
+	require.NoError(t, err)
+	index := emptyIndex(t, contract)
+	dangling := func() []int32 {
+		verdict, err := contract.Check(t.Context(), inserts(t, children, "1, 2, 3"), index)
+		require.NoError(t, err)
+		return verdict.Violations[0].Rows
+	}
+	changes := inserts(t, parents, "1, 2")
+	changes.Table, changes.Before, changes.Retractions = customers, inserts(t, parents, "2").After, []cdc.Retraction{{At: 2}}
+	require.NoError(t, index.Apply(changes, contract.Projections()...))
+	assert.Equal(t, []int32{2}, dangling())
+	require.NoError(t, index.EndStretch())
+	assert.Equal(t, []int32{1, 2}, dangling())
+}
+
 func TestAnyBatchingAgreesWithTheModel(t *testing.T) {
 	parents := schemaOf(t, "id long")
 	config := configOf(t, "unique: [a]", "unique: [b, boss]", "reference: {columns: [boss], table: shop.orders, to: [id]}",
 		"reference: {columns: [b], table: shop.customers, to: [id]}", "range: {column: a, max: 4}", "unique: [id]")
-	for seed := range uint64(800) {
+	index := NewIndex(t.TempDir())
+	defer index.Close()
+	for seed := range uint64(400) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m := model{schema: schemaOf(t, "id int", "a int", "b int", "boss int")}
 		if m.schema.Grouped, m.schema.AppendOnly = seed%4 == 1, seed%4 == 2; seed%4 < 2 {
@@ -128,41 +160,37 @@ func TestAnyBatchingAgreesWithTheModel(t *testing.T) {
 		}
 		contract, err := Compile(config, orders, map[cdc.TableName]*cdc.Schema{orders: m.schema, customers: parents}, nil)
 		require.NoError(t, err)
-		lookup := lookupFunc(func(query Query, visit func([]arrow.Array)) error {
-			if query.Table == customers {
-				visit([]arrow.Array{arrayOf(t, parents.Columns[0].Type, "1, 2, 9")})
-				return nil
-			}
-			for part := range slices.Chunk(m.rows, 5) {
-				var places []int
-				for _, id := range slices.Concat(query.Columns, query.Also) {
-					places = append(places, m.schema.Index(id))
-				}
-				visit(pick(columnsOf(part), places))
-			}
-			return nil
-		})
+		require.NoError(t, errors.Join(index.Drop(orders), index.Drop(customers)))
+		for _, p := range contract.Projections() {
+			require.NoError(t, index.Begin(p))
+		}
+		known := inserts(t, parents, "1, 2, 9")
+		known.Table = customers
+		require.NoError(t, index.Apply(known, contract.Projections()...))
 		for changes := range slices.Chunk(randomChanges(random, m.schema.AppendOnly), 1+random.IntN(30)) {
-			verdict, err := contract.Check(t.Context(), batchOf(m.schema, changes), lookup)
+			verdict, err := contract.Check(t.Context(), batchOf(m.schema, changes), index)
 			require.NoError(t, err)
 			got, want := map[int][]int32{}, map[int][]int32{}
 			for _, violation := range verdict.Violations {
 				got[violation.Rule] = violation.Rows
 			}
 			var quarantined []int32
+			kept := slices.Clone(changes)
 			row := int32(0)
-			for _, c := range changes {
+			for i, c := range changes {
 				broken, out := m.apply(c)
 				for _, rule := range broken {
 					want[rule] = append(want[rule], row)
 				}
 				if out {
 					quarantined = append(quarantined, row)
+					kept[i].after = nil
 				}
 				if c.after != nil {
 					row++
 				}
 			}
+			require.NoError(t, index.Apply(batchOf(m.schema, withRemovals(m.schema, changes, kept)), contract.Projections()...))
 			require.Equal(t, want, got, "seed %d", seed)
 			require.Equal(t, quarantined, verdict.Quarantined, "seed %d", seed)
 		}

@@ -1,12 +1,63 @@
 package declared
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/weir/weir/cdc"
 )
+
+// digest stands for a tuple. The zero value is none.
+type digest [16]byte
+
+func (t *tuples) digest(row int) digest {
+	sum := sha256.Sum256(t.at(row))
+	return digest(sum[:])
+}
+
+// valuesAt returns what each row holds in some columns. One with a null holds nothing, nor does one that is marked as deleted.
+func valuesAt(schema *cdc.Schema, images cdc.Images, places []int) []digest {
+	values := make([]digest, images.Len())
+	if len(values) == 0 {
+		return values
+	}
+	var deleted *array.Boolean
+	if place := schema.Index(cdc.DeletedColumn); place >= 0 {
+		deleted, _ = images.Columns[place].(*array.Boolean)
+	}
+	spell := tuplesOf(pick(images.Columns, places)...)
+	for row := range values {
+		if !spell.hasNull(row) && (deleted == nil || deleted.IsNull(row) || !deleted.Value(row)) {
+			values[row] = spell.digest(row)
+		}
+	}
+	return values
+}
+
+// identities returns what a change finds each row by, which in an append-only table is nothing.
+func identities(schema *cdc.Schema, images cdc.Images) []digest {
+	rows := make([]digest, images.Len())
+	if len(rows) == 0 || schema.AppendOnly {
+		return rows
+	}
+	ids := schema.Key
+	for place := 0; len(schema.Key) == 0 && place < len(schema.Columns); place++ {
+		ids = append(slices.Clip(ids), schema.Columns[place].ID)
+	}
+	spell := tuplesOf()
+	for _, id := range ids {
+		spell.columns = append(spell.columns, images.Columns[schema.Index(id)])
+	}
+	for row := range rows {
+		rows[row] = spell.digest(row)
+	}
+	return rows
+}
 
 // tuples spells the rows of some columns, so that only equal ones are spelled alike, also after a column is widened.
 type tuples struct {

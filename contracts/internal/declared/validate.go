@@ -134,7 +134,7 @@ func faultOf(entry string, err error) *Fault {
 		return nil
 	}
 	if fault, ok := errors.AsType[*steps.Fault](err); ok {
-		return faultf(entry, fault.Remedy, "%s", fault.Cause)
+		return &Fault{Entry: entry, Cause: fault.Cause, Remedy: fault.Remedy, Absent: fault.Absent}
 	}
 	return faultf(entry, "report this as a bug", "%v", err)
 }
