@@ -50,6 +50,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"[\n {\"name\":\"Zoë\",\"price\":\"1.50\"},\n {\"name\":\"Al\"}\n]":     want,
 		`{"a":{"b":1,"c":[1]},"d":true,"e":"12"}`:                               `a.b long [1]; a.c string ["[1]"]; d boolean [true]; e string ["12"]`,
 		"a,b,c,d,e\n.00,\"1,234.5\",007,NA,1\n1.5E-7,12,12,US,2.5\n":            `a double [0 1.5e-07]; b double [1234.5 12]; c string ["007" "12"]; d string ["NA" "US"]; e double [1 2.5]`,
+		"a;b;c\n1 234,5;1\u202f234;1'234.5\n2,5;12;7\n":                         `a double [1234.5 2.5]; b double [1234 12]; c double [1234.5 7]`,
+		"a,b,c\n\"$1,234.50\",5%,\"1,5 €\"\n-$2.00,12%,2 €\n":                   `a double [1234.5 -2]; b long [5 12]; c double [1.5 2]`,
 		"a,b,c\n1970-01-02,1/2/1970,2/1/1970\n1970-01-03,1/13/1970,13/1/1970\n": `a date [1970-01-02 1970-01-03]; b date [1970-01-02 1970-01-13]; c date [1970-01-02 1970-01-13]`,
 	} {
 		s, err := read(t, content)
@@ -68,6 +70,21 @@ func TestWhatIsLeftOutIsNoted(t *testing.T) {
 		"1 of the records cannot be read and are left out; at line or value 203, the record has 3 cells for 2 names",
 		"1 of the values of a are no long, and count as null",
 	}, s.Notes)
+}
+
+func TestWhatMayBeMisreadIsNoted(t *testing.T) {
+	for content, want := range map[string]string{
+		"a,b\n1/2/2024,x\n3/4/2024,y\n": "a is read with the month first, but could be meant with the day first",
+		"a,b\n\"1,234\",x\n12,y\n":      "a is read with a decimal point, but could be meant with a decimal comma",
+		"a;b\n1.234;x\n12;y\n":          "a is read with a decimal point, but could be meant with a decimal comma",
+		"a,b\n$1.50,x\n€2.50,y\n":       "a is read as text, although it looks like numbers",
+		"a,b\n1.5 kg,x\n200 g,y\n":      "a is read as text, although it looks like numbers",
+	} {
+		s, err := read(t, content)
+		require.NoError(t, err)
+		require.Len(t, s.Notes, 1, content)
+		assert.Contains(t, s.Notes[0], want)
+	}
 }
 
 func TestRefusals(t *testing.T) {

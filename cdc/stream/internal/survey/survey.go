@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -91,10 +92,8 @@ func Read(ctx context.Context, content []byte, maxRows int) (*cdc.Batch, []strin
 	batch.After.Origins = []cdc.Origin{{Rows: t.rows}}
 	for i, c := range t.columns {
 		c.cells = append(c.cells, make([]string, t.rows-len(c.cells))...)
-		kind, values, strays := c.typed(bytes.HasPrefix(header, []byte("sep=;")))
-		if strays > 0 {
-			notes = append(notes, fmt.Sprintf("%d of the values of %s are no %s, and count as null", strays, c.name, kind))
-		}
+		kind, values, doubts := c.typed(bytes.HasPrefix(header, []byte("sep=;")))
+		notes = append(notes, slices.DeleteFunc(doubts, func(note string) bool { return note == "" })...)
 		batch.Schema.Columns = append(batch.Schema.Columns, cdc.Column{ID: cdc.FirstColumnID + i, Name: c.name, Type: cdc.Type{Kind: kind}})
 		batch.After.Columns = append(batch.After.Columns, values)
 	}

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -23,33 +24,38 @@ var nullWords = []string{`\N`, "NULL", "", "NA", "N/A", "n/a", "na", "#N/A", "nu
 
 // reading is one way to understand cells. A double is in the word as its bits.
 type reading struct {
-	kind  cdc.Kind
+	kind cdc.Kind
+	// as names the convention, where another could fit the same cells.
+	as    string
 	parse func(cell string) (word int64, ok bool)
 }
 
-// typed takes the first reading that fits best, if that is all but a hundredth of the cells. The others are strays.
-func (c *column) typed(commaFirst bool) (kind cdc.Kind, values arrow.Array, strays int) {
-	var filled []int
-	for row, cell := range c.cells {
+// typed takes the first reading that fits best, if that is all but a hundredth of the cells. Some notes may be empty.
+func (c *column) typed(commaFirst bool) (kind cdc.Kind, values arrow.Array, notes []string) {
+	var filled []string
+	for _, cell := range c.cells {
 		if cell = strings.TrimSpace(cell); cell != "" && (cell[0]-'0' <= 9 || !slices.Contains(nullWords, cell)) {
-			filled = append(filled, row)
+			filled = append(filled, cell)
 		}
 	}
+	if len(filled) == 0 {
+		return cdc.String, c.strings(), nil
+	}
 	var best reading
-	strays = len(filled)/100 + 1
-	for _, r := range c.readings(commaFirst) {
+	all, strays := c.readings(commaFirst, filled[len(filled)/2]), len(filled)/100+1
+	for _, r := range all {
 		misfits := 0
 		for i := 0; i < len(filled) && misfits < strays; i++ {
-			if _, ok := r.parse(strings.TrimSpace(c.cells[filled[i]])); !ok {
+			if _, ok := r.parse(filled[i]); !ok {
 				misfits++
 			}
 		}
-		if misfits < strays && len(filled) > 0 {
+		if misfits < strays {
 			best, strays = r, misfits
 		}
 	}
 	if best.parse == nil {
-		return cdc.String, c.strings(), 0
+		return cdc.String, c.strings(), []string{c.unmeasured(filled)}
 	}
 	builder := array.NewBuilder(memory.DefaultAllocator, cdc.Type{Kind: best.kind}.Arrow())
 	for _, cell := range c.cells {
@@ -59,7 +65,10 @@ func (c *column) typed(commaFirst bool) (kind cdc.Kind, values arrow.Array, stra
 			builder.AppendNull()
 		}
 	}
-	return best.kind, builder.NewArray(), strays
+	if notes = []string{c.rival(best, all, filled)}; strays > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the values of %s are no %s, and count as null", strays, c.name, best.kind))
+	}
+	return best.kind, builder.NewArray(), notes
 }
 
 func appendWord(builder array.Builder, word int64) {
@@ -89,36 +98,44 @@ func (c *column) strings() arrow.Array {
 	return builder.NewArray()
 }
 
+// Thousands may also be set apart by a space or an apostrophe.
 var (
-	groupedByComma = regexp.MustCompile(`^-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?$`)
-	groupedByPoint = regexp.MustCompile(`^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?$`)
+	pointed = regexp.MustCompile(`^-?([1-9]\d{0,2}((,\d{3})+|(['’\p{Zs}]\d{3})+)|\d+)(\.\d+)?$`)
+	commaed = regexp.MustCompile(`^-?([1-9]\d{0,2}((\.\d{3})+|(['’\p{Zs}]\d{3})+)|\d+)(,\d+)?$`)
 )
 
-func (c *column) readings(commaFirst bool) []reading {
-	all := []reading{{cdc.Boolean, truth}}
+// readings takes one of the cells, for the sign of their unit.
+func (c *column) readings(commaFirst bool, cell string) []reading {
+	all := []reading{{cdc.Boolean, "", truth}}
 	if !c.quoted {
-		spelled := []reading{{cdc.Double, grouped(groupedByComma, ",", ".")}, {cdc.Double, grouped(groupedByPoint, ".", ",")}}
+		const point, comma = "with a decimal point", "with a decimal comma"
+		plain, spelled := reading{cdc.Double, "", number}, []reading{{cdc.Double, point, grouped(pointed, '.')}, {cdc.Double, comma, grouped(commaed, ',')}}
 		if commaFirst {
+			plain.as = point // Elsewhere nobody would doubt it.
 			slices.Reverse(spelled)
 		}
-		all = append(append(all, reading{cdc.Long, whole}, reading{cdc.Double, number}), spelled...)
+		all = append(all, withoutSign(append([]reading{{cdc.Long, "", whole}, plain}, spelled...), cell)...)
 	} else {
 		// JSON often has amounts in quotes, to keep their digits. Whole numbers in quotes are rather codes.
-		all = append(all, reading{cdc.Double, func(cell string) (int64, bool) {
+		all = append(all, reading{cdc.Double, "", func(cell string) (int64, bool) {
 			word, ok := number(cell)
 			return word, ok && strings.Contains(cell, ".")
 		}})
 	}
-	all = append(all, reading{cdc.Date, func(cell string) (int64, bool) {
+	all = append(all, reading{cdc.Date, "", func(cell string) (int64, bool) {
 		micros, err := shape.ParseTime(cell)
 		return micros, err == nil && len(cell) == len(time.DateOnly)
-	}}, reading{cdc.TimestampTZ, func(cell string) (int64, bool) {
+	}}, reading{cdc.TimestampTZ, "", func(cell string) (int64, bool) {
 		micros, err := shape.ParseTime(cell)
 		return micros, err == nil
 	}})
 	for _, day := range []string{"1/2/2006", "2/1/2006", "2.1.2006", "1/2/06", "2/1/06"} {
-		all = append(all, reading{cdc.Date, layouts(day)},
-			reading{cdc.TimestampTZ, layouts(day+" 15:04", day+" 15:04:05", day+" 3:04:05 PM", day+" 3:04 PM", day)})
+		as := "with the day first"
+		if day[0] == '1' {
+			as = "with the month first"
+		}
+		all = append(all, reading{cdc.Date, as, layouts(day)},
+			reading{cdc.TimestampTZ, as, layouts(day+" 15:04", day+" 15:04:05", day+" 3:04:05 PM", day+" 3:04 PM", day)})
 	}
 	return all
 }
@@ -143,12 +160,20 @@ func number(cell string) (int64, bool) {
 	return int64(math.Float64bits(value)), err == nil && !isCode(cell) && !strings.ContainsAny(cell, "nNxX_")
 }
 
-func grouped(pattern *regexp.Regexp, separator, point string) func(string) (int64, bool) {
+func grouped(pattern *regexp.Regexp, point rune) func(string) (int64, bool) {
 	return func(cell string) (int64, bool) {
 		if !pattern.MatchString(cell) {
 			return 0, false
 		}
-		return number(strings.Replace(strings.ReplaceAll(cell, separator, ""), point, ".", 1))
+		return number(strings.Map(func(r rune) rune {
+			switch {
+			case r == point:
+				return '.'
+			case r == '-' || '0' <= r && r <= '9':
+				return r
+			}
+			return -1
+		}, cell))
 	}
 }
 
