@@ -45,8 +45,8 @@ type brancher struct {
 
 type branch struct {
 	review string
-	// shown is the head that it was last brought up to.
-	shown uint64
+	// shown is the head that it was last brought up to, and base what had been published to main by then.
+	shown, base uint64
 	// stopped is what the log has been told. A schema that stops it does so while the table's cursor is stuckAt.
 	stopped string
 	stuckAt uint64
@@ -86,13 +86,7 @@ func (c *committer) catchUpBranches(ctx context.Context) error {
 
 // round reports whether something is left to try again.
 func (b *brancher) round(ctx context.Context, decide func(cdc.Decision)) (failing bool) {
-	log := b.log()
-	head := log.Head()
-	for table, state := range head.Tables {
-		if known := b.branches[table]; state.Breach.ID != "" && (known == nil || known.review != state.Breach.ID) {
-			b.branches[table] = &branch{review: state.Breach.ID, stopped: state.Breach.BranchStopped}
-		}
-	}
+	log := b.survey()
 	for _, table := range slices.SortedFunc(maps.Keys(b.branches), cdc.TableName.Compare) {
 		one := b.branches[table]
 		if time.Now().Before(one.until) {
@@ -113,6 +107,26 @@ func (b *brancher) round(ctx context.Context, decide func(cdc.Decision)) (failin
 		b.indexed = len(b.branches)
 	}
 	return failing
+}
+
+// survey notes the breaches, and returns the log that has them.
+func (b *brancher) survey() *lineage.Log {
+	defer b.takeTurn()()
+	for table, state := range b.committer.log.Head().Tables {
+		if state.Breach.ID == "" {
+			continue
+		}
+		one := b.branches[table]
+		if one == nil || one.review != state.Breach.ID {
+			one = &branch{review: state.Breach.ID, stopped: state.Breach.BranchStopped}
+			b.branches[table] = one
+		}
+		// Main may take changes from before the breach late, which removes the branch.
+		if base := b.committer.published[table]; base != one.base {
+			one.base, one.shown, one.stuckAt = base, 0, 0
+		}
+	}
+	return b.committer.log.Copy()
 }
 
 func (b *brancher) tend(ctx context.Context, log *lineage.Log, table cdc.TableName, decide func(cdc.Decision)) error {
