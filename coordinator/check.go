@@ -24,7 +24,7 @@ func (p Pipeline) Check(ctx context.Context) []cdc.Finding {
 	}
 	// A source that cannot be asked has failed a check already.
 	if schemas, err := mysql.Schemas(ctx, p.Source.MySQL); err == nil {
-		findings = slices.Concat(findings, p.rules().Check(ctx, schemas), p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas))
+		findings = slices.Concat(findings, p.rules().Check(ctx, schemas), p.checkSteps(ctx, schemas), p.checkContracts(ctx, schemas), p.checkLayouts(ctx, schemas))
 	}
 	return findings
 }

@@ -46,7 +46,7 @@ func checkStorage(pipeline *Pipeline, written strictyaml.Value) error {
 			return placeOf(written.Item(i), fault.Step, fault).Refuse(fault.Cause, fault.Remedy)
 		}
 	}
-	return nil
+	return pipeline.checkDeclared(written)
 }
 
 // settings returns how each of the lake's tables is stored. A later rule overrides an earlier one, key by key.

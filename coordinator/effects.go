@@ -21,12 +21,14 @@ type effect struct {
 	// obstacle says why the table has to be made again, and fault why the steps do not fit it.
 	obstacle string
 	fault    error
+	// unfit says which of its declared rules do not fit what the steps make.
+	unfit error
 }
 
 // effects type-checks a version that is to follow the running one. It asks the source only if
 // the version changes what the steps are given, and then knows of no obstacles.
 func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) ([]effect, error) {
-	if p.hasSteps() && p.live() && !p.sameInputAs(running) {
+	if (p.hasSteps() || p.hasRules()) && p.live() && !p.sameInputAs(running) {
 		schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
 		if err != nil {
 			return nil, err
@@ -43,9 +45,12 @@ func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *linea
 		if p.isStream() && !p.sameInputAs(running) {
 			fault = nil // Only the next records show what the steps are given, and the trial judges that.
 		}
-		effects = append(effects, effect{table, obstacle, fault})
+		effects = append(effects, effect{Table: table, obstacle: obstacle, fault: fault})
 	}
-	return effects, nil
+	if p.isStream() && !p.sameInputAs(running) {
+		return effects, nil
+	}
+	return p.fitRules(rebuild, effects)
 }
 
 // rebuildAt returns the pipeline's steps, about to take over at a checkpoint.
@@ -101,7 +106,7 @@ func (p Pipeline) effectsOnSource(ctx context.Context, schemas map[cdc.TableName
 	for _, name := range slices.SortedFunc(maps.Keys(schemas), cdc.TableName.Compare) {
 		effects = append(effects, effect{Table: transform.Table{Name: name, Schema: schemas[name]}, fault: rebuild.Restart(name, schemas[name])})
 	}
-	return effects, nil
+	return p.fitRules(rebuild, effects)
 }
 
 func faultsOf(effects []effect) error {
@@ -115,6 +120,9 @@ func faultsOf(effects []effect) error {
 // newFaults leaves out the tables whose steps are the running version's. The source has paused
 // those, which must not stand in the way of every other change.
 func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
+	if err := p.newlyUnfit(effects, running); err != nil {
+		return err
+	}
 	next, err := p.program()
 	before, _ := running.program() // One that cannot be read has no steps.
 	if err != nil || next.Steps == nil || before.Steps == nil || !p.sameInputAs(running) {
@@ -125,7 +133,7 @@ func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
 
 // checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
 func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
-	if !inFile.hasSteps() {
+	if !inFile.hasSteps() && !inFile.hasRules() {
 		return nil
 	}
 	running, err := c.withoutSource(warehouse, inFile, head.Spec)

@@ -37,7 +37,11 @@ func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
 
 func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 	if p.isStream() {
-		return stream.New(p.Name, p.Source.Stream, logger)
+		config, err := p.streamConfig()
+		if err != nil {
+			return nil, err
+		}
+		return stream.New(p.Name, config, logger)
 	}
 	return mysql.New(p.Source.MySQL, logger)
 }
@@ -68,11 +72,15 @@ func (p Pipeline) hasSteps() bool {
 // program gives each table the steps of all the rules that apply to it, in order.
 func (p Pipeline) program() (transform.Program, error) {
 	applying, err := p.applying()
-	if err != nil || !p.hasSteps() {
-		return transform.Program{Stream: p.isStream()}, err
+	if err != nil || !p.hasSteps() && !p.hasRules() && !p.quarantinesImpossible() {
+		return transform.Program{Stream: p.isStream(), Unbound: p.unbound()}, err
+	}
+	var declared transform.Contracts
+	if p.hasRules() || p.quarantinesImpossible() {
+		declared = p.declared(applying)
 	}
 	return transform.Program{
-		Stream: p.isStream(),
+		Stream: p.isStream(), Unbound: p.unbound(), Contracts: declared,
 		Steps: func(table cdc.TableName) (all []steps.Step) {
 			for _, place := range applying(table) {
 				all = append(all, p.Tables[place].Steps...)

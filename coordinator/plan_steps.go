@@ -14,7 +14,7 @@ import (
 
 // underSteps adds to a plan what it costs the tables that have steps.
 func (p Pipeline) underSteps(ctx context.Context, planned []mysql.Impact) ([]mysql.Impact, error) {
-	if !p.hasSteps() {
+	if !p.hasSteps() && !p.hasRules() && !p.quarantinesImpossible() {
 		return planned, nil
 	}
 	schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
@@ -41,7 +41,7 @@ func (p Pipeline) planSteps(planned []mysql.Impact, schemas map[cdc.TableName]*c
 			return nil, err
 		}
 		list := program.Steps(treatment.Into)
-		if len(list) == 0 {
+		if len(list) == 0 && (program.Contracts == nil || program.Contracts.Screens(treatment.Into) == "") {
 			continue
 		}
 		if uses[impact.Table] == nil {

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -99,6 +100,10 @@ func (c contender) treatment(table cdc.TableName) (shaping []rules.Rule, all []s
 	return shaping, all
 }
 
+func (c contender) screens(table cdc.TableName) string {
+	return c.declared(c.applying).Screens(table)
+}
+
 type previewer struct {
 	*record
 	events      int
@@ -137,7 +142,7 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 		p.followed[table.Name] = table
 	}
 	checked := p.next.Pipeline
-	if checked.hasSteps() && !checked.isStream() && !checked.sameInputAs(p.old.Pipeline) {
+	if (checked.hasSteps() || checked.hasRules()) && !checked.isStream() && !checked.sameInputAs(p.old.Pipeline) {
 		l := p.config.loader
 		l.withSources = true
 		config, err := l.load(l.path)
@@ -152,7 +157,7 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 	if effects, err = checked.effects(ctx, p.lake, p.log.Head(), p.old.Pipeline); err != nil {
 		return nil, err
 	}
-	return effects, faultsOf(effects)
+	return effects, errors.Join(faultsOf(effects), checked.newlyUnfit(effects, p.old.Pipeline))
 }
 
 // table previews all but the rows, and sets up their comparison if the journal is fit for one.
@@ -170,7 +175,7 @@ func (p *previewer) table(e effect) (_ TablePreview, differs bool, err error) {
 		if !p.askedSource {
 			return preview, true, nil
 		}
-	case reflect.DeepEqual(oldSteps, nextSteps):
+	case reflect.DeepEqual(oldSteps, nextSteps) && p.old.screens(e.Name) == p.next.screens(e.Name):
 		return preview, false, nil
 	default:
 		if preview.Reread, err = p.next.rebuild.Resume(e.Name, now.Schema); err != nil {

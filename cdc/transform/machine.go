@@ -18,6 +18,8 @@ import (
 type machine struct {
 	*state
 	program Program
+	// screener is the sink's, or else the program's once that is needed.
+	screener Screener
 	// routers has the feed of each table that steps fill.
 	routers map[cdc.TableName]*feed
 
@@ -83,14 +85,14 @@ func fingerprintOf(list []steps.Step) string {
 	return hex.EncodeToString(digest[:8])
 }
 
-// bind fits the program's steps to a feed's schema. It changes nothing but the next id.
+// bind fits the program's steps to a feed's schema. It changes nothing but the next id and the moves that are remembered.
 func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	list := m.program.of(f.name)
-	fingerprint := fingerprintOf(list)
+	fingerprint := m.program.fingerprint(f.name)
 	var names map[string]int
-	if fingerprint == old.Steps {
+	if sameSteps(fingerprint, old.Steps) {
 		names = old.Names
-	} else if f.Recalled != nil && fingerprint == f.Recalled.Steps {
+	} else if f.Recalled != nil && sameSteps(fingerprint, f.Recalled.Steps) {
 		names = f.Recalled.Names
 	}
 	if m.program.Stream {
@@ -111,7 +113,8 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 		return nil, m.program.explain(f.name, fault)
 	}
 	next, columns := m.reshape(f, old, fingerprint, plan)
-	return newMaker(f, plan, next, columns), nil
+	m.rememberMoves(f, list)
+	return newMaker(f, plan.Refusing(m.takenBack(f), f.Schema), next, columns), nil
 }
 
 func (m *machine) checkPlan(f *feed, list []steps.Step, plan *steps.Plan) error {
@@ -145,7 +148,7 @@ func (m *machine) rereadable(f *feed) bool {
 
 // plain reports whether a feed without rows in the lake would need no shape.
 func (m *machine) plain(f *feed) bool {
-	return len(m.program.of(f.name)) == 0 && (m.routers[f.name] == nil || m.routers[f.name] == f)
+	return len(m.program.of(f.name))+len(m.takenBack(f)) == 0 && m.program.screens(f.name) == "" && (m.routers[f.name] == nil || m.routers[f.name] == f)
 }
 
 // settle binds this run's steps to a feed if that is due. It is put off until the feed is

@@ -20,9 +20,13 @@ type Program struct {
 	Steps func(table cdc.TableName) []steps.Step
 	// Locate, if set, says where a fault in those was written, such as "weir.yaml:12". It may return "".
 	Locate func(table cdc.TableName, fault *steps.Fault) string
+	// Contracts may be nil.
+	Contracts Contracts
 	// Stream says that the source cannot read a table again. Records that the steps do not
 	// fit are then dead letters, where otherwise their table is paused.
 	Stream bool
+	// Unbound has the paths that records may lack, whatever a step once said of them.
+	Unbound []string
 }
 
 func (p Program) of(table cdc.TableName) []steps.Step {
@@ -88,15 +92,26 @@ func (w *wrapper) Request(request cdc.Request) {
 	m := w.machine
 	if m == nil {
 		w.queue(request)
-	} else if request.Letters != nil {
-		request = m.keepOwnLetters(request)
-	} else if f := m.routers[request.Table]; f != nil {
-		request.Table = f.name
+	} else {
+		request = m.forSource(request)
 	}
 	w.mu.Unlock()
 	if m != nil {
 		w.inner.Request(request)
 	}
+}
+
+func (m *machine) forSource(request cdc.Request) cdc.Request {
+	if request.Letters != nil {
+		if m.vouch(request.Letters.All); request.Kind == cdc.Replay {
+			return m.keepOwnLetters(request)
+		}
+		request.Letters = nil
+	}
+	if f := m.routers[request.Table]; f != nil {
+		request.Table = f.name
+	}
+	return request
 }
 
 func (w *wrapper) queue(request cdc.Request) {

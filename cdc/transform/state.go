@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
 )
 
 const (
@@ -19,6 +20,8 @@ type state struct {
 	Feeds  map[cdc.TableName]*feed `json:"feeds"`
 	// Next is the next field id, and also numbers the shapes. It never falls, not even in a rollback.
 	Next int `json:"next"`
+	// Contracts is the [ContractState].
+	Contracts json.RawMessage `json:"contracts,omitempty"`
 }
 
 // feed is one table as it comes in.
@@ -37,6 +40,10 @@ type feed struct {
 	Recalled *shape `json:"recalled,omitempty"`
 	// Heirs has, by the id of a field whose old rows were converted, the id that it had before.
 	Heirs map[int]int `json:"heirs,omitempty"`
+	// Vouched has the digests of the records that are not impossible, oldest first.
+	Vouched []string `json:"vouched,omitempty"`
+	// Moves are all that its steps have ever put right.
+	Moves []steps.Move `json:"moves,omitempty"`
 
 	name cdc.TableName
 	// earlier is the shape at the last cut, if that may have changed since and its rows have not been converted.

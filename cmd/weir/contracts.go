@@ -24,7 +24,7 @@ const backtestExamples = `  weir contracts backtest orders.csv
 
 func (a *app) contractsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "contracts", Short: "Judge data by what is usual for it"}
-	command.AddCommand(a.contractsBacktestCommand())
+	command.AddCommand(a.contractsBacktestCommand(), a.contractsImportCommand(), a.contractsExportCommand())
 	command.AddCommand(append(a.contractsSteerCommands(), a.contractsShowCommand(), a.contractsHistoryCommand())...)
 	return command
 }

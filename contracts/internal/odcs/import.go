@@ -18,12 +18,12 @@ import (
 // Omission is a part of a document that an import has not taken over.
 type Omission struct {
 	// Path is as in schema[0].properties[2].quality[0], and Line counts from 1.
-	Path string
-	Line int
+	Path string `json:"path"`
+	Line int    `json:"line"`
 	// Reason says why, and what to do if anything can be done.
-	Reason string
+	Reason string `json:"reason"`
 	// Promise says that it is something about the table's rows that will not be checked. Otherwise it only describes.
-	Promise bool
+	Promise bool `json:"promise"`
 }
 
 // descriptive lists the keys that promise nothing about rows, or that the source decides.

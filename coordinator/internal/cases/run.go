@@ -8,7 +8,9 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/contracts"
 	"github.com/weir/weir/coordinator/internal/dryrun"
+	"github.com/weir/weir/coordinator/internal/inspect"
 )
 
 // Result is how one case went.
@@ -38,7 +40,7 @@ func (c Case) Run(ctx context.Context, program transform.Program) (Result, error
 	result := Result{Name: c.name, At: c.at.String()}
 	err := c.run(ctx, program, &result)
 	// A misspelt table would otherwise pass by its input alone.
-	if program.Steps == nil || len(program.Steps(c.table)) == 0 {
+	if (program.Steps == nil || len(program.Steps(c.table)) == 0) && (program.Contracts == nil || program.Contracts.Screens(c.table) == "") {
 		result.Problems = append(result.Problems, fmt.Sprintf("no rule gives %s any steps", c.table))
 	}
 	result.Passed = err == nil && len(result.Rows)+len(result.Problems) == 0
@@ -63,6 +65,16 @@ func (c Case) run(ctx context.Context, program transform.Program, result *Result
 		result.Problems = append(result.Problems, unfit.Error())
 		return nil
 	}
+	declared := inspect.ProgramOf(program)
+	for _, table := range made.Into {
+		otherTable := func(fault *contracts.Fault) bool { return fault.Absent && fault.Entry == "table" }
+		if unfit := declared.Unfit(nil, table, map[cdc.TableName]*cdc.Schema{table: made.Made}, otherTable); unfit != nil {
+			result.Problems = append(result.Problems, unfit.Error())
+		}
+	}
+	inspector := declared.Alone()
+	defer inspector.Close()
+	rebuild.ScreenWith(inspector)
 	changes, letters, err := rebuild.Make(ctx, input)
 	if err != nil {
 		return err

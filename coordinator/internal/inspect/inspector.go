@@ -84,6 +84,8 @@ type table struct {
 type binding struct {
 	*contracts.Declared
 	schemas map[cdc.TableName]*cdc.Schema
+	// fingerprint is that of the rules and the steps.
+	fingerprint string
 }
 
 // Inspect returns an inspector that has to be closed. With an error, it has no memory.
@@ -135,9 +137,8 @@ func (in *Inspector) bind(t *table, schema *cdc.Schema) *binding {
 		}
 	}
 	b.schemas[t.name] = schema
-	fingerprint := digestOf(t.Config, t.Steps)
-	if t.For != fingerprint {
-		t.Names = nil
+	if b.fingerprint = digestOf(t.Config, t.Steps); t.For != b.fingerprint {
+		t.Names, t.For = nil, ""
 	}
 	b.Declared, _ = contracts.Declare(t.Config, t.name, b.schemas, t.Names) // The rules were validated when they were loaded.
 	for _, fault := range b.Unfit {
@@ -149,9 +150,8 @@ func (in *Inspector) bind(t *table, schema *cdc.Schema) *binding {
 	if !schema.Equal(in.schemas[t.name]) {
 		return b
 	}
-	// A stream renames a column only to put another in its place, which the rules are then about.
-	if t.bound = b; !in.program.Stream {
-		t.Names, t.For = b.Names, fingerprint
+	if t.bound = b; t.For != "" {
+		t.Names = b.Names
 	}
 	return b
 }
@@ -231,7 +231,9 @@ func (t *table) startAfresh() {
 
 // isStrict reports whether an audit may find rows that must not be published.
 func (t *table) isStrict() bool {
-	return slices.ContainsFunc(t.Rules, func(rule contracts.Rule) bool {
-		return rule.Relates() && (rule.Action == contracts.Quarantine || rule.Action == contracts.Hold)
-	})
+	return slices.ContainsFunc(t.Rules, func(rule contracts.Rule) bool { return rule.Relates() && isStrict(rule) })
+}
+
+func isStrict(rule contracts.Rule) bool {
+	return rule.Action == contracts.Quarantine || rule.Action == contracts.Hold
 }

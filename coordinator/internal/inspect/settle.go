@@ -36,8 +36,8 @@ func (in *Inspector) sorted() []*table {
 	return slices.SortedFunc(maps.Values(in.tables), func(a, b *table) int { return a.name.Compare(b.name) })
 }
 
-// Settle closes a cut, and returns its last decisions. There is one for each rule that its rows break: only the
-// committer can tell whether the table is still held for that. again says that an audit waits for the next cut.
+// Settle closes a cut, and returns its last decisions. There is one for each rule that its rows break, since only the committer
+// can tell whether the table is still held: of those that hold, the first of a breach is Severe. again says that an audit waits for the next cut.
 func (in *Inspector) Settle(now time.Time, caughtUp bool) (decisions []cdc.Decision, again bool, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -87,7 +87,14 @@ func (s *settling) settle(b *binding) {
 		t.Withheld = false
 	}
 	s.settleRows()
-	s.settleUnfit(b)
+	// A table that waits to be read may still have the columns of an earlier version.
+	if t.judged || !s.flows[t.name].stale && !s.options.Replays {
+		s.settleBinding(b)
+	} else {
+		for _, rule := range t.Rules {
+			s.lasting[incidentOf(rule)+unfitSuffix] = true
+		}
+	}
 	s.settleFreshness(b)
 	for _, incident := range slices.Sorted(maps.Keys(t.Breaches)) {
 		if !s.lasting[incident] {
@@ -117,7 +124,7 @@ func countOf(rows int64) string {
 
 func (s *settling) raise(d cdc.Decision, holds bool) {
 	if d.Kind = cdc.ContractBreached; holds {
-		d.Review, d.Severe = uuid.NewString()[:8], true
+		d.Review, d.Severe = uuid.NewString()[:8], s.table.Breaches[d.Incident] == nil
 	}
 	s.decide(d)
 }
@@ -129,7 +136,7 @@ func (s *settling) settleRows() {
 		open := t.Breaches[incident]
 		if broken != nil {
 			d := cdc.Decision{Incident: incident, Position: broken.position, Cause: broken.complaint + " in " + countOf(broken.rows)}
-			holds := rule.Action == contracts.Hold || rule.Action == contracts.Quarantine
+			holds := isStrict(rule) // What could be quarantined is not counted.
 			if !holds {
 				d.Remedy = "correct the rows at their source, or the rule"
 			}
@@ -143,16 +150,22 @@ func (s *settling) settleRows() {
 	}
 }
 
-// persist is for a breach of the table as a whole, which is decided on once.
-func (s *settling) persist(d cdc.Decision, holds bool) {
-	if open := s.table.Breaches[d.Incident]; open == nil || open.Untold {
-		s.raise(d, holds)
-		s.table.Breaches[d.Incident] = &breach{}
+// persist is for a breach of the table as a whole, which is decided on once. It reports whether that is now.
+func (s *settling) persist(d cdc.Decision, holds bool) bool {
+	open := s.table.Breaches[d.Incident]
+	if s.lasting[d.Incident] = true; open != nil && !open.Untold {
+		return false
 	}
-	s.lasting[d.Incident] = true
+	s.raise(d, holds)
+	s.table.Breaches[d.Incident] = &breach{}
+	return true
 }
 
-func (s *settling) settleUnfit(b *binding) {
+func (s *settling) settleBinding(b *binding) {
+	// A stream renames a column only to put another in its place, which the rules are then about.
+	if !s.program.Stream {
+		s.table.Names, s.table.For = b.Names, b.fingerprint
+	}
 	for _, fault := range b.Unfit {
 		rule := s.table.Rules[fault.Rule]
 		incident := incidentOf(rule) + unfitSuffix
@@ -160,7 +173,11 @@ func (s *settling) settleUnfit(b *binding) {
 			continue
 		}
 		d := cdc.Decision{Incident: incident, Cause: rule.Label(fault.Rule) + " is not checked: " + fault.Cause, Remedy: "apply a rule that fits the table; " + fault.Remedy}
-		s.persist(d, !s.program.Stream && (rule.Action == contracts.Hold || rule.Action == contracts.Quarantine))
+		// Its incident outlasts an answer to the review.
+		if s.persist(d, false) && !s.program.Stream && isStrict(rule) {
+			d.Remedy = ""
+			s.raise(d, true)
+		}
 	}
 }
 

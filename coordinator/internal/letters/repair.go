@@ -30,7 +30,10 @@ func (r *Round) prepareRepair(ctx context.Context, view View) (err error) {
 	case input.Schema.AppendOnly:
 		r.leaveAll("the source cannot give a history's change again; apply the mended steps with --reprocess")
 	case !r.replay.reread[table]:
-		r.Request = &cdc.Request{Kind: cdc.Repair, Table: input.Into[0]}
+		r.Request = &cdc.Request{Kind: cdc.Repair, Table: input.Into[0], Letters: &cdc.Letters{}}
+		for _, entry := range r.entries {
+			r.Request.Letters.All = append(r.Request.Letters.All, entry.DeadLetter)
+		}
 		if r.Request.Keys, err = keysOf(ctx, r.entries, input.Schema); r.Request.Keys == nil {
 			r.Request.Kind, r.replay.reread[table] = cdc.Reread, true
 		}

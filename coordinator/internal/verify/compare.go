@@ -97,6 +97,9 @@ func (c *comparison) judgeKey(g *group) {
 		return
 	case lake+source == 0:
 		return
+	case lake == 0 && g.counts[quarantined] > 0:
+		c.result.Quarantined++
+		return
 	case lake == 0:
 		found = Difference{Kind: Missing, Rows: 1}
 	case source == 0:
@@ -122,6 +125,8 @@ func (c *comparison) judgeKey(g *group) {
 func (c *comparison) judgeRow(g *group) {
 	lake, source := max(0, g.counts[inLake]+g.counts[added]-g.counts[removed]), g.counts[inSource]
 	c.result.Equal += min(lake, source)
+	out := min(g.counts[quarantined], max(source-lake, 0))
+	c.result.Quarantined, source = c.result.Quarantined+out, source-out
 	switch {
 	case lake < source:
 		c.note(Difference{Kind: Missing, Rows: source - lake}, c.all, g.rows[inSource])

@@ -38,6 +38,8 @@ type Summary struct {
 	Missing  int64 `json:"missing"`
 	Extra    int64 `json:"extra"`
 	Changed  int64 `json:"changed"`
+	// Quarantined counts the rows that only their dead letters account for, as by a unique rule.
+	Quarantined int64 `json:"quarantined,omitempty"`
 }
 
 func (s Summary) String() string {
@@ -48,7 +50,7 @@ func (s Summary) String() string {
 	for _, part := range []struct {
 		rows int64
 		kind string
-	}{{s.Missing, Missing}, {s.Extra, Extra}, {s.Changed, Changed}, {s.Changing, "changing"}} {
+	}{{s.Missing, Missing}, {s.Extra, Extra}, {s.Changed, Changed}, {s.Changing, "changing"}, {s.Quarantined, "quarantined"}} {
 		if part.rows > 0 {
 			text += fmt.Sprintf("%s %s, ", humanize.Comma(part.rows), part.kind)
 		}

@@ -17,6 +17,8 @@ type side byte
 const (
 	inLake side = iota
 	inSource
+	// quarantined rows are in a dead letter.
+	quarantined
 	// The after and before images of the changes since the lake's snapshot.
 	added
 	removed

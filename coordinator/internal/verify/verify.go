@@ -131,6 +131,9 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 	if err := a.tallyLake(ctx); err != nil {
 		return Result{}, err
 	}
+	if err := a.tallyQuarantined(ctx); err != nil {
+		return Result{}, err
+	}
 	if err := a.read(ctx); err != nil {
 		return Result{}, err
 	}

@@ -135,21 +135,22 @@ func (i *inspected) expel(ctx context.Context, rows *cdc.Batch, rejections []tra
 	return removal, i.sink.Append(ctx, cdc.DeadLetters(letters))
 }
 
-// withoutRepeats leaves out the breaches of declared rules that are open already, and still hold their tables if they should.
+// withoutRepeats leaves out the breaches of declared rules that are open already, unless they have to hold their tables again.
 func (c *committer) withoutRepeats(s stretch) []cdc.Decision {
 	if !slices.ContainsFunc(s.decisions, inspect.IsOwn) {
 		return s.decisions
 	}
 	return slices.DeleteFunc(slices.Clone(s.decisions), func(d cdc.Decision) bool {
-		if !inspect.IsOwn(d) || d.Kind == cdc.ContractMet {
+		switch {
+		case !inspect.IsOwn(d) || d.Kind == cdc.ContractMet:
 			return false
+		case d.Review == "":
+			return slices.ContainsFunc(c.incidents.Open, func(i lineage.Incident) bool {
+				return i.Kind == lineage.Contract && i.Table == d.Table && i.Subject == d.Incident
+			})
 		}
-		open := slices.ContainsFunc(c.incidents.Open, func(i lineage.Incident) bool {
-			return i.Kind == lineage.Contract && i.Table == d.Table && i.Subject == d.Incident
-		})
-		afresh := slices.ContainsFunc(slices.Concat(c.undecided, s.decisions), func(other cdc.Decision) bool {
-			return other.Table == d.Table && (removesRows(other.Kind) || other.Kind == cdc.TableReplayed || other.Kind == cdc.ContractMet && other.Incident == "")
-		})
-		return open && !afresh && (d.Review == "" || c.tables.states[d.Table].Breach.ID != "")
+		_, replayed := s.replayed[d.Table]
+		afresh := replayed || slices.ContainsFunc(s.decisions, func(other cdc.Decision) bool { return other.Table == d.Table && removesRows(other.Kind) })
+		return !d.Severe && !afresh && c.tables.states[d.Table].Breach.ID != ""
 	})
 }

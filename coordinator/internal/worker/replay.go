@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/inspect"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -22,6 +23,8 @@ type replay struct {
 	// exposed are the tables whose journal holds values that the version conceals.
 	exposed []cdc.TableName
 	made    stretch
+	// inspector is nil without declared contracts.
+	inspector *inspect.Inspector
 }
 
 // run is the part of the journal that makes one table.
@@ -59,7 +62,7 @@ func (c *committer) replayWith(ctx context.Context, version string, logic Logic,
 				err = plan(r, gap)
 			}
 			if err == nil {
-				made, err = r.finish(ctx)
+				made, err = r.finishInspected(ctx, logic.Steps)
 			}
 			if err != nil {
 				r.discard()

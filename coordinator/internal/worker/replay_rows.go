@@ -134,6 +134,9 @@ func (g *gathering) holdLetters(ctx context.Context, all []cdc.DeadLetter) error
 
 func (g *gathering) hold(ctx context.Context, made ...*cdc.Batch) error {
 	for _, rows := range made {
+		if err := g.watch(ctx, rows); err != nil {
+			return err
+		}
 		g.batches[rows.Table], g.bytes = append(g.batches[rows.Table], rows), g.bytes+batchBytes(rows)
 	}
 	if g.bytes < replayBytes {
