@@ -38,6 +38,10 @@ func (s service) routes() []api.Route {
 		route("resumePipeline", "POST /v1/pipelines/{pipeline}/resume", api.Admin, started(s, s.postResume), "End a pause"),
 		route("rollBackPipeline", "POST /v1/pipelines/{pipeline}/rollback", api.Admin, started(s, s.postRollBack), "Undo the last apply that still stands"),
 		route("seekPipeline", "POST /v1/pipelines/{pipeline}/seek", api.Admin, started(s, s.postSeek), "Have a Kafka pipeline go on from other offsets"),
+		route("listReviews", "GET /v1/pipelines/{pipeline}/reviews", api.Read, started(s, s.getReviews), "The open reviews, oldest first"),
+		route("getReview", "GET /v1/pipelines/{pipeline}/reviews/{review}", api.Admin, started(s, s.getReview), "A review with its evidence, its proposal and some held rows"),
+		route("approveReview", "POST /v1/pipelines/{pipeline}/reviews/{review}/approve", api.Admin, started(s, s.postApprove), "Let what waits go ahead, or fix it"),
+		route("rejectReview", "POST /v1/pipelines/{pipeline}/reviews/{review}/reject", api.Admin, started(s, s.postReject), "Refuse what waits"),
 		route("pushRecords", "POST /v1/pipelines/{pipeline}/streams/{stream}", api.Push, plain("application/json", s.servePush),
 			"Push JSON records to a pipeline, and wait for their commit"),
 	}

@@ -39,6 +39,7 @@ type heldRows struct {
 	table   cdc.TableName
 	input   transform.Table
 	rebuild *transform.Rebuild
+	stream  bool
 	// snapshot has the sound rows, or is 0.
 	snapshot int64
 	// published are the last changes that it has, and waiting all that it lacks.
@@ -53,7 +54,7 @@ func (r *record) openHeld(ctx context.Context, table cdc.TableName) (*heldRows, 
 	if err != nil {
 		return nil, err
 	}
-	h := &heldRows{record: r, table: table}
+	h := &heldRows{record: r, table: table, stream: running.isStream()}
 	if h.rebuild, err = running.rebuildAt(r.lake, head); err != nil {
 		return nil, err
 	}

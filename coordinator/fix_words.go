@@ -11,12 +11,8 @@ import (
 	"github.com/weir/weir/coordinator/internal/onset"
 )
 
-const (
-	// sureChance is the least chance of an onset that needs no caution.
-	sureChance = 0.99
-	// manyRows is where the count of the rows that a re-read would spoil stops.
-	manyRows = 1000
-)
+// manyRows is where the count of the rows that a re-read would spoil stops.
+const manyRows = 1000
 
 // argue gives a draft the steps of a remedy, and says what speaks for and against them. The onset may be nil.
 func (h *heldRows) argue(ctx context.Context, draft *Proposal, known remedy, found *onset.Result) error {
@@ -60,7 +56,7 @@ func describeOnset(draft *Proposal, found onset.Result) {
 	say(evidence, found.Rewritten > 0, "the before images show just that fault being made in %s", counted(found.Rewritten, "update"))
 	say(evidence, found.Key != "", "no row has it whose %s is under %d", found.Key, found.Bound)
 	say(evidence, found.Spared > 0, "the rows under that have stayed sound through %s since", counted(found.Spared, "change"))
-	say(cautions, found.Chance < sureChance, "the first wrong change is not certain: the chance that it is this one is %.0f%%", 100*min(found.Chance, 0.98))
+	say(cautions, found.Chance < onset.Sure, "the first wrong change is not certain: the chance that it is this one is %.1f%%", 100*min(found.Chance, 0.998))
 	say(cautions, found.OnMain > 0, "main seems to have the fault already in %s, which the fix does not reach", counted(found.OnMain, "change"))
 	say(cautions, found.OnMain == 0 && found.Unwitnessed, "the journal has no sound change before the first wrong one, so main may have the fault already")
 	say(cautions, found.Sound > 0, "it would also apply to %s that seemed sound", counted(found.Sound, "change"))
@@ -70,9 +66,8 @@ func describeOnset(draft *Proposal, found onset.Result) {
 
 // foretell says what becomes of the sound rows that the source still has, since steps do not know a row's age.
 func (h *heldRows) foretell(ctx context.Context, draft *Proposal, found onset.Result, condition string) error {
-	running, err := h.steps("")
-	if err != nil || running.isStream() {
-		return err // Each record is whole, and is read once.
+	if h.stream {
+		return nil // Each record is whole, and is read once.
 	}
 	filter, spoiled := "", found.Earlier
 	if condition != "" {

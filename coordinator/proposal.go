@@ -95,7 +95,7 @@ func (r *record) rebased(ctx context.Context, proposal Proposal) (Proposal, erro
 	if err != nil {
 		return proposal, err
 	}
-	if !reflect.DeepEqual(then.treatment(proposal.Edit), now.treatment(proposal.Edit)) {
+	if !reflect.DeepEqual(then.treatment(proposal.Edit.Table), now.treatment(proposal.Edit.Table)) {
 		return proposal, api.Refuse(http.StatusConflict,
 			fmt.Sprintf("the proposal was made for version %s, and version %s treats %s otherwise", proposal.Base, r.log.Head().Version, proposal.Edit.Table),
 			"reject its review, or roll back to that version")
@@ -105,19 +105,13 @@ func (r *record) rebased(ctx context.Context, proposal Proposal) (Proposal, erro
 	return proposal, err
 }
 
-// treatment returns what a version does with the table and the stream of an edit.
-func (p Pipeline) treatment(of Edit) (all []any) {
+// treatment returns the steps that a version has for a table, and what its streams give them.
+func (p Pipeline) treatment(table cdc.TableName) []any {
+	all := []any{p.written.Field("source").Field("streams").Written}
 	if program, err := p.program(); err == nil && program.Steps != nil {
-		for _, step := range program.Steps(of.Table) {
+		for _, step := range program.Steps(table) {
 			all = append(all, step)
 		}
-	}
-	if entries, _ := p.written.Field("source").Field("streams").Written.([]any); of.Stream != "" {
-		var entry map[string]any
-		if place := entryOf(entries, of.Stream); place >= 0 {
-			entry, _ = entries[place].(map[string]any)
-		}
-		all = append(all, merged(entry, map[string]any{"match": nil}))
 	}
 	return all
 }

@@ -34,43 +34,6 @@ func Reviews(ctx context.Context, config *Config, pipeline string) ([]Review, er
 	return openReviews(warehouse, pipelines)
 }
 
-// FindReview returns the open review with an id. pipeline may be empty unless several have it.
-func FindReview(ctx context.Context, config *Config, pipeline, id string) (Review, error) {
-	reviews, err := Reviews(ctx, config, pipeline)
-	if err != nil {
-		return Review{}, err
-	}
-	return pickReview(reviews, id)
-}
-
-// AnswerReview asks for a review to be closed, with [cdc.Approve] or [cdc.Reject].
-func AnswerReview(ctx context.Context, config *Config, pipeline, id string, answer cdc.RequestKind) (Receipt, error) {
-	if answer != cdc.Approve && answer != cdc.Reject {
-		return Receipt{}, fmt.Errorf("%q is no answer to a review", answer)
-	}
-	warehouse, pipelines, err := observeLake(ctx, config, pipeline)
-	if err != nil {
-		return Receipt{}, err
-	}
-	defer warehouse.Close()
-	reviews, err := openReviews(warehouse, pipelines)
-	if err != nil {
-		return Receipt{}, err
-	}
-	review, err := pickReview(reviews, id)
-	if err != nil {
-		return Receipt{}, err
-	}
-	if review.Answer != "" && review.Answer != answer {
-		return Receipt{}, &cdc.Problem{
-			Cause:  fmt.Sprintf("review %s has the answer %q already", id, review.Answer),
-			Remedy: "the first answer counts, once `weir run` has taken it", Permanent: true,
-		}
-	}
-	owner := pipelines[slices.IndexFunc(pipelines, func(p PipelineStatus) bool { return p.Name == review.Pipeline })]
-	return submit(warehouse, owner, cdc.Request{Kind: answer, Table: review.Table, Review: id, Cause: "a person said so"})
-}
-
 func openReviews(warehouse *lake.Lake, pipelines []PipelineStatus) ([]Review, error) {
 	reviews := []Review{}
 	for _, pipeline := range pipelines {

@@ -48,6 +48,8 @@ type Switch struct {
 	// Reread are those that have to be read from the source again, and Kept those that cannot be made again.
 	Reread []TableCause `json:"reread,omitempty"`
 	Kept   []TableCause `json:"kept,omitempty"`
+	// Held are those of Replayed whose new rows break their contract, and so wait for a review.
+	Held []TableCause `json:"held,omitempty"`
 	// OnTrial says that the version may yet be rolled back unasked.
 	OnTrial bool `json:"on_trial,omitempty"`
 	// Conceals says that it has no trial, since a rollback would show columns that it conceals.
@@ -163,6 +165,11 @@ func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message str
 	if err == nil && done.Running {
 		err = r.awaitPublished(ctx, at.Number, done.Replayed)
 	}
+	for _, table := range done.Replayed {
+		if breach := r.log.Head().Tables[table].Breach; breach.ID != "" {
+			done.Held = append(done.Held, TableCause{table, breach.Cause})
+		}
+	}
 	return done, err
 }
 
@@ -171,7 +178,7 @@ func (r *record) awaitPublished(ctx context.Context, checkpoint uint64, tables [
 	for len(tables) > 0 {
 		shown, _ := r.lake.Snapshot(ctx, tables[0]) // One that cannot be read shows nothing yet.
 		state := r.log.Head().Tables[tables[0]]
-		if shown.Checkpoint >= checkpoint || state.Cursor == 0 || state.Reread.Cause != "" {
+		if shown.Checkpoint >= checkpoint || state.Cursor == 0 || state.Reread.Cause != "" || state.Breach.ID != "" {
 			tables = tables[1:]
 			continue
 		}

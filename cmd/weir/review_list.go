@@ -17,11 +17,11 @@ func (a *app) reviewListCommand() *cobra.Command {
 		Short: "List the open reviews, oldest first",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			config, err := a.loadConfigForReading()
+			access, err := a.reviews()
 			if err != nil {
 				return err
 			}
-			reviews, err := coordinator.Reviews(command.Context(), config, pipeline)
+			reviews, err := access.Reviews(command.Context(), pipeline)
 			if err != nil {
 				return err
 			}

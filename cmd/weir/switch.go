@@ -49,6 +49,9 @@ func formatSwitch(done coordinator.Switch, aboutSavepoint string) string {
 	for _, table := range done.Kept {
 		text.line("  %s keeps its rows: %s", table.Table, table.Cause)
 	}
+	for _, table := range done.Held {
+		text.line("  %s is held, and `weir review list` has its review: %s", table.Table, table.Cause)
+	}
 	if done.OnTrial {
 		text.line("The version is on trial, and is rolled back if it does badly. Follow it with `weir status`.")
 	}

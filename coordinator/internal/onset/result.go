@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// Sure is the least [Result.Chance] that needs no person.
+const Sure = 0.999
+
 // Result is where a fault began, and how well that explains the changes.
 type Result struct {
 	Transaction
@@ -39,7 +42,9 @@ type split struct {
 	bound int64
 }
 
-func (s split) covers(c change) bool { return !c.deleted && c.transaction >= s.from && c.key >= s.bound }
+func (s split) covers(c change) bool {
+	return !c.deleted && c.transaction >= s.from && c.key >= s.bound
+}
 
 // Result reports false if the changes are likelier without the fault.
 func (f *Finder) Result() (Result, bool) {
@@ -120,21 +125,28 @@ func (r Result) Untouched(rows Rows) (count int) {
 
 // likeliest returns the best split with a bound, and its chance. One from the end says that there is no fault.
 func (f *Finder) likeliest(bound int64) (split, float64) {
-	sums := make([]float64, len(f.transactions))
+	sums, migration := make([]float64, len(f.transactions)), -1
 	for _, c := range f.changes {
 		// An old value that an update carries along says nothing of what is being written.
 		if !c.deleted && c.key >= bound && (!c.inherited || c.evidence > 0) {
-			sums[c.transaction] += float64(c.evidence)
+			if sums[c.transaction] += float64(c.evidence); c.rewritten && migration < 0 {
+				migration = int(c.transaction)
+			}
 		}
 	}
 	best, most, sum := len(sums), 0.0, 0.0
 	weights := []float64{0}
 	for i, evidence := range slices.Backward(sums) {
-		if sum += evidence; evidence != 0 {
-			weights = append(weights, sum)
+		sum += evidence
+		weight := sum
+		if i == migration {
+			weight += plainly // A fault is far likelier to begin with its migration than just before that.
 		}
-		if sum > most {
-			best, most = i, sum
+		if evidence != 0 {
+			weights = append(weights, weight)
+		}
+		if weight > most {
+			best, most = i, weight
 		}
 	}
 	total := 0.0
