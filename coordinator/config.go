@@ -179,7 +179,7 @@ func (l loader) expand(path, text string) (string, error) {
 	case !l.withSources && (strings.HasPrefix(path, "pipelines.source.") || strings.HasPrefix(path, "pipelines.tables.") && !l.withRules || path == "pipelines.mask_key"),
 		!l.withSources && (strings.HasPrefix(path, "alerts.") || path == "pipelines.dead_letters.topic"):
 		return "", strictyaml.Skip
-	case !l.withSources && strings.HasPrefix(path, "offer."):
+	case !l.withSources && (strings.HasPrefix(path, "offer.") || strings.HasPrefix(path, "pipelines."+llmPath) || path == "pipelines."+embeddingPath):
 		return "", strictyaml.Skip
 	case !l.withSources && strings.HasPrefix(path, "api."):
 		// A command that reads the lake needs none of it, and one that asks the node needs one token.
@@ -244,7 +244,7 @@ func (l loader) settlePipeline(pipeline *Pipeline, written strictyaml.Value) (er
 		return err
 	}
 	if err := cmp.Or(checkStorage(pipeline, written.Field("tables")), pipeline.DeadLetters.check(written.Field("dead_letters")),
-		pipeline.checkTasks(written.Field("tasks")), pipeline.checkLearning(written)); err != nil {
+		pipeline.checkTasks(written.Field("tasks")), pipeline.checkLearning(written), l.settleHealing(&pipeline.Contracts.Healing, written.Field("contracts"))); err != nil {
 		return err
 	}
 	pipeline.spec, err = specOf(written)

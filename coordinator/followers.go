@@ -17,10 +17,11 @@ import (
 // followerGrace is how long a pipeline that has ended by itself waits for its last alerts and copies.
 const followerGrace = 3 * time.Second
 
-// followers pass on what a task's worker has committed. Neither can hold it up.
+// followers pass on what a task's worker has committed. None can hold it up.
 type followers struct {
 	herald  alert.Herald
 	copier  letters.Copier
+	healer  *healer
 	scratch string
 	started atomic.Bool
 	// idle is for a split pipeline's further tasks, whose incidents and dead letters its first passes on.
@@ -32,6 +33,7 @@ func (n *node) newFollowers(t *task, logger *slog.Logger) *followers {
 	f.herald.Pipeline, f.herald.Endpoints, f.herald.Store, f.herald.Logger = t.name, n.config.Alerts, n.lake, logger
 	f.copier.Pipeline, f.copier.Lake, f.copier.Logger = t.name, n.lake, logger
 	f.copier.Target = func() letters.Target { return t.running.Load().letterTarget() }
+	f.healer = n.newHealer(t, logger, f.scratch)
 	return f
 }
 
@@ -41,6 +43,7 @@ func (f *followers) committed(news worker.News) {
 	}
 	f.herald.Offer(news.Incidents, news.Log.Head().Time)
 	f.copier.Offer(news.Log)
+	f.healer.offer(news)
 }
 
 // start returns their end, which waits for nobody if ctx has ended.
@@ -52,7 +55,9 @@ func (f *followers) start(ctx context.Context) (stop func()) {
 	f.herald.Start()
 	f.copier.Start()
 	f.started.Store(true)
+	stopHealer := f.healer.start(ctx)
 	return func() {
+		stopHealer()
 		deadline := time.Now()
 		if ctx.Err() == nil {
 			deadline = deadline.Add(followerGrace)

@@ -20,6 +20,8 @@ type Offer struct {
 	Variables []string `yaml:"variables"`
 	// Files are files, folders and bucket prefixes.
 	Files []string `yaml:"files"`
+	// Models are the URLs of language models and the names of embedding models, each as a pipeline has to write it.
+	Models []string `yaml:"models"`
 
 	// ownVariables and ownFiles are the node's, which no pattern and no folder offers.
 	ownVariables, ownFiles []string

@@ -99,7 +99,7 @@ func (c *Config) checkUse(u use) error {
 	}
 	offered := c.fileRules()[u.path]
 	if offered == nil {
-		return nil
+		return c.checkModelUse(u)
 	}
 	// What cannot be expanded is refused when the version is read.
 	if text, err := c.loader.expand("pipelines."+u.path, u.text); err == nil && !offered(text) {

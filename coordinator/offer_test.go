@@ -171,7 +171,7 @@ func TestEveryKeyThatNamesAFileHasARule(t *testing.T) {
 			fill(value.Index(0), path)
 		case reflect.Struct:
 			for field, inner := range value.Fields() {
-				if tag := field.Tag.Get("yaml"); tag != "" && tag != "-" {
+				if tag := field.Tag.Get("yaml"); tag != "" && tag != "-" && !strings.HasSuffix(path, ".mapped") { // That holds steps again.
 					key, _, _ := strings.Cut(tag, ",")
 					fill(inner, strings.Trim(path+"."+key, "."))
 				}

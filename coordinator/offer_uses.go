@@ -33,6 +33,8 @@ func destination(pipeline any, path string) string {
 	switch {
 	case path == "mask_key":
 		return "" // It never leaves the node.
+	case modelDestination(pipeline, path) != "":
+		return modelDestination(pipeline, path)
 	case strings.HasPrefix(path, "source.registry."):
 		return valuesAt(pipeline, "source.registry.url", "source.registry.ca")
 	}

@@ -103,7 +103,7 @@ func (n *node) runTask(ctx context.Context, t *task, state cluster.State, takeOv
 		UntilCaughtUp: n.options.UntilCaughtUp, TakeOver: takeOver,
 		CommitInterval: logic.CommitInterval, TakeoverAfter: logic.TakeoverAfter, Maintenance: logic.Maintenance,
 		Settings: logic.Settings, Source: logic.Source, Steps: logic.Steps, Breaker: logic.Breaker, Tasks: logic.Tasks, Rules: logic.Rules,
-		Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
+		CaughtUp: followers.healer.caughtUp, Scratch: followers.scratch, Lake: n.lake, Index: n.index, Logger: logger,
 		Committed: func(news worker.News) {
 			if followers.committed(news); t.note(news.Log.Head()) {
 				changed()

@@ -44,9 +44,11 @@ class Reply(TypedDict, total=False):
     tables: list[str]
     columns: list[str]
     types: list[str]
+    ids: list[int]
     rows: list[list[str | None]]
     snapshot: int
     history: list[int]
+    shown: list[int]
     files: list[str]
     error: str
 
@@ -106,8 +108,10 @@ def answer(request: Request) -> Reply:
     return {
         "columns": cells.column_names,
         "types": [str(field.field_type).replace(" ", "") for field in table.schema().fields],
+        "ids": [field.field_id for field in table.schema().fields],
         "rows": [list(map(spell, row)) for row in zip(*(c.to_pylist() for c in cells.columns), strict=True)],
         "snapshot": table.metadata.current_snapshot_id or 0,
+        "shown": [entry.snapshot_id for entry in table.history()],
         "history": [s.snapshot_id for s in ancestors_of(table.current_snapshot(), table.metadata)][::-1],
     }
 

@@ -28,9 +28,12 @@ type reader struct {
 // lakeTable is what pyiceberg sees. A nil cell is null.
 type lakeTable struct {
 	Columns, Types []string
+	IDs            []int
 	Rows           [][]*string
 	Snapshot       int64
 	History        []int64
+	// Shown has each snapshot that main has had, also those that are no ancestors of its last.
+	Shown []int64
 }
 
 // lines returns some columns of each row as "1 a NULL", sorted.

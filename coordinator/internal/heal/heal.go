@@ -27,6 +27,9 @@ type Case struct {
 	// Conceals reports whether a rule hides a column, and Declined whether a person has turned a move down.
 	Conceals func(column string) bool
 	Declined func(steps.Move) bool
+
+	// lingering are optional fields that the newest rows still have, and so may just belong to another kind of record.
+	lingering []string
 }
 
 // Cure is a step, with sentences that hold no value of a row.
@@ -60,7 +63,9 @@ func (c Case) Match(ctx context.Context, match Matcher) (*Cure, error) {
 	}
 	for _, head := range slices.DeleteFunc(old.names(), func(name string) bool { return !fresh.lacks(name) }) {
 		if chain := takeChain(left, head); len(chain) > 0 && old.lacks(chain[len(chain)-1].To) && c.wants(chain) {
-			cure.add(chain, twins)
+			if cure.add(chain, twins); slices.Contains(c.lingering, head) {
+				cure.Cautions = append(cure.Cautions, head+" still comes, so the two may belong to different kinds of record")
+			}
 		}
 	}
 	if len(cure.Step.Moved) == 0 || len(c.Lacking) > 0 && len(c.stillLacking(cure.Step)) == len(c.Lacking) {

@@ -28,9 +28,9 @@ func rowsOf(t *testing.T, from, to int, filled string) *cdc.Batch {
 	var records []map[string]any
 	for id := from; id < to; id++ {
 		draw, record := rand.New(rand.NewPCG(uint64(id), 1)), map[string]any{}
-		cents := 500 + draw.IntN(3000)
+		cents, customer := 500+draw.IntN(3000), draw.IntN(80)
 		kinds := map[string]any{
-			"id": id, "customer_id": 70_000 + draw.IntN(400), "city": []string{"Lyon", "Graz", "Porto", "Leeds"}[draw.IntN(4)], "cents": cents,
+			"id": id, "customer_id": 70_000 + customer, "city": []string{"Lyon", "Graz", "Porto", "Leeds"}[customer/20], "cents": cents,
 			"email": fmt.Sprintf("u%d@example.com", draw.IntN(900)), "text": fmt.Sprint(cents), "hundredfold": fmt.Sprint(100 * cents),
 		}
 		for column := range strings.FieldsSeq(filled) {
@@ -81,10 +81,10 @@ func matched(t *testing.T, c Case) *Cure {
 func TestACureIsSureOnlyIfItAccountsForAllThatIsLacking(t *testing.T) {
 	cure := matched(t, caseOf(t, "id customer_id city", "id client_id=customer_id city", "customer_id"))
 	require.Equal(t, map[string]string{"customer_id": "client_id"}, cure.Step.Moved)
-	require.True(t, cure.Sure(), cure.Cautions)
+	require.True(t, cure.Sure(), cure.Evidence)
 
 	cure = matched(t, caseOf(t, "id customer_id city", "id client_id=customer_id", "customer_id", "city"))
-	require.Equal(t, []string{"nothing takes the place of city; name it under the stream's `optional` if it may go"}, cure.Cautions)
+	require.Contains(t, cure.Cautions, "nothing takes the place of city; name it under the stream's `optional` if it may go")
 
 	require.Nil(t, matched(t, caseOf(t, "id customer_id city", "id town=city", "customer_id")), "it would let no record in")
 	require.Nil(t, matched(t, caseOf(t, "id customer_id", "id mail=email", "customer_id")))
@@ -120,6 +120,10 @@ func TestRowsAreSplitWhereOneFieldDisplacesAnother(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []int{300, 300, 150}, []int{first, c.Old.After.Len(), c.New.After.Len()})
 	require.True(t, matched(t, c).Sure())
+
+	_, err = c.Split(joined(t, joined(t, old, mixed), rowsOf(t, 500, 520, "id customer_id city")))
+	require.NoError(t, err)
+	require.Equal(t, []string{"customer_id still comes, so the two may belong to different kinds of record"}, matched(t, c).Cautions)
 }
 
 func TestAModelsMappingIsCheckedAgainstTheOldRows(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/contracts"
@@ -28,6 +29,12 @@ func (c *Case) Split(rows *cdc.Batch) (first int, err error) {
 	}
 	if first < 0 {
 		return -1, nil
+	}
+	end := rows.After.Len()
+	for _, l := range gone {
+		if recent := array.NewSlice(l.values, int64(end-1-(end-1-first)/4), int64(end)); recent.NullN() < recent.Len() {
+			c.lingering = append(c.lingering, l.Name)
+		}
 	}
 	if c.Old, err = where(rows, func(row int) bool { return row < first }); err != nil {
 		return -1, err

@@ -45,6 +45,7 @@ func (t *tables) applyToReviews(d cdc.Decision, checkpoint uint64, at time.Time)
 			}
 		case cdc.MendProposed:
 			open(&state.Mend, d, reason, at)
+		case cdc.ModelAsked:
 		case cdc.BaselineChanged:
 			open(&state.Warmup, d, reason, at)
 		case cdc.ReviewApproved, cdc.ReviewRejected:
@@ -63,11 +64,17 @@ func (t *tables) applyToReviews(d cdc.Decision, checkpoint uint64, at time.Time)
 	})
 }
 
-func (t *tables) forgetClosedReviews() {
+// forgetClosedReviews leaves what a model was shown to the one checkpoint that has the decision.
+func (t *tables) forgetClosedReviews(decisions []cdc.Decision) {
 	if len(t.details) == 0 {
 		return
 	}
 	closed := maps.Clone(t.details)
+	for _, d := range decisions {
+		if d.Kind == cdc.ModelAsked {
+			delete(closed, d.Review)
+		}
+	}
 	for _, state := range t.states {
 		for _, review := range []lineage.Review{state.Breach, state.Mend, state.Warmup} {
 			delete(closed, review.ID)

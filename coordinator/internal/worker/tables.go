@@ -72,7 +72,7 @@ func (t *tables) record(next *lineage.Checkpoint) error {
 			}
 		})
 	}
-	t.forgetClosedReviews()
+	t.forgetClosedReviews(next.Decisions)
 	next.Tables = maps.Clone(t.states)
 	return nil
 }
