@@ -68,9 +68,9 @@ func (j *Judge) gaugeOf(table cdc.TableName) *gauge {
 		return known.(*gauge)
 	}
 	g := &gauge{}
-	if r, err := j.store.readRecord(table); err != nil {
+	if r, err := j.store.readRecord(table); err != nil && !lost(err) {
 		return nil
-	} else if r != nil {
+	} else if r != nil && err == nil {
 		g.show(r)
 	}
 	known, _ := j.screens.LoadOrStore(table, g)

@@ -43,13 +43,18 @@ func (r *record) latest() Version {
 	return r.Versions[len(r.Versions)-1].Version
 }
 
+// lost reports whether a record will never be readable.
+func lost(err error) bool {
+	problem, explained := errors.AsType[*cdc.Problem](err)
+	return errors.Is(err, lake.ErrDamaged) || explained && problem.Permanent
+}
+
 // load waits out an outage, and reports false only once ctx has ended.
 func (t *table) load(ctx context.Context) bool {
 	for t.record == nil {
 		r, err := t.judge.store.readRecord(t.name)
-		problem, explained := errors.AsType[*cdc.Problem](err)
 		switch {
-		case errors.Is(err, lake.ErrDamaged) || explained && problem.Permanent:
+		case lost(err):
 			t.decide(cdc.Decision{Kind: cdc.BaselineChanged, Cause: "it warms up again, since its baseline cannot be read: " + err.Error()})
 			r, t.unsaved, t.urgent = nil, true, true
 		case err != nil && !pause(ctx):
