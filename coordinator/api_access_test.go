@@ -14,7 +14,7 @@ import (
 // lineOf names things that exist.
 func lineOf(route api.Route) string {
 	method, path := route.Split()
-	return method + " " + strings.NewReplacer("{pipeline}", "inbox", "{stream}", "events", "{node}", "this%20node", "/iceberg/", "/iceberg/v1/config").Replace(path)
+	return method + " " + strings.NewReplacer("{pipeline}", "inbox", "{stream}", "events", "{review}", "7f3a", "{node}", "this%20node", "/iceberg/", "/iceberg/v1/config").Replace(path)
 }
 
 func TestAClientWithoutCredentialsGetsNothingFromAnyRoute(t *testing.T) {

@@ -75,10 +75,11 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	ok(b, "POST /v1/pipelines/topic/seek", `{"to": "latest", "topic": "events", "partitions": [0]}`)
 	b.call(t, http.StatusBadRequest, "POST /v1/pipelines/topic/seek", `{"to": "soon"}`)
 	for _, route := range allRoutes() {
-		if line := lineOf(route); strings.HasPrefix(line, "GET ") {
+		if line := lineOf(route); strings.HasPrefix(line, "GET ") && route.Name != "getReview" {
 			ok(b, line, "")
 		}
 	}
+	b.answerReviews(t)
 	ok(b, "POST /v1/pipelines/inbox/resume", "")
 	ok(b, "POST /v1/pipelines/inbox/rollback", `{"unmask": true}`)
 	ok(b, "DELETE /v1/pipelines/topic?message=done", "")

@@ -55,6 +55,11 @@ func (h *heldRows) proposeFix(ctx context.Context, own FixOptions) (*Proposal, e
 	if err != nil || h.input.Made == nil {
 		return nil, err
 	}
+	if h.obstacle == "" {
+		if err := h.gauge(ctx, findings); err != nil {
+			return nil, err
+		}
+	}
 	known := remedyOf(findings, h.input.Made)
 	if len(known.faults) == 0 && own.Steps == "" {
 		return nil, nil

@@ -9,9 +9,7 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/transform"
-	"github.com/weir/weir/coordinator/internal/onset"
 	"github.com/weir/weir/coordinator/internal/worker"
-	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
@@ -141,51 +139,4 @@ func (h *heldRows) batches(ctx context.Context, stretches []lineage.Stretch) ite
 			}
 		}
 	}
-}
-
-// scanSound gives the sound rows that meet a filter to a function, until that has had enough.
-func (h *heldRows) scanSound(ctx context.Context, filter string, enough func(onset.Rows) bool) error {
-	if h.snapshot == 0 {
-		return nil
-	}
-	scan, err := h.lake.Scan(ctx, h.table, lake.ScanOptions{Snapshot: h.snapshot, Filter: filter, WeirColumns: true})
-	if err != nil {
-		return err
-	}
-	for batch, err := range scan.Batches {
-		if err != nil {
-			return err
-		}
-		rows := onset.Rows{}
-		for i, column := range batch.Columns() {
-			rows[batch.ColumnName(i)] = column
-		}
-		if enough(rows) {
-			break
-		}
-	}
-	return nil
-}
-
-// findOnset returns nil if there is nothing to compare with, or no change has the faults.
-func (h *heldRows) findOnset(ctx context.Context, faults []onset.Fault) (*onset.Result, error) {
-	finder, learned := onset.New(h.input.Made, faults), 0
-	if err := h.scanSound(ctx, "", func(rows onset.Rows) bool {
-		learned = finder.Learn(rows)
-		return learned >= onset.SoundRows
-	}); err != nil || learned < onset.FewestSound {
-		return nil, err
-	}
-	for batch, err := range h.batches(ctx, slices.Concat(h.published, h.waiting)) {
-		if err != nil {
-			return nil, err
-		}
-		if !finder.Add(batch.checkpoint, batch.checkpoint < h.Checkpoint, batch.rows, batch.events) {
-			break
-		}
-	}
-	if found, any := finder.Result(); any {
-		return &found, nil
-	}
-	return nil, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/contracts"
@@ -128,6 +129,7 @@ func (r *record) proposalOf(review Review) (*Proposal, error) {
 
 func (r *record) answerReview(ctx context.Context, review Review, answer Answer) (done Answered, err error) {
 	request := lineage.Request{Kind: answer.Kind, Table: review.Table, Review: review.ID, Cause: answer.Message}
+	request.By, request.Time = cmp.Or(api.Asker(ctx), mailbox.WhoAmI()), time.Now().UTC()
 	done = Answered{Receipt: Receipt{Request: request, Pipeline: review.Pipeline}, Subject: review.Subject}
 	switch {
 	case answer.Kind != cdc.Approve && (answer.Kind != cdc.Reject || answer.Fix != nil):

@@ -26,7 +26,7 @@ type Savepoint struct {
 }
 
 func (r *record) describe(saved lineage.Savepoint) Savepoint {
-	return Savepoint{r.inFile.Name, saved, saved.Tag(), saved.Checkpoint >= r.log.Head().Kept.Journal}
+	return Savepoint{r.inFile.Name, saved, saved.Tag(), saved.First() >= r.log.Head().Kept.Journal}
 }
 
 // Savepoints returns a pipeline's, oldest first. In each of these functions the pipeline may be empty if the file has only one.

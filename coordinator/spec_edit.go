@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/cdc/steps"
 )
 
-// Edit adds steps for one table to a pipeline. Their text is literal: it can name no variable.
+// Edit adds steps for one table to a pipeline.
 type Edit struct {
 	// Table is named as it comes to the steps.
 	Table cdc.TableName `json:"table"`
@@ -56,6 +56,7 @@ func (p Pipeline) edited(edit Edit) (json.RawMessage, error) {
 
 // withMoreSteps uses a rule that is the table's alone if that is in the right place, and adds one otherwise.
 func (p Pipeline) withMoreSteps(rules []any, places []int, edit Edit) []any {
+	match := strings.ReplaceAll(edit.Table.String(), "${", "$${")
 	own := func(place int) bool { return p.Tables[place].Match == edit.Table.String() }
 	insert := func(place, at int, more []steps.Step) {
 		rule := rules[place].(map[string]any)
@@ -63,7 +64,7 @@ func (p Pipeline) withMoreSteps(rules []any, places []int, edit Edit) []any {
 		rule["steps"] = slices.Insert(had, at, asWritten(more).([]any)...)
 	}
 	add := func(place int, more []steps.Step) {
-		rules = slices.Insert(rules, place, asWritten(map[string]any{"match": edit.Table.String(), "steps": more}))
+		rules = slices.Insert(rules, place, asWritten(map[string]any{"match": match, "steps": more}))
 	}
 	stepped := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return len(p.Tables[place].Steps) == 0 })
 	first, then := edit.First, edit.Steps
@@ -104,9 +105,7 @@ func (p Pipeline) stepsOfRule(place int) []steps.Step {
 
 // asWritten returns a value as a spec has it.
 func asWritten(value any) (written any) {
-	encoded, _ := json.Marshal(value) // They are strings and numbers.
-	decoder := json.NewDecoder(strings.NewReader(strings.ReplaceAll(string(encoded), "${", "$${")))
-	decoder.UseNumber()
-	_ = decoder.Decode(&written) // It was just encoded.
+	encoded, _ := json.Marshal(value)     // They are strings.
+	_ = json.Unmarshal(encoded, &written) // It was just encoded.
 	return written
 }

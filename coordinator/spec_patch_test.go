@@ -68,7 +68,7 @@ func TestAnEditConcernsOneTableAndItsPatchKeepsTheFile(t *testing.T) {
 			require.Equal(t, stepsFor(t, before, "users"), stepsFor(t, after, "users"))
 			made := stepsFor(t, after, "orders")
 			require.Len(t, made, len(stepsFor(t, before, "orders"))+2)
-			require.Equal(t, "${HOME}", made[0].Default["note"], "it names no variable")
+			require.Equal(t, "${HOME}", made[0].Default["note"])
 			if made[len(made)-1].Route != nil {
 				made = made[:len(made)-1]
 			}

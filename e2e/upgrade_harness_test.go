@@ -49,7 +49,7 @@ type versionSwitch struct {
 	From, To, Savepoint string
 	Checkpoint          int
 	Replayed            []string
-	Reread, Kept        []struct{ Table, Cause string }
+	Reread, Kept, Held  []struct{ Table, Cause string }
 	Running             bool
 }
 

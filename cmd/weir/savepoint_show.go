@@ -47,6 +47,9 @@ func formatSavepoint(s coordinator.Savepoint) string {
 		if table.Snapshot != 0 {
 			snapshot = fmt.Sprint(table.Snapshot)
 		}
+		if table.Lacks != 0 {
+			snapshot += fmt.Sprintf("; its contract held the changes from checkpoint %d on", table.Lacks)
+		}
 		tables = append(tables, []string{table.Name.String(), snapshot})
 	}
 	return text + "\n" + alignColumns(tables)

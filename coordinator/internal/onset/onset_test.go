@@ -220,3 +220,19 @@ func TestAnOnsetOnMainIsTold(t *testing.T) {
 	s.sell(100, times(100))
 	require.True(t, s.result(t).Unwitnessed)
 }
+
+func TestOnlyAPowerOfTenIsGauged(t *testing.T) {
+	for factor, want := range map[float64]float64{100: 100, 0.001: 0.001, 10: 10, 60: 0, 37: 0, 1: 0} {
+		for _, related := range []bool{true, false} {
+			s := newShop(6, 0.6, related, cents)
+			gauge := s.finder.Gauge("amount")
+			for i := range 3000 {
+				if s.rows = append(s.rows, s.draw()); i%3 > 0 {
+					s.rows[len(s.rows)-1].amount *= factor
+				}
+			}
+			gauge.Add(RowsOf(sales, imagesOf(s.rows[2000:], "")))
+			require.InDelta(t, want, gauge.PowerOfTen(), 1e-12, "factor %v, related %v", factor, related)
+		}
+	}
+}
