@@ -33,7 +33,7 @@ func (s *state) reshape(f *feed, old *shape, fingerprint string, plan *steps.Pla
 		Schema: &cdc.Schema{Key: input.Key, Partial: input.Partial, AppendOnly: input.AppendOnly, Grouped: keyed && plan.Explodes},
 	}
 	// A before image without a key is not screened, since the verdict on its row may have been another.
-	next.Schema.Sparse = keyed || isScreened(fingerprint) && !input.AppendOnly
+	next.Schema.Sparse = keyed || (input.Sparse || isScreened(fingerprint)) && !input.AppendOnly
 	if next.Tables == nil {
 		next.Tables = []cdc.TableName{f.name}
 	}

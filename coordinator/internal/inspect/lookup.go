@@ -81,14 +81,14 @@ func (in *Inspector) follow(ctx context.Context, changes *cdc.Batch) error {
 
 // build reports whether the index has some projections of a table now.
 func (in *Inspector) build(ctx context.Context, name cdc.TableName, all ...contracts.Projection) (bool, error) {
-	if in.flowOf(name).reading || in.unreadable[name] {
+	whole := in.schemaOf(name)
+	if whole == nil || in.flowOf(name).reading || in.unreadable[name] {
 		return false, nil
 	}
 	lacking := slices.DeleteFunc(slices.Clone(all), in.index.Has)
 	if len(lacking) == 0 {
 		return true, nil
 	}
-	whole := in.schemaOf(name)
 	wanted, ids := *whole, append(slices.Clone(whole.Key), cdc.DeletedColumn)
 	for _, p := range lacking {
 		if err := in.index.Begin(p); err != nil {
