@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -8,6 +9,9 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/steps"
+	"github.com/weir/weir/cdc/stream/internal/doc"
+	"github.com/weir/weir/cdc/stream/internal/jsondoc"
+	"github.com/weir/weir/cdc/stream/internal/record"
 )
 
 func TestAFieldMayBeAbsentOnlyWhileAStepSaysWhereItHasMoved(t *testing.T) {
@@ -50,4 +54,26 @@ func TestAFieldMayBeAbsentOnlyWhileAStepSaysWhereItHasMoved(t *testing.T) {
 			require.Equal(t, stageSchema, r.letters[3].Stage)
 		})
 	}
+}
+
+func TestAMovedKeyIsTheKeyOfEnvelopesAndTombstones(t *testing.T) {
+	r, plain := newRig(t), jsondoc.NewDecoder()
+	r.decoder = decoderFunc(func(ctx context.Context, rec *record.Record) ([]doc.Change, error) {
+		changes, err := plain.Decode(ctx, rec)
+		require.NoError(t, err)
+		change := changes[0]
+		// The record's key is the old row.
+		change.Table, change.KeyColumns = cdc.TableName{Namespace: "p", Name: "s"}, []string{change.Key.Nodes[1].Name}
+		if change.Op == doc.Put {
+			change.Before = change.Key
+		} else {
+			change.Row = change.Key
+		}
+		return []doc.Change{change}, nil
+	})
+	r.run("s", repeat(3, `{"id":#}=>{"id":#,"v":"old"}`)...)
+	r.steps = []steps.Step{{Moved: map[string]string{"id": "order"}}}
+	r.run("s", `{"order":0}=>{"order":0,"v":"new"}`, `{"order":1}=>{"order":7,"v":"rekeyed"}`, `{"order":2}=>`)
+	require.Empty(t, r.letters)
+	require.ElementsMatch(t, []string{`{"id":0,"v":"new"}`, `{"id":7,"v":"rekeyed"}`}, r.rows("p.s"))
 }
