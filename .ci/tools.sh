@@ -25,6 +25,9 @@ SHELLCHECK_VERSION=0.11.0
 ODCS_PACKAGE_VERSION=3.1.2
 EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 EMBEDDING_MODEL_COMMIT=1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+LLAMA_CPP_VERSION=9222
+CHAT_MODEL=HuggingFaceTB/SmolLM2-135M-Instruct
+CHAT_MODEL_COMMIT=12fd25f77366fa6b3b4b768ec3050bf629380bac
 
 # Through a link, several work trees share one.
 tools=$(mkdir -p .tools && cd .tools && pwd -P)
@@ -100,13 +103,26 @@ maven_resolve() {
 			"org.apache.maven.plugins:maven-dependency-plugin:$MAVEN_DEPENDENCY_PLUGIN_VERSION:copy-dependencies"
 }
 
-# model_download NAME COMMIT FOLDER
+# model_download NAME COMMIT "FILE..." FOLDER
 model_download() {
-	for file in config.json vocab.txt model.safetensors; do
-		curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$3/$file" \
+	for file in config.json model.safetensors $3; do
+		curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$4/$file" \
 			"${HF_ENDPOINT:-https://huggingface.co}/$1/resolve/$2/$file" || return
 	done
 }
+
+# chat_model_create FOLDER leaves only model.gguf.
+chat_model_create() {
+	model_download "$CHAT_MODEL" "$CHAT_MODEL_COMMIT" "tokenizer.json tokenizer_config.json" "$1/source" &&
+		python_create .ci/requirements-gguf.txt "$1/source/python" &&
+		"$1/source/python/bin/python" .ci/to_gguf.py "$1/source" "$1/model.gguf" && rm -r "$1/source"
+}
+
+# llama_create FOLDER asks for a build without CUDA.
+llama_create() (
+	set -f
+	conda_create "llama.cpp=$LLAMA_CPP_VERSION=cpu*" "$1"
+)
 
 # mysql_create VERSION FOLDER
 mysql_create() {
@@ -217,7 +233,14 @@ use_debezium() {
 # Sets WEIR_EMBEDDING_MODEL to the model's folder, unless the caller has.
 use_embedding_model() {
 	[ -n "${WEIR_EMBEDDING_MODEL:-}" ] || use_program WEIR_EMBEDDING_MODEL . embedding-model "$EMBEDDING_MODEL_COMMIT" \
-		model_download "$EMBEDDING_MODEL" "$EMBEDDING_MODEL_COMMIT"
+		model_download "$EMBEDDING_MODEL" "$EMBEDDING_MODEL_COMMIT" vocab.txt
+}
+
+# Sets WEIR_LLAMA_SERVER to llama.cpp's server and WEIR_CHAT_MODEL to a GGUF file, unless the caller has.
+use_chat_model() {
+	[ -n "${WEIR_LLAMA_SERVER:-}" ] || use_program WEIR_LLAMA_SERVER bin/llama-server llama.cpp "$LLAMA_CPP_VERSION" llama_create
+	[ -n "${WEIR_CHAT_MODEL:-}" ] || use_program WEIR_CHAT_MODEL model.gguf chat-model \
+		"$CHAT_MODEL_COMMIT $(cat .ci/to_gguf.py .ci/requirements-gguf.txt | cksum)" chat_model_create
 }
 
 # Sets WEIR_ODCS_SCHEMA to the JSON Schema of the Open Data Contract Standard, unless the caller has.

@@ -37,13 +37,19 @@ func stepCautions(all []steps.Step) (cautions []string) {
 }
 
 // resultCautions names the columns of which the trial shows too little, and a key whose values change.
-func (t *trial) resultCautions(plan *steps.Plan, places []int, mapped *cdc.Batch) (cautions []string) {
+// guessed says that the steps have a caution already.
+func (t *trial) resultCautions(plan *steps.Plan, places []int, mapped *cdc.Batch, guessed bool) (cautions []string) {
 	rows := shownRows(mapped)
 	for i, c := range t.Expected.Columns {
 		made, values := plan.Columns[places[i]], rows[i]
-		untouched := made.Same && t.Waiting.Schema.Columns[t.Waiting.Schema.Index(made.From)].Name == c.Name
+		from := t.Waiting.Schema.Index(made.From)
+		renamed := from >= 0 && t.Waiting.Schema.Columns[from].Name != c.Name
+		if renamed && !made.Same && !guessed {
+			// Cents pass for dollars in this way, and a weight for an address.
+			cautions = append(cautions, fmt.Sprintf("%q is cast from a column of another name, which may mean something else", c.Name))
+		}
 		switch {
-		case untouched:
+		case made.Same && !renamed:
 		case values.NullN() == values.Len():
 			cautions = append(cautions, fmt.Sprintf("%q is null in every waiting record", c.Name))
 		case !made.Same && constant(values):

@@ -74,10 +74,11 @@ type Proposal struct {
 
 // Record is what was asked and answered, without any value.
 type Record struct {
-	Format       int    `json:"format"`
-	Model        string `json:"model"`
-	Instructions string `json:"instructions"`
-	Prompt       string `json:"prompt"`
+	Format       int       `json:"format"`
+	Model        string    `json:"model"`
+	Instructions string    `json:"instructions"`
+	Examples     []Example `json:"examples"`
+	Prompt       string    `json:"prompt"`
 	// Rounds lack their Answer and Fault if values were sent.
 	Rounds []Round `json:"rounds"`
 }
@@ -128,12 +129,12 @@ func (p *Proposer) Propose(ctx context.Context, request Request) (Proposal, erro
 	if len(prompt) > maxSchemaBytes {
 		return Proposal{}, noMapping("the schemas are too large to show to a model")
 	}
-	proposal := Proposal{Record: Record{Format: recordFormat, Model: p.model, Instructions: instructions, Prompt: prompt}}
+	proposal := Proposal{Record: Record{Format: recordFormat, Model: p.model, Instructions: instructions, Examples: examples(), Prompt: prompt}}
 	if p.sendValues {
 		proposal.Private = &Private{Format: recordFormat, Samples: samples(t.mask, t.incoming, rows)}
 		prompt += "\n" + proposal.Private.Samples
 	}
-	chat := []llm.Message{{Role: "system", Content: instructions}, {Role: "user", Content: prompt}}
+	chat := proposal.Record.opening(prompt)
 	for round := 1; ; round++ {
 		answer, err := p.client.Ask(ctx, llm.Question{Messages: chat, Schema: json.RawMessage(answerSchema)})
 		if err != nil {

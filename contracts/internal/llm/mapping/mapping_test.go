@@ -29,7 +29,8 @@ func TestASoundAnswerIsTriedOnBothImages(t *testing.T) {
 	assert.Equal(t, `{"id":1,"amount":771.23,"customer_id":"canary-a"}`, printed(checked.Schema, checked.After)[0])
 	assert.Equal(t, `{"id":4,"amount":null,"customer_id":null}`, printed(checked.Schema, checked.Before)[3])
 	assert.JSONEq(t, `{"incoming":{"id":"long","client_id":"string","cents":"long"},
-		"expected":{"id":"long","amount":"decimal(9,2)","customer_id":"string"}}`, proposal.Record.Prompt)
+		"expected":{"id":"long","amount":"decimal(9,2)","customer_id":"string"},
+		"only_incoming":["client_id","cents"],"only_expected":["amount","customer_id"]}`, proposal.Record.Prompt)
 	assert.Contains(t, proposal.Record.Rounds[0].Answer, rightSteps)
 	assert.Nil(t, proposal.Private)
 }
@@ -120,7 +121,9 @@ func TestFailuresThatAreNotTheAnswers(t *testing.T) {
 
 func TestNothingIsLostOrMadeUpUnnoticed(t *testing.T) {
 	for _, c := range []struct{ from, values, to, steps, caution string }{
-		{"b=string", `["1","2","3"]`, "a=long", `{"rename":{"b":"a"}},{"cast":{"a":"long"}}`, ""},
+		{"b=string", `["1","2","3"]`, "a=long", `{"rename":{"b":"a"}},{"cast":{"a":"long"}}`, "cast from a column of another name"},
+		{"b=long", `[1,2,3]`, "a=long", `{"rename":{"b":"a"}}`, ""},
+		{"a=string", `["1","2","3"]`, "a=long", `{"cast":{"a":"long"}}`, ""},
 		{"b=long", `[1,2,3]`, "a=long", `{"compute":{"a":"b * 0 + 5"}},{"drop":["b"]}`, `discards "b"\n"a" is the same`},
 		{"a=long", `[1,2,3]`, "a=long", `{"compute":{"a":"a + 1"}}`, `computes "a"`},
 		{"a=long", `[1,2,3]`, "a=long", `{"scale":{"id":"2"}}`, `"id" is in the key`},

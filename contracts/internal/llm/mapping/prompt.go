@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -53,7 +54,18 @@ func describe(incoming, expected *cdc.Schema) string {
 		}
 		return "{" + strings.Join(entries, ", ") + "}"
 	}
-	return `{"incoming": ` + object(incoming) + `, "expected": ` + object(expected) + "}"
+	// In a wide table a model would overlook them.
+	only := func(s, other *cdc.Schema) string {
+		var names []string
+		for _, c := range s.Columns {
+			if !slices.ContainsFunc(other.Columns, func(o cdc.Column) bool { return o.Name == c.Name }) {
+				names = append(names, `"`+c.Name+`"`)
+			}
+		}
+		return "[" + strings.Join(names, ", ") + "]"
+	}
+	return `{"incoming": ` + object(incoming) + `, "expected": ` + object(expected) +
+		`, "only_incoming": ` + only(incoming, expected) + `, "only_expected": ` + only(expected, incoming) + "}"
 }
 
 // samples returns what the stand-ins mean and some records, as far as they fit.

@@ -113,7 +113,8 @@ func (t *trial) try(ctx context.Context, revealed []steps.Step) (verdict, error)
 	if len(broken) > 0 {
 		return refuse(breaksRules, t.contractFault(broken)), nil
 	}
-	return verdict{outcome: accepted, steps: revealed, cautions: append(stepCautions(revealed), t.resultCautions(plan, places, &mapped)...)}, nil
+	cautions := stepCautions(revealed)
+	return verdict{outcome: accepted, steps: revealed, cautions: append(cautions, t.resultCautions(plan, places, &mapped, len(cautions) > 0)...)}, nil
 }
 
 // arrange returns the place in the plan of each of the schema's columns, or else how the two differ.
