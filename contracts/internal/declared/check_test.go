@@ -212,7 +212,8 @@ func BenchmarkCheck(b *testing.B) {
 	} {
 		contract := compiled(b, schema, rule)
 		index := emptyIndex(b, contract)
-		b.Run(rule[:strings.Index(rule, ":")], func(b *testing.B) {
+		kind, _, _ := strings.Cut(rule, ":")
+		b.Run(kind, func(b *testing.B) {
 			for b.Loop() {
 				verdict, err := contract.Check(b.Context(), batch, index)
 				require.NoError(b, err)

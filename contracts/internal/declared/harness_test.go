@@ -46,7 +46,7 @@ func compiled(t testing.TB, schema *cdc.Schema, rules ...string) *Contract {
 
 // arrayOf takes values in JSON, and returns a slice of a longer array.
 func arrayOf(t testing.TB, of cdc.Type, values string) arrow.Array {
-	whole, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader("[null,"+values+"]"), array.WithUseNumber())
+	whole, _, err := array.FromJSON(memory.NewGoAllocator(), of.Arrow(), strings.NewReader("[null,"+values+"]"))
 	require.NoError(t, err)
 	return array.NewSlice(whole, 1, int64(whole.Len()))
 }
