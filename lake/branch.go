@@ -47,7 +47,7 @@ type Diversion struct {
 // schema, layout and format, stay as they are, and the next publication to main removes the branch.
 //
 // It may run beside anything but another Divert of the table with that index, and can be called again after any error.
-// The error is a [*SchemaStop] if a change cannot be shown, and ErrRefused if none can.
+// The error is a [*SchemaError] if a change cannot be shown, and ErrRefused if none can.
 func (l *Lake) Divert(ctx context.Context, index *Index, d Diversion) error {
 	for failures := 0; ; {
 		done, err := l.divertNext(ctx, index, d)

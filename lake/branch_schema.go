@@ -11,14 +11,14 @@ import (
 	"github.com/weir/weir/lake/internal/snapshot"
 )
 
-// SchemaStop says that a branch cannot show a change without harm to main, since the two share a current schema.
-type SchemaStop struct {
+// SchemaError says that a branch cannot show a change without harm to main, since the two share a current schema.
+type SchemaError struct {
 	// Checkpoint is that of the change. Those before it can be shown.
 	Checkpoint uint64
 	Cause      string
 }
 
-func (s *SchemaStop) Error() string { return s.Cause }
+func (s *SchemaError) Error() string { return s.Cause }
 
 // branchShape gives a branch's snapshot a schema of its own, which does not become the current one.
 // Some engines read a branch with the one and some with the other, so its files have to suit both.
@@ -28,7 +28,7 @@ func branchShape(t *catalog.Table, s *step) (*shape, error) {
 			continue
 		}
 		if cause := misfit(t.Metadata, tableColumns(change.Schema)); cause != "" {
-			return nil, &SchemaStop{change.Checkpoint, cause}
+			return nil, &SchemaError{change.Checkpoint, cause}
 		}
 	}
 	if err := checkNested(t.Name, s.last().Schema); err != nil {

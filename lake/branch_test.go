@@ -103,7 +103,7 @@ func (r *rig) playHeld(all []happening, draw *rand.Rand) {
 
 // divertAmidFaults reports false if a schema stops the branch.
 func (r *rig) divertAmidFaults(d lake.Diversion, draw *rand.Rand) bool {
-	before, stop := r.describeMain(), (*lake.SchemaStop)(nil)
+	before, stop := r.describeMain(), (*lake.SchemaError)(nil)
 	divert := func() error {
 		if err := r.Divert(r.t.Context(), r.index, d); !errors.As(err, &stop) {
 			return err
@@ -141,7 +141,7 @@ func TestMaintenanceKeepsOnlyTheHeadOfTheBranchAndThenNothing(t *testing.T) {
 
 	r.publish(held...)
 	assert.Equal(t, 1, r.expireBy(week))
-	assert.NotContains(t, strings.Join(r.storedFiles("data"), " "), "held-")
+	assert.NotContains(t, strings.Join(r.storedData(), " "), "held-")
 	r.expect(schema, "1|held4", "2|b")
 }
 
@@ -200,7 +200,7 @@ func TestWhichSchemasStopTheBranch(t *testing.T) {
 		r.layout.PartitionBy = []string{"tag"}
 		r.publish(r.upserts(1, schema, "1|a"))
 		changes := []lake.Change{r.upserts(2, schema, "2|b"), r.change(3, altered(schema, alter))}
-		var stop *lake.SchemaStop
+		var stop *lake.SchemaError
 		require.ErrorAs(t, r.divert(changes...), &stop, cause)
 		assert.Equal(t, uint64(3), stop.Checkpoint)
 		assert.Contains(t, stop.Cause, cause)
@@ -246,7 +246,7 @@ func TestASleepingWriterBringsNoBranchBack(t *testing.T) {
 	require.NoError(t, r.Divert(t.Context(), newIndex(t), late))
 	r.expectNoBranch()
 	r.expect(schema, "1|b")
-	assert.NotContains(t, strings.Join(r.storedFiles("data"), " "), "held-")
+	assert.NotContains(t, strings.Join(r.storedData(), " "), "held-")
 }
 
 func TestASweepGetsPastACommitToTheBranch(t *testing.T) {

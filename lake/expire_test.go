@@ -46,8 +46,8 @@ func (r *rig) removeOrphans(sweep lake.Sweep) int64 {
 	return removed.Files
 }
 
-func (r *rig) storedFiles(folder string) (paths []string) {
-	require.NoError(r.t, filepath.WalkDir(filepath.Join(r.warehouse, "shop", "orders", folder), func(path string, entry fs.DirEntry, err error) error {
+func (r *rig) storedData() (paths []string) {
+	require.NoError(r.t, filepath.WalkDir(filepath.Join(r.warehouse, "shop", "orders", "data"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			paths = append(paths, path)
 		}
@@ -147,7 +147,7 @@ func TestOrphansAreOldAndNotAboutToBePublished(t *testing.T) {
 	require.DirExists(t, empty)
 	later := time.Now().Add(time.Hour)
 	require.EqualValues(t, 3, r.removeOrphans(sweepOf(later, waiting.Segments[0].Files()...)), "a manifest, its list and the metadata")
-	require.Len(t, r.storedFiles("data"), 2)
+	require.Len(t, r.storedData(), 2)
 	require.NoDirExists(t, empty)
 	require.EqualValues(t, 1, r.removeOrphans(sweepOf(later)))
 	r.expect(schema, "1|a")
@@ -196,7 +196,7 @@ func TestALedgersFilesLevelOffAndItKeepsEveryEntry(t *testing.T) {
 			require.NoError(t, err)
 		}
 	}
-	require.Less(t, len(r.storedFiles("data")), 3*lake.LedgerMergeWidth)
+	require.Less(t, len(r.storedData()), 3*lake.LedgerMergeWidth)
 	removed, err := ledger.RemoveOrphans(ctx, sweepOf(time.Now().Add(time.Hour)))
 	require.NoError(t, err)
 	require.Zero(t, removed.Files)

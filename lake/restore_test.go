@@ -168,7 +168,7 @@ func TestASegmentThatIsPublishedAgainOutlivesItsAbandonedCopy(t *testing.T) {
 	r.publish(restoring(again, saved))
 	require.Equal(t, 1, r.expireAllBut(saved))
 	r.expect(schema, "1|a", "2|b")
-	assert.Len(t, r.storedFiles("data"), 2)
+	assert.Len(t, r.storedData(), 2)
 	assert.Zero(t, r.removeOrphans(sweepOf(time.Now().Add(time.Hour))))
 }
 

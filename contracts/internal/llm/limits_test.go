@@ -74,8 +74,8 @@ func TestTheBreakerOpensBacksOffAndCloses(t *testing.T) {
 			r.restsFor(30 * time.Second)
 			r.restsFor(time.Minute)
 		}
-		for _, minutes := range []time.Duration{2, 4, 8, 15, 15} {
-			r.restsFor(minutes * time.Minute)
+		for _, minutes := range []int{2, 4, 8, 15, 15} {
+			r.restsFor(time.Duration(minutes) * time.Minute)
 		}
 	})
 }

@@ -174,7 +174,7 @@ func (b *brancher) divert(ctx context.Context, log *lineage.Log, table cdc.Table
 	state := log.Head().Tables[table]
 	for limit := state.Barrier; ; {
 		err := b.Lake.Divert(ctx, b.Index, b.diversion(ctx, log, table, limit))
-		stop, unfit := errors.AsType[*lake.SchemaStop](err)
+		stop, unfit := errors.AsType[*lake.SchemaError](err)
 		if !unfit {
 			if err == nil && stopped != "" {
 				b.branches[table].stuckAt = state.Cursor
