@@ -40,7 +40,7 @@ func TestAClientWithoutCredentialsGetsNothingFromAnyRoute(t *testing.T) {
 		case route.Access == api.Probe:
 			probes = append(probes, line)
 			continue
-		case strings.HasPrefix(line, "GET "):
+		case strings.HasPrefix(line, "GET ") && route.Name != "getReview": // That one shows rows.
 			assert.Equal(t, http.StatusOK, reader.status, line)
 		default:
 			assert.Equal(t, http.StatusForbidden, reader.status, line)
