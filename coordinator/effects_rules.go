@@ -106,7 +106,7 @@ func (p Pipeline) checkContracts(ctx context.Context, schemas map[cdc.TableName]
 }
 
 func problemsIn(err error) (problems []*cdc.Problem) {
-	if joined, several := err.(interface{ Unwrap() []error }); several { //nolint:errorlint // It takes a join apart.
+	if joined, several := err.(interface{ Unwrap() []error }); several {
 		for _, one := range joined.Unwrap() {
 			problems = append(problems, problemsIn(one)...)
 		}
