@@ -83,7 +83,7 @@ func (h *heldRows) proposeFix(ctx context.Context, own FixOptions) (*Proposal, e
 	if err != nil {
 		return nil, err
 	}
-	made, _, err := h.propose(ctx, draft.Edit)
+	made, err := h.propose(ctx, draft.Edit)
 	draft.Format, draft.Base, draft.Spec = made.Format, made.Base, made.Spec
 	draft.Summary = fmt.Sprintf("in %s, %s, %s", h.table, draft.Summary, draft.Reach())
 	draft.Sure = found != nil && own == FixOptions{} && len(draft.Cautions) == 0

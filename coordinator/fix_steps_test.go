@@ -55,7 +55,7 @@ func TestAFixKeepsTypesAndFieldIDs(t *testing.T) {
 			for i, text := range strings.Fields("long " + c.types) {
 				kind, err := steps.ParseType(text)
 				require.NoError(t, err)
-				cell, _, err := array.FromJSON(memory.DefaultAllocator, kind.Arrow(), strings.NewReader("["+values[i]+"]"), array.WithUseNumber())
+				cell, _, err := array.FromJSON(memory.DefaultAllocator, kind.Arrow(), strings.NewReader("["+values[i]+"]"))
 				require.NoError(t, err)
 				row, schema.Columns = append(row, cell), append(schema.Columns, cdc.Column{ID: cdc.FirstColumnID + i, Name: []string{"id", "net price", "in"}[i], Type: kind})
 			}

@@ -42,7 +42,7 @@ func (p Proposal) id() string { return "mend-" + versionOf([]byte(asJSON(p.Edit)
 // offerCure does what the pipeline's autonomy allows. reach says which rows the cure is for.
 func (v *visit) offerCure(ctx context.Context, cure *heal.Cure, reach func(*Proposal)) error {
 	input := v.sampler.Table.Name
-	proposal, _, err := v.propose(ctx, Edit{Table: input, First: []steps.Step{cure.Step}})
+	proposal, err := v.propose(ctx, Edit{Table: input, First: []steps.Step{cure.Step}})
 	if err != nil {
 		return fmt.Errorf("the proposal to %s makes no version: %w", cure.Summary, err)
 	}

@@ -41,28 +41,28 @@ type Proposal struct {
 	ReplayLetters bool `json:"replay_letters,omitempty"`
 }
 
-// propose returns a proposal that has all but its words and its reach, and the version that it would make.
+// propose returns a proposal that has all but its words and its reach.
 // It refuses an edit of the running version that is no valid pipeline, or whose steps do not fit.
-func (r *record) propose(ctx context.Context, edit Edit) (Proposal, Pipeline, error) {
+func (r *record) propose(ctx context.Context, edit Edit) (Proposal, error) {
 	running, err := r.steps("")
 	if err != nil {
-		return Proposal{}, Pipeline{}, err
+		return Proposal{}, err
 	}
 	spec, err := running.edited(edit)
 	if err != nil {
-		return Proposal{}, Pipeline{}, refusedIfLasting(err)
+		return Proposal{}, refusedIfLasting(err)
 	}
 	l := r.config.rulesLoader()
 	l.withSources = false
 	next, err := l.otherVersion(r.inFile, spec)
 	if err != nil {
-		return Proposal{}, Pipeline{}, refusedIfLasting(err)
+		return Proposal{}, refusedIfLasting(err)
 	}
 	effects, err := next.effects(ctx, r.lake, r.log.Head(), running)
 	if err == nil {
 		err = next.newFaults(effects, running)
 	}
-	return Proposal{Format: proposalFormat, Edit: edit, Base: r.log.Head().Version, Spec: string(spec)}, next, refusedIfLasting(err)
+	return Proposal{Format: proposalFormat, Edit: edit, Base: r.log.Head().Version, Spec: string(spec)}, refusedIfLasting(err)
 }
 
 // mend has a proposal take over, and closes the review of a table that it answers, unless that is "". It is refused
@@ -100,7 +100,7 @@ func (r *record) rebased(ctx context.Context, proposal Proposal) (Proposal, erro
 			fmt.Sprintf("the proposal was made for version %s, and version %s treats %s otherwise", proposal.Base, r.log.Head().Version, proposal.Edit.Table),
 			"reject its review, or roll back to that version")
 	}
-	fresh, _, err := r.propose(ctx, proposal.Edit)
+	fresh, err := r.propose(ctx, proposal.Edit)
 	proposal.Base, proposal.Spec = fresh.Base, fresh.Spec
 	return proposal, err
 }

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// SoundRows is how many rows a [Finder] learns from, and FewestSound how many it needs.
-	SoundRows   = 4096
+	// SoundRows is how many rows a [Finder] learns from.
+	SoundRows = 4096
+	// FewestSound is how many it needs.
 	FewestSound = 20
 	// maxChanges bounds its memory, at 24 bytes each and a position for each transaction.
 	maxChanges = 1 << 20
