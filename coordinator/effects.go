@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/weir/weir/cdc"
-	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
@@ -27,22 +26,27 @@ type effect struct {
 
 // effects type-checks a version that is to follow the running one. It asks the source only if
 // the version changes what the steps are given, and then knows of no obstacles.
-func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) ([]effect, error) {
+func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *lineage.Checkpoint, running Pipeline) (effects []effect, _ error) {
 	if (p.hasSteps() || p.hasRules()) && p.live() && !p.sameInputAs(running) {
-		schemas, err := mysql.Schemas(ctx, p.Source.MySQL)
+		schemas, err := p.sourceSchemas(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return p.effectsOnSource(ctx, schemas)
+		if effects, err = p.effectsOnSource(ctx, schemas); err != nil || !p.hasStream() {
+			return effects, err
+		}
 	}
 	rebuild, err := p.rebuildAt(warehouse, head)
 	if err != nil {
 		return nil, err
 	}
-	var effects []effect
+	asked := effects
 	for _, table := range rebuild.Tables() {
+		if len(asked) > 0 && (!p.streams(table.Schema) || slices.ContainsFunc(asked, func(e effect) bool { return e.Name == table.Name })) {
+			continue
+		}
 		obstacle, fault := rebuild.Resume(table.Name, table.Schema)
-		if p.isStream() && !p.sameInputAs(running) {
+		if p.streams(table.Schema) && !p.sameInputAs(running) {
 			fault = nil // Only the next records show what the steps are given, and the trial judges that.
 		}
 		effects = append(effects, effect{Table: table, obstacle: obstacle, fault: fault})
@@ -51,6 +55,10 @@ func (p Pipeline) effects(ctx context.Context, warehouse *lake.Lake, head *linea
 		return effects, nil
 	}
 	return p.fitRules(rebuild, effects)
+}
+
+func (p Pipeline) streams(input *cdc.Schema) bool {
+	return transform.Program{Stream: p.isStream(), Several: p.kind() == severalKind}.Streams(input)
 }
 
 // rebuildAt returns the pipeline's steps, about to take over at a checkpoint.
@@ -88,7 +96,9 @@ func (p Pipeline) sameInputAs(other Pipeline) bool {
 			}
 		}
 		for _, key := range []string{"tables", "servers", "streams", "format", "envelope", "envelope_options", "csv"} {
-			all = append(all, of.written.Field("source").Field(key).Written)
+			for _, part := range of.parts() {
+				all = append(all, part.written.Field("source").Field(key).Written)
+			}
 		}
 		return all
 	}
@@ -133,8 +143,8 @@ func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
 
 // checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
 func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
-	if !inFile.hasSteps() && !inFile.hasRules() {
-		return nil
+	if err := inFile.keepsState(warehouse, head); err != nil || !inFile.hasSteps() && !inFile.hasRules() {
+		return err
 	}
 	running, err := c.withoutSource(warehouse, inFile, head.Spec)
 	if err != nil {

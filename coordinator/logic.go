@@ -36,6 +36,9 @@ func (p Pipeline) logic(logger *slog.Logger) (worker.Logic, error) {
 }
 
 func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
+	if p.kind() == severalKind {
+		return p.namedSources(logger)
+	}
 	if p.isStream() {
 		config, err := p.streamConfig()
 		if err != nil {
@@ -49,6 +52,7 @@ func (p Pipeline) source(logger *slog.Logger) (cdc.Source, error) {
 func (p Pipeline) logicWithoutSource() (logic worker.Logic, err error) {
 	logic = worker.Logic{CommitInterval: p.CommitInterval, TakeoverAfter: p.TakeoverAfter, Maintenance: p.Maintenance.forWorker(), Breaker: p.DeadLetters.breaker()}
 	logic.Exposed, logic.Tasks, logic.Rules = p.keylessRules().Exposed, p.Tasks, p.writtenRules()
+	logic.Derives = p.Derive
 	if logic.Settings, err = p.settings(); err != nil {
 		return logic, err
 	}
@@ -73,14 +77,14 @@ func (p Pipeline) hasSteps() bool {
 func (p Pipeline) program() (transform.Program, error) {
 	applying, err := p.applying()
 	if err != nil || !p.hasSteps() && !p.hasRules() && !p.quarantinesImpossible() {
-		return transform.Program{Stream: p.isStream(), Unbound: p.unbound()}, err
+		return transform.Program{Stream: p.isStream(), Several: p.kind() == severalKind, Unbound: p.unbound()}, err
 	}
 	var declared transform.Contracts
 	if p.hasRules() || p.quarantinesImpossible() {
 		declared = p.declared(applying)
 	}
 	return transform.Program{
-		Stream: p.isStream(), Unbound: p.unbound(), Contracts: declared,
+		Stream: p.isStream(), Several: p.kind() == severalKind, Unbound: p.unbound(), Contracts: declared,
 		Steps: func(table cdc.TableName) (all []steps.Step) {
 			for _, place := range applying(table) {
 				all = append(all, p.Tables[place].Steps...)

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -43,8 +44,10 @@ func (c *Config) sentVersion(name string, spec json.RawMessage) (Pipeline, error
 	}
 	own.lend(keys)
 	version, err := c.loader.version(keys, spec)
-	if err == nil && confine {
-		version.Source.Stream.Files.FollowLinksIf(c.Offer.hasFile)
+	for _, part := range version.parts() {
+		if files := part.Source.Stream.Files; files != nil && confine {
+			files.FollowLinksIf(c.Offer.hasFile)
+		}
 	}
 	return version, err
 }
@@ -73,7 +76,7 @@ func refuseSecrets(pipeline any) (err error) {
 		}
 		return address
 	})
-	for _, path := range secretKeys() {
+	for _, path := range secretKeysOf(pipeline) {
 		holder, key := holderOf(pipeline, path)
 		if _, several := holder[key].(map[string]any); several && holdsSecret(holder[key]) {
 			found("a value of "+path, `each as "${NAME}" or "Bearer ${NAME}"`)
@@ -99,7 +102,7 @@ func (c *Config) checkUse(u use) error {
 	}
 	offered := c.fileRules()[u.path]
 	if offered == nil {
-		return c.checkModelUse(u)
+		return cmp.Or(c.checkModelUse(u), checkOutputUse(u))
 	}
 	// What cannot be expanded is refused when the version is read.
 	if text, err := c.loader.expand("pipelines."+u.path, u.text); err == nil && !offered(text) {
@@ -115,6 +118,7 @@ func (c *Config) fileRules() map[string]func(text string) bool {
 		"source.password_file": c.offersPath, "source.servers.password_file": c.offersPath, "source.kafka.sasl.password_file": c.offersPath,
 		"source.kafka.tls.ca": c.offersPath, "source.kafka.tls.cert": c.offersPath, "source.kafka.tls.key": c.offersPath,
 		"source.registry.ca": c.offersPath, "source.files.path": c.offersPath,
+		"outputs.kafka.tls.ca": c.offersPath, "outputs.kafka.tls.cert": c.offersPath, "outputs.kafka.tls.key": c.offersPath, "outputs.kafka.sasl.password_file": c.offersPath,
 	}
 }
 

@@ -89,7 +89,7 @@ func (r *Remote) Apply(ctx context.Context, draft Draft, options ApplyOptions) (
 	}
 	return callPipeline[Switch](ctx, r, http.MethodPut, draft.Name, "", applyRequest{
 		reasonRequest: reasonRequest{options.Message}, YAML: spec.YAML, Base: &now.Base,
-		Reprocess: options.Reprocess, TrialMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters,
+		Reprocess: options.Reprocess, DropState: options.DropState, TrialMillis: options.Trial.Milliseconds(), MaxDeadLetters: options.MaxDeadLetters,
 	})
 }
 
@@ -102,7 +102,7 @@ func (r *Remote) AwaitTrial(ctx context.Context, of Switch) error {
 
 // RollBack is as the function of that name.
 func (r *Remote) RollBack(ctx context.Context, options RollBackOptions) (Switch, error) {
-	return callPipeline[Switch](ctx, r, http.MethodPost, options.Pipeline, "/rollback", rollBackRequest{reasonRequest: reasonRequest{options.Message}, Unmask: options.Unmask})
+	return callPipeline[Switch](ctx, r, http.MethodPost, options.Pipeline, "/rollback", rollBackRequest{reasonRequest: reasonRequest{options.Message}, Unmask: options.Unmask, DropState: options.DropState})
 }
 
 // Pause is as the function of that name.
@@ -117,7 +117,7 @@ func (r *Remote) Resume(ctx context.Context, pipeline, message string) (Steering
 
 // Seek is as the function of that name. It is the node that asks the brokers.
 func (r *Remote) Seek(ctx context.Context, pipeline, message string, to stream.Seek) (Steering, error) {
-	return callPipeline[Steering](ctx, r, http.MethodPost, pipeline, "/seek", seekRequest{reasonRequest{message}, to.To, to.Topic, to.Partitions, to.Gaps})
+	return callPipeline[Steering](ctx, r, http.MethodPost, pipeline, "/seek", seekRequest{reasonRequest{message}, to.To, to.Topic, to.Partitions, to.Gaps, to.Source})
 }
 
 // Remove is as the function of that name.

@@ -99,3 +99,15 @@ func (l *Lake) BranchAsAnother(ctx context.Context, name cdc.TableName, branch s
 	}
 	return err
 }
+
+// SpillAt has a small state take the ways of a large one.
+func (s *State) SpillAt(bytes int64) { s.spillBytes = bytes }
+
+// AwaitMerges returns once none is under way.
+func (s *State) AwaitMerges() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.merges.running) > 0 {
+		_ = s.awaitEnd(nil)
+	}
+}

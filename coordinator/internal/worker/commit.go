@@ -61,6 +61,7 @@ type committer struct {
 	window     window
 	crew       crew
 	gates      gates
+	deriving   deriving
 
 	everConnected bool
 }
@@ -82,6 +83,8 @@ type stretch struct {
 	// order is the one that the checkpoint carries out, if any.
 	order    *lineage.Request
 	settling settling
+	// derived is nil if the state stays as it is.
+	derived *derived
 }
 
 func newCommitter(ctx context.Context, w *Worker, log *lineage.Log, owner lineage.Owner) (*committer, error) {
@@ -173,7 +176,11 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 	}
 	c.recordLetters(s, next)
 	c.watchRate(s, next)
+	c.recordOutputs(next)
 	if err := c.recordSplit(s, next); err != nil {
+		return err
+	}
+	if err := c.recordDerived(ctx, s, next); err != nil {
 		return err
 	}
 	next.Paced, next.Trial, next.Pause = c.anyPaced(), c.trial.record(next), c.paused
@@ -190,6 +197,7 @@ func (c *committer) commit(ctx context.Context, s stretch) error {
 		return err
 	}
 	c.bookmark, c.undecided, c.committedAt = s.Bookmark, nil, time.Now()
+	c.loggedDerived(next)
 	c.tables.schemasChanged, c.tables.inputsChanged, c.tables.detailsChanged, c.registerChanged = false, false, false, false
 	listed()
 	c.submit(s, next)

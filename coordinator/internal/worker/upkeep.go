@@ -171,10 +171,7 @@ func (u *upkeep) record(next, head *lineage.Checkpoint) {
 	next.Kept, next.Swept, next.Maintained, next.Requests = head.Kept, u.swept, u.done, append(next.Requests, u.served...)
 	u.done, u.served = lineage.Tally{}, nil
 	if u.Maintenance.Enabled {
-		needed := next.Number
-		if next.Unpublished != 0 {
-			needed = next.Unpublished
-		}
+		needed := next.Needed()
 		next.Kept = lineage.Horizon{Journal: max(head.Kept.Journal, min(u.journalFrom, needed, u.committer.firstSaved())), Chunks: max(head.Kept.Chunks, needed)}
 	}
 }
@@ -203,7 +200,7 @@ func (c *committer) giveUpOverdue() {
 
 // giveUp stops reading a stream instead, since nothing could make up for its changes.
 func (c *committer) giveUp(table cdc.TableName) {
-	if c.worker.Steps.Stream {
+	if c.streams(table) {
 		c.pause(lineage.Pause{Reason: lineage.Reason{
 			Cause:  "the changes of " + table.String() + " have waited in the journal for longer than maintenance.journal_limit",
 			Remedy: "mend the table as `weir status` says, and run `weir pipeline resume`",

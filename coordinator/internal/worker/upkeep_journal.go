@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/lake"
@@ -57,8 +58,8 @@ func (u *upkeep) proposeHorizon(ctx context.Context, log *lineage.Log) error {
 	head, now := log.Head(), time.Now()
 	from, err := log.FirstSince(ctx, head.Kept.Journal, now.Add(-u.Maintenance.JournalRetention))
 	var overdue uint64
-	if err == nil && head.Unpublished != 0 && head.Unpublished < from {
-		overdue, err = log.FirstSince(ctx, head.Unpublished, now.Add(-u.Maintenance.JournalLimit))
+	if err == nil && head.Needed() < from {
+		overdue, err = log.FirstSince(ctx, head.Needed(), now.Add(-u.Maintenance.JournalLimit))
 	}
 	if err != nil {
 		return err
@@ -95,7 +96,8 @@ func journalOf(checkpoint, successor *lineage.Checkpoint) (files []lake.File) {
 			files = append(files, file)
 		}
 	}
-	return files
+	later := successor.Derivation.Files()
+	return append(files, slices.DeleteFunc(checkpoint.Derivation.Files(), func(file lake.File) bool { return slices.Contains(later, file) })...)
 }
 
 // removeNamed deletes files of the checkpoints from first until before end, and keeps progress up to date.

@@ -21,6 +21,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/cdc/transform"
 	"github.com/weir/weir/coordinator/internal/judge"
 	"github.com/weir/weir/lake"
@@ -79,6 +80,7 @@ type Config struct {
 	Source cdc.Source
 	// Steps are those that Source applies.
 	Steps   transform.Program
+	Derives []stateful.Derive
 	Breaker Breaker
 	// Tasks is how many are to share Source's partitions.
 	Tasks int
@@ -87,6 +89,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Scratch is a folder for what does not fit in memory. The default is the temporary one.
 	Scratch string
+	// Outputs may be nil, which leaves the log's as they are.
+	Outputs Outputs
 	// Committed, if set, is called after each checkpoint, and does not block.
 	Committed func(News)
 	// CaughtUp, if set, is called before a run ends by itself. It reports whether it has left an order, for which the run goes on.
@@ -197,6 +201,7 @@ func (w *Worker) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer owned.closeState()
 	stopJudge, err := owned.startJudge(ctx)
 	if err != nil {
 		return err
@@ -232,11 +237,8 @@ func (w *Worker) run(ctx context.Context) error {
 			continue
 		}
 		unfinished, hopeless := owned.unfinished()
-		if len(unfinished) == 0 {
-			return nil
-		}
-		if hopeless || round == maxCatchUpRounds {
-			return errors.Join(unfinished...)
+		if len(unfinished) == 0 || hopeless || round == maxCatchUpRounds {
+			return errors.Join(append(unfinished, owned.finishOutputs(ctx))...)
 		}
 	}
 }
@@ -270,7 +272,7 @@ func (w *Worker) follow(ctx context.Context, owned *committer) error {
 			backoff = w.newBackoff()
 			continue
 		}
-		if owned.paused != nil || owned.crew.due && ctx.Err() == nil {
+		if owned.paused != nil || (owned.crew.due || owned.feedDue()) && ctx.Err() == nil {
 			backoff = w.newBackoff()
 			continue
 		}
