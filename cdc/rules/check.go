@@ -24,7 +24,7 @@ func (c Config) Check(ctx context.Context, schemas map[cdc.TableName]*cdc.Schema
 	}
 	dry := newDryRun(schemas)
 	for i, rule := range c.Tables {
-		if match, err := pattern.Compile([]string{rule.Match}); err != nil || slices.ContainsFunc(dry.names, match.Match) {
+		if match, err := pattern.Compile([]string{rule.Match}); err != nil || slices.ContainsFunc(dry.names, match.Match) || c.namesLakeTable(rule, slices.Concat(dry.names, named)) {
 			continue
 		}
 		if match, _ := cdc.ParseTableName(rule.Match); slices.ContainsFunc(named, func(table cdc.TableName) bool { return overlap(match, table) }) {
@@ -55,6 +55,16 @@ func overlap(a, b cdc.TableName) bool {
 
 func (r Rule) conceals() bool { return len(r.Columns)+len(r.ExcludeColumns)+len(r.Mask) > 0 }
 
+// namesLakeTable reports whether a rule has only steps, a contract or a layout, and matches what one of some tables goes into.
+func (c Config) namesLakeTable(rule Rule, tables []cdc.TableName) bool {
+	if rule.conceals() || rule.Into+rule.Mode+rule.OnSchemaChange != "" {
+		return false
+	}
+	match, _ := cdc.ParseTableName(rule.Match)
+	set, err := c.compile()
+	return err == nil && slices.ContainsFunc(tables, func(table cdc.TableName) bool { return overlap(match, set.Route(table).Table) })
+}
+
 // CheckNames is [Config.Check] for a source of records, of whose tables only the names are known, or patterns of them.
 func (c Config) CheckNames(tables []cdc.TableName) []cdc.Finding {
 	var names []string
@@ -68,7 +78,7 @@ func (c Config) CheckNames(tables []cdc.TableName) []cdc.Finding {
 	remedy := "check its spelling: match is a table's name and not a stream's, and the streams fill " + strings.Join(names, ", ")
 	for i, rule := range c.Tables {
 		match, err := cdc.ParseTableName(rule.Match)
-		if err != nil {
+		if err != nil || c.namesLakeTable(rule, tables) {
 			continue
 		}
 		fitting := slices.DeleteFunc(slices.Clone(tables), func(table cdc.TableName) bool { return !overlap(match, table) })

@@ -46,6 +46,17 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestARuleForStepsMayHaveTheLakesName(t *testing.T) {
+	config := rules.Config{Tables: []rules.Rule{{Match: "shop.t", Into: "crm.t"}, {Match: "crm.t"}}}
+	require.NoError(t, config.Validate())
+	assert.Equal(t, cdc.Passed, config.CheckNames([]cdc.TableName{name("shop.t")})[0].Verdict)
+	schemas := map[cdc.TableName]*cdc.Schema{name("shop.t"): newRig(t).define("shop.t", "id int key", nil)}
+	assert.Equal(t, cdc.Passed, config.Check(t.Context(), schemas)[0].Verdict)
+
+	config.Tables[1].ExcludeColumns = []string{"a"}
+	require.ErrorContains(t, config.Validate(), "would both become crm.t", "only a source's table has columns to conceal")
+}
+
 func TestUntouchedTablePassesAsItIs(t *testing.T) {
 	r := newRig(t, concealUsers(), rules.Rule{Match: "*.*", ExcludeColumns: []string{"password"}})
 	schema := r.define("shop.t", "id int key, v string", nil)

@@ -82,7 +82,7 @@ func (s *Set) checkCollisions() error {
 	sources := map[cdc.TableName]cdc.TableName{}
 	for _, r := range s.rules {
 		table, err := cdc.ParseTableName(r.match.Text)
-		if err != nil || !pattern.Literal(r.match.Text) {
+		if err != nil || !pattern.Literal(r.match.Text) || !r.treatsSource() {
 			continue
 		}
 		route := s.Route(table)
@@ -92,6 +92,11 @@ func (s *Set) checkCollisions() error {
 		sources[route.Table] = table
 	}
 	return nil
+}
+
+// treatsSource is false for a rule with only steps, a contract or a layout, whose match may be a lake table's name.
+func (r *rule) treatsSource() bool {
+	return r.into != (cdc.TableName{}) || r.mode != "" || r.policy != "" || len(r.kept)+len(r.excluded)+len(r.null)+len(r.hashed) > 0
 }
 
 // Collision is the fault of two tables that have one name in the lake and are not its shards.
