@@ -30,6 +30,8 @@ func Moves(steps []Step) (moves []Move) {
 	return moves
 }
 
+func (s *Step) isMove() bool { return len(s.Moved) > 0 || s.Mapped != nil }
+
 // chainsOf returns runs of paths in which each has moved to the next. Those of a cycle are in none.
 func chainsOf(moved map[string]string) (chains [][]string) {
 	taken := map[string]bool{}

@@ -103,6 +103,8 @@ func TestAMoveThatCannotBeToldIsRefused(t *testing.T) {
 	} {
 		require.ErrorContains(t, steps.Validate(stepsOf(t, text)), cause, text)
 	}
+	late := []steps.Step{{Rename: map[string]string{"a": "c"}}, {Moved: map[string]string{"a": "b"}}}
+	require.ErrorContains(t, steps.Validate(late), "comes after another kind of step")
 }
 
 func TestAPlanRefusesTheRowsOfAMoveThatWasTakenBack(t *testing.T) {

@@ -37,6 +37,9 @@ func Validate(steps []Step) error {
 			return &Fault{Step: i, Key: keys[1], Cause: "the step has both " + keys[0] + " and " + keys[1], Remedy: "start each with a dash of its own"}
 		case keys[0] == "route" && i < len(steps)-1:
 			return &Fault{Step: i, Key: keys[0], Cause: "route is not the last step", Remedy: "move it to the end"}
+		case i > 0 && steps[i].isMove() && !steps[i-1].isMove():
+			// An earlier step would see null in the place of the field.
+			return &Fault{Step: i, Key: keys[0], Cause: keys[0] + " comes after another kind of step", Remedy: "move it to the front of the table's steps"}
 		}
 		if fault := steps[i].validate(); fault != nil {
 			fault.Step, fault.Key = i, keys[0]
