@@ -1,6 +1,9 @@
 package cdc
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
 
 // Batch is a run of changes to one table, in source order. Its arrays are in
 // garbage-collected memory and are not changed once it is handed on.
@@ -18,6 +21,23 @@ type Batch struct {
 	Retractions []Retraction
 	// NulledDates counts the zero or impossible dates that became null in After.
 	NulledDates int64
+}
+
+// Deletes returns the test of whether an after image stands for a delete, or nil if the table keeps none.
+func (b *Batch) Deletes() func(row int) bool {
+	for place, column := range b.After.Columns {
+		switch values := column.(type) {
+		case *array.Boolean:
+			if b.Schema.Columns[place].ID == DeletedColumn {
+				return func(row int) bool { return values.IsValid(row) && values.Value(row) }
+			}
+		case *array.String:
+			if b.Schema.Columns[place].Name == ReservedPrefix+"op" {
+				return func(row int) bool { return values.Value(row) == "delete" }
+			}
+		}
+	}
+	return nil
 }
 
 // Images are row images with their origin. The zero value holds no rows.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/weir/weir/cdc"
 )
 
@@ -41,7 +43,7 @@ func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, index *Index) (V
 	if batch.After.Len() == 0 {
 		return Verdict{}, nil
 	}
-	found := findings{contract: c, rows: make([][]int32, len(c.rules)), quarantined: make([]bool, batch.After.Len())}
+	found := findings{c, make([][]int32, len(c.rules)), make([]bool, batch.After.Len()), batch.After.Columns, batch.Deletes()}
 	notes := make([]string, len(c.rules))
 	for i := range c.rules {
 		if rule := &c.rules[i]; rule.scan != nil {
@@ -67,9 +69,19 @@ type findings struct {
 	contract    *Contract
 	rows        [][]int32
 	quarantined []bool
+	columns     []arrow.Array
+	deletes     func(row int) bool
+}
+
+// excuses a delete for what it lacks, since a stream's has only its key.
+func (f *findings) excuses(rule *bound, row int) bool {
+	return f.deletes(row) && (rule.failsAll || tuplesOf(pick(f.columns, rule.places)...).hasNull(row))
 }
 
 func (f *findings) add(rule int, rows ...int32) {
+	if f.deletes != nil {
+		rows = slices.DeleteFunc(rows, func(row int32) bool { return f.excuses(&f.contract.rules[rule], int(row)) })
+	}
 	f.rows[rule] = append(f.rows[rule], rows...)
 	if f.contract.rules[rule].Action == Quarantine {
 		for _, row := range rows {

@@ -58,6 +58,22 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestADeleteBreaksNoRuleByWhatItLacks(t *testing.T) {
+	for marker, values := range map[string]string{
+		"_weir_deleted boolean": `true, false, true`, "_weir_op string": `"delete", "update", "delete"`,
+	} {
+		schema := schemaOf(t, "x int", marker)
+		if schema.Columns[1].Type.Kind == cdc.Boolean {
+			schema.Columns[1].ID = cdc.DeletedColumn
+		}
+		contract := compiled(t, schema, "required: x", "check: 'x != null && x > 0'")
+		verdict, err := contract.Check(t.Context(), inserts(t, schema, `null, null, -1`, values), nil)
+		require.NoError(t, err)
+		assert.Equal(t, []int32{1}, verdict.Violations[0].Rows, marker)
+		assert.Equal(t, []int32{1, 2}, verdict.Violations[1].Rows, marker)
+	}
+}
+
 func TestActionsAndSecrecy(t *testing.T) {
 	schema := schemaOf(t, "met string", "n int")
 	contract := compiled(t, schema, "required: n", "check: 'int(met) > n', action: quarantine", "range: {column: n, max: 5}, action: quarantine",
