@@ -13,7 +13,7 @@ import (
 
 // Mapping gives the records of a new shape their old one, and leaves all others alone.
 type Mapping struct {
-	// From are the new columns. A row that has any is of the new shape. They are dropped.
+	// From are the new columns. A row that has any, and lacks one of Fields, is of the new shape. They are dropped.
 	From []string `yaml:"from" json:"from"`
 	// Fields are the columns that such a row lacks, and that Steps make.
 	Fields []string `yaml:"fields" json:"fields"`
@@ -48,6 +48,7 @@ func (b *binder) mapRows(m *Mapping) *Fault {
 	if !slices.ContainsFunc(from, nestedField.exists) {
 		return nil
 	}
+	old := b.locateAll(m.Fields)
 	seen, places := &cdc.Schema{}, []int(nil)
 	for place, s := range b.slots {
 		if !slices.Contains(m.Fields, s.Name) {
@@ -65,7 +66,7 @@ func (b *binder) mapRows(m *Mapping) *Fault {
 		if fault != nil {
 			return fault
 		}
-		writes = append(writes, func(f *frame, rows []int32, made []arrow.Array) { fill(f, rows, made[place]) })
+		writes = append(writes, func(f *frame, rows []int32, made []arrow.Array) { fill(f, lacking(f, old[i:i+1], rows), made[place]) })
 	}
 	var removals []func(*frame, arrow.Array)
 	for i, name := range m.From {
@@ -74,7 +75,7 @@ func (b *binder) mapRows(m *Mapping) *Fault {
 		}
 	}
 	b.add(func(f *frame) {
-		if rows := rowsWithAny(f, from); misfit != nil {
+		if rows := lacking(f, old, rowsWithAny(f, from)); misfit != nil {
 			failAll(rows, f.failer(m.Fields[0]), fmt.Errorf("the mapping does not fit it: %w", misfit))
 		} else {
 			made := applyTo(f, plan, places, rows)
@@ -87,6 +88,14 @@ func (b *binder) mapRows(m *Mapping) *Fault {
 		}
 	})
 	return nil
+}
+
+// lacking returns those of some rows in which any of the fields is null, since a mapping overwrites no value.
+func lacking(f *frame, fields []nestedField, rows []int32) []int32 {
+	values := valuesOf(f, fields)
+	return slices.DeleteFunc(slices.Clone(rows), func(row int32) bool {
+		return !slices.ContainsFunc(values, func(a arrow.Array) bool { return a.IsNull(int(row)) })
+	})
 }
 
 // applyTo passes some of a frame's rows through a plan. The result is as long as the frame, and null in all other rows.

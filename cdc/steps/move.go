@@ -142,23 +142,34 @@ func movedRows(chain []string, values []arrow.Array, fail func(row int, reason e
 	return moved
 }
 
-// Refusing returns a plan that first fails the rows which have the new fields of a move, and lack an old one or have it in the key.
-func (p *Plan) Refusing(moves []Move, input *cdc.Schema) *Plan {
+// Refusing returns a plan that first fails the rows which have the new fields of a move that was taken back, and lack an old one
+// or have it in the key. It passes those in which a move that is kept fills the old one.
+func (p *Plan) Refusing(takenBack, kept []Move, input *cdc.Schema) *Plan {
 	b := newBinder(input, nil)
 	b.step = -1
-	for _, move := range moves {
-		old, fresh := b.locateAll(move.Old), b.locateAll(move.New)
-		inKey := slices.ContainsFunc(old, func(field nestedField) bool { return field.exists() && b.inKey(field.place) })
+	for _, move := range takenBack {
+		fresh := b.locateAll(move.New)
 		reason := errors.New("it has " + strings.Join(move.New, ", ") + " in the place of " + strings.Join(move.Old, ", ") +
 			", and the step for that was taken back; apply one again, or name " + move.New[0] + " under the stream's `optional` to keep both")
-		b.add(func(f *frame) {
-			fail, had := f.failer(move.Old[0]), valuesOf(f, old)
-			for _, row := range rowsWithAny(f, fresh) {
-				if inKey || slices.ContainsFunc(had, func(a arrow.Array) bool { return a.IsNull(int(row)) }) {
-					fail(int(row), reason)
+		for _, path := range move.Old {
+			var fillers []nestedField
+			if old := b.locate(path); old.exists() && !b.inKey(old.place) {
+				fillers = append(fillers, old)
+			}
+			for _, other := range kept {
+				if slices.Contains(other.Old, path) {
+					fillers = append(fillers, b.locateAll(other.New)...)
 				}
 			}
-		})
+			b.add(func(f *frame) {
+				fail, filling := f.failer(move.Old[0]), valuesOf(f, fillers)
+				for _, row := range rowsWithAny(f, fresh) {
+					if !slices.ContainsFunc(filling, func(a arrow.Array) bool { return a.IsValid(int(row)) }) {
+						fail(int(row), reason)
+					}
+				}
+			})
+		}
 	}
 	guarded := *p
 	guarded.stages = slices.Concat(b.plan.stages, p.stages)

@@ -41,6 +41,10 @@ func TestMovedAndMappedRecordsGetTheirOldShape(t *testing.T) {
 			steps: "{moved: {a: b}}", in: []string{`a | long | 1,null,null,4,5`, `b | long | null,2,null,4,6`},
 			columns: "a long", out: []string{"1", "2", "null", "4", "!it has both a and b"},
 		},
+		"a mapping overwrites no value": {
+			steps: "{mapped: {from: [b, c], fields: [a], steps: [{compute: {a: 'b * 2'}}]}}",
+			in:    []string{`a | long | 1,null,3`, `b | long | null,1,null`, `c | long | null,null,7`}, columns: "a long", out: []string{"1", "2", "3"},
+		},
 		"before the new field has come":      {steps: "{moved: {a: b}}", in: []string{`a | long | 1,null`}, columns: "a long", out: []string{"1", "null"}},
 		"a table that never had the old one": {steps: "{moved: {s.a: b}}", in: []string{`b | long | 1,null`}, columns: "s struct<a: long>", out: []string{"(1)", "null"}},
 		"another type": {
@@ -108,10 +112,10 @@ func TestAMoveThatCannotBeToldIsRefused(t *testing.T) {
 }
 
 func TestAPlanRefusesTheRowsOfAMoveThatWasTakenBack(t *testing.T) {
-	in := tableOf(t, `a | long | 1,null,null,4`, `b | long | null,2,null,4`)
-	failing := func() (rows []int) {
+	in := tableOf(t, `a | long | 1,null,null,4`, `b | long | null,2,null,4`, `c | long | null,null,3,4`)
+	failing := func(kept ...steps.Move) (rows []int) {
 		plan, _ := in.apply(t, nil)
-		result, err := plan.Refusing(steps.Moves(stepsOf(t, "{moved: {a: b}}")), in.schema).Apply(t.Context(), in.columns)
+		result, err := plan.Refusing(steps.Moves(stepsOf(t, "{moved: {a: b}}")), kept, in.schema).Apply(t.Context(), in.columns)
 		require.NoError(t, err)
 		for _, failure := range result.Failures {
 			rows = append(rows, failure.Row)
@@ -119,6 +123,10 @@ func TestAPlanRefusesTheRowsOfAMoveThatWasTakenBack(t *testing.T) {
 		return rows
 	}
 	require.Equal(t, []int{1}, failing())
+	other := steps.Move{Old: []string{"a"}, New: []string{"c"}}
+	require.Equal(t, []int{1}, failing(other), "it has nothing for the move that is kept")
+	require.Empty(t, failing(steps.Move{Old: []string{"a"}, New: []string{"b", "c"}}))
 	in.schema.Key = []int{1}
+	require.Equal(t, []int{1}, failing(other))
 	require.Equal(t, []int{1, 3}, failing(), "the source has copied the new field into the key")
 }

@@ -114,7 +114,7 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 	}
 	next, columns := m.reshape(f, old, fingerprint, plan)
 	m.rememberMoves(f, list)
-	return newMaker(f, plan.Refusing(m.takenBack(f), f.Schema), next, columns), nil
+	return newMaker(f, plan.Refusing(m.takenBack(f), steps.Moves(list), f.Schema), next, columns), nil
 }
 
 func (m *machine) checkPlan(f *feed, list []steps.Step, plan *steps.Plan) error {

@@ -24,29 +24,25 @@ func (m *machine) rememberMoves(f *feed, list []steps.Step) {
 		return
 	}
 	for _, move := range steps.Moves(list) {
-		if !slices.ContainsFunc(f.Moves, func(known steps.Move) bool {
-			return slices.Equal(known.Old, move.Old) && slices.Equal(known.New, move.New)
-		}) {
+		if !hasMove(f.Moves, move) {
 			f.Moves, m.encoded = append(f.Moves, move), nil
 		}
 	}
 }
 
-// takenBack returns the moves that a feed once had, and of whose fields the program says nothing now.
-func (m *machine) takenBack(f *feed) (moves []steps.Move) {
+// takenBack returns the moves that a feed once had, and that the program neither has nor sets aside by naming their fields.
+func (m *machine) takenBack(f *feed) []steps.Move {
 	if len(f.Moves) == 0 {
 		return nil
 	}
-	var filled []string
-	for _, move := range steps.Moves(m.program.of(f.name)) {
-		filled = append(filled, move.Old...)
-	}
-	for _, move := range f.Moves {
-		unfilled := slices.DeleteFunc(slices.Clone(move.Old), func(path string) bool { return slices.Contains(filled, path) })
-		named := slices.ContainsFunc(slices.Concat(move.Old, move.New), func(path string) bool { return slices.Contains(m.program.Unbound, path) })
-		if len(unfilled) > 0 && !named {
-			moves = append(moves, steps.Move{Old: unfilled, New: move.New})
-		}
-	}
-	return moves
+	kept := steps.Moves(m.program.of(f.name))
+	return slices.DeleteFunc(slices.Clone(f.Moves), func(move steps.Move) bool {
+		return hasMove(kept, move) || slices.ContainsFunc(slices.Concat(move.Old, move.New), func(path string) bool { return slices.Contains(m.program.Unbound, path) })
+	})
+}
+
+func hasMove(moves []steps.Move, move steps.Move) bool {
+	return slices.ContainsFunc(moves, func(known steps.Move) bool {
+		return slices.Equal(known.Old, move.Old) && slices.Equal(known.New, move.New)
+	})
 }
