@@ -186,6 +186,32 @@ func TestATableThatIsReadAgainIsHeldOnlyForAnotherUnit(t *testing.T) {
 	assert.Contains(t, c.said(cdc.ContractBreached)[0], "held: speed is about 1000 times")
 }
 
+func TestAReadThatReplacesHeldRowsIsHeldForTheSameFault(t *testing.T) {
+	c := newCourt(t)
+	c.give(Read, c.batch(trips, 5000, 1))
+	read := func(factor float64, reading bool) []string {
+		c.checkpoint++
+		c.Submit(c.checkpoint, []Part{{Table: trips, Settings: c.settings, Afresh: true, Reading: reading, Samples: []*Sample{c.Sample(c.batch(trips, 1000, factor), Read, c.settings)}}})
+		require.NoError(t, c.Drain(t.Context()))
+		return c.said(cdc.ContractBreached)
+	}
+	c.give(Events, c.batch(trips, 1000, 0))
+	held := c.said(cdc.ContractBreached)
+	require.NotEmpty(t, held)
+	c.restart()
+	require.Empty(t, read(1, true))
+	require.Equal(t, held, read(0, false))
+	require.Empty(t, read(1, false))
+	assert.Empty(t, read(0, false), "the fault is over once a read has passed")
+}
+
+func TestATableThatIsHeldInItsWarmUpLearnsNothing(t *testing.T) {
+	c := newCourt(t)
+	c.Submit(1, []Part{{Table: trips, Settings: c.settings, Held: true, Samples: []*Sample{c.Sample(c.batch(trips, 1000, 100), Events, c.settings)}}})
+	require.NoError(t, c.Drain(t.Context()))
+	assert.Zero(t, c.tables[trips].Rows)
+}
+
 func TestAnUnknownFormatIsRefused(t *testing.T) {
 	c := newCourt(t)
 	list, err := c.lake.Put("weir/list", []byte(`{"format": 2}`))

@@ -110,6 +110,11 @@ func (t *table) hold(findings []contracts.Finding, whole bool) {
 	if len(critical) == 0 {
 		return
 	}
+	for _, f := range critical {
+		if !slices.Contains(t.HeldFor, faultOf(f)) {
+			t.HeldFor, t.unsaved, t.urgent = append(t.HeldFor, faultOf(f)), true, true
+		}
+	}
 	if t.holding == nil {
 		t.holding = &holding{}
 	}

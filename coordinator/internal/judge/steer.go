@@ -103,7 +103,7 @@ func (t *table) note(cause string) {
 }
 
 func (t *table) forgetFindings(cause string) {
-	t.Findings, t.open = nil, nil
+	t.Findings, t.HeldFor, t.open = nil, nil, nil
 	t.retract(cause, func(string, *told) bool { return true })
 }
 

@@ -43,7 +43,17 @@ type record struct {
 	Rows     int64               `json:"rows"`
 	Versions []storedVersion     `json:"versions,omitempty"`
 	Findings []contracts.Finding `json:"findings,omitempty"`
+	// HeldFor has the faults of a hold until they are accepted, or the rows that replace the held ones have passed.
+	HeldFor []fault `json:"held_for,omitempty"`
 }
+
+// fault is what a finding is about.
+type fault struct {
+	Column string `json:"column"`
+	Kind   string `json:"kind"`
+}
+
+func faultOf(f contracts.Finding) fault { return fault{f.Columns[0], f.Kind} }
 
 // store has the list, which the next checkpoint is to name.
 type store struct {

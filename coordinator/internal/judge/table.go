@@ -73,6 +73,9 @@ func (t *table) take(ctx context.Context, checkpoint uint64, part Part) {
 		t.Trusting, t.unsaved = false, true
 		t.mature()
 	}
+	if t.record != nil && t.HeldFor != nil && t.holding == nil && !part.Reading {
+		t.HeldFor, t.unsaved = nil, true
+	}
 	if !t.settings.Enforce {
 		t.judgeIfAffordable(ctx)
 	} else if t.holding == nil {
@@ -166,14 +169,14 @@ func (t *table) judgeOpen(ctx context.Context) {
 	}
 	t.windows++
 	switch {
-	case !t.Warm:
-		t.baseline.Trust(window)
-		t.Rows, t.unsaved = t.Rows+window.Rows(), true
-		t.mature()
 	case t.holding != nil:
 		if t.enforced() {
 			t.hold(t.baseline.Judge(window), true)
 		}
+	case !t.Warm:
+		t.baseline.Trust(window)
+		t.Rows, t.unsaved = t.Rows+window.Rows(), true
+		t.mature()
 	case t.Pinned:
 		t.report(t.baseline.Judge(window))
 	default:
@@ -184,7 +187,8 @@ func (t *table) judgeOpen(ctx context.Context) {
 	}
 }
 
-// judgePast learns nothing. Old rows differ from new ones in many ways, so only some findings count.
+// judgePast learns nothing. Old rows differ from new ones in many ways, so only some findings count,
+// and those for which the rows that these replace were held.
 func (t *table) judgePast(sample *Sample) {
 	if !t.enforced() {
 		return
@@ -194,7 +198,10 @@ func (t *table) judgePast(sample *Sample) {
 		findings = append(findings, t.baseline.Judge(window)...)
 	}
 	t.hold(slices.DeleteFunc(append(findings, sample.runs...), func(f contracts.Finding) bool {
-		return f.Kind == "time" || sample.kind == Read && !slices.Contains([]string{"scale", "sign", "swap"}, f.Kind)
+		if f.Kind == "time" {
+			return sample.kind == Read || !slices.Contains(t.HeldFor, faultOf(f))
+		}
+		return sample.kind == Read && !slices.Contains([]string{"scale", "sign", "swap"}, f.Kind) && !slices.Contains(t.HeldFor, faultOf(f))
 	}), false)
 }
 
