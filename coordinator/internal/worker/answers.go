@@ -28,7 +28,7 @@ func (c *committer) closeReview(ctx context.Context, letter mailbox.Letter) erro
 		c.decide(closing)
 		return c.acceptHeld(ctx, table, letter.By)
 	default:
-		if why := WhyNotReread(c.tables.schemas[table], c.worker.Steps.Stream); why != "" {
+		if why := WhyNotReread(c.tables.schemas[table], c.streams(table)); why != "" {
 			return refuse(fmt.Sprintf("the held rows of %s cannot be taken back: %s", table, why), InsteadOfRejecting)
 		}
 		closing.Cause = askedBy(letter, "rejected the held rows")

@@ -15,7 +15,6 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/contracts"
 	"github.com/weir/weir/coordinator/internal/judge"
-	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
 
@@ -151,11 +150,15 @@ func (c *committer) openGate(table cdc.TableName, sound uint64) {
 	}
 }
 
-// holdFor opens a table's breach, or brings its findings up to date. They wait while a declared rule holds it.
+// holdFor opens a table's breach, or brings its findings up to date. While a declared rule holds it,
+// or it is to be read again, they are dropped, and what is left afterwards is judged again.
 func (c *committer) holdFor(table cdc.TableName, findings []contracts.Finding) {
 	state := c.tables.states[table]
 	earlier := c.heldFindings(state.Breach.ID)
-	if len(findings) == 0 || state.Breach.ID != "" && earlier == nil || state.Reread.Cause != "" || c.tables.schemas[table] == nil {
+	if len(findings) == 0 {
+		return
+	}
+	if delete(c.gates.waiting, table); state.Breach.ID != "" && earlier == nil || state.Reread.Cause != "" {
 		return
 	}
 	findings = judge.Revise(earlier, findings)
@@ -165,7 +168,6 @@ func (c *committer) holdFor(table cdc.TableName, findings []contracts.Finding) {
 	}
 	details, _ := json.Marshal(BreachDetails{findings}) // They are text and times.
 	review := cmp.Or(state.Breach.ID, uuid.NewString()[:8])
-	delete(c.gates.waiting, table)
 	if string(details) != string(c.tables.details[review]) {
 		c.decide(cdc.Decision{
 			Kind: cdc.ContractBreached, Table: table, Review: review, Incident: judge.Subject(findings[0]), Severe: true, Details: details,
@@ -212,30 +214,43 @@ func (c *committer) judgeAgain(ctx context.Context, table cdc.TableName) error {
 		c.setGate(table, 0)
 		return nil
 	}
-	var changes map[cdc.TableName][]lake.Change
 	if err := c.worker.retry(ctx, func() (err error) {
 		defer c.worker.takeTurn()()
-		changes, err = c.journal.Changes(context.WithoutCancel(ctx), map[cdc.TableName]uint64{table: max(state.Gate, state.Cursor)})
+		part.Stored, err = c.storedFrom(context.WithoutCancel(ctx), table, max(state.Gate, state.Cursor))
 		return err
 	}); err != nil {
 		return err
-	}
-	for _, change := range changes[table] {
-		kind := judge.Read
-		if change.Restore != 0 {
-			kind = judge.Replayed
-		}
-		for i, segment := range slices.Concat(change.Chunks, change.Segments) {
-			if i == len(change.Chunks) {
-				kind = judge.Events
-			}
-			part.Stored = append(part.Stored, judge.Stored{Schema: change.Schema, Segment: segment, Kind: kind})
-		}
 	}
 	c.gates.restart(table, head)
 	c.gates.waiting[table] = []gated{{checkpoint: head, from: state.Gate, at: time.Now(), blind: true}}
 	c.gates.judge.Submit(head, []judge.Part{part})
 	return nil
+}
+
+// storedFrom returns a table's rows from a checkpoint on.
+func (c *committer) storedFrom(ctx context.Context, table cdc.TableName, first uint64) (stored []judge.Stored, _ error) {
+	changes, err := c.journal.Changes(ctx, map[cdc.TableName]uint64{table: first})
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range changes[table] {
+		kind := judge.Read
+		if change.Reset || change.Restore != 0 {
+			at, err := c.log.At(ctx, change.Checkpoint)
+			if err != nil {
+				return nil, err
+			} else if at.Changes[table].Replays != 0 {
+				kind = judge.Replayed
+			}
+		}
+		for i, segment := range slices.Concat(change.Chunks, change.Segments) {
+			if i == len(change.Chunks) {
+				kind = judge.Events
+			}
+			stored = append(stored, judge.Stored{Schema: change.Schema, Segment: segment, Kind: kind})
+		}
+	}
+	return stored, nil
 }
 
 // conclude gets the verdicts on some tables or, without any, on all, and waits for no later row.

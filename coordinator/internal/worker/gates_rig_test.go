@@ -37,6 +37,8 @@ type till struct {
 	cuts []*cdc.Batch
 	rows int
 	news chan struct{}
+	// endings has the decisions that end some cuts, by their places.
+	endings map[int]cdc.Decision
 }
 
 // A sale's weight is about 1.
@@ -44,6 +46,7 @@ type sale func(amount, weight float64) (float64, float64)
 
 func inCents(amount, weight float64) (float64, float64)  { return 100 * amount, weight }
 func refunded(amount, weight float64) (float64, float64) { return -amount, weight }
+func weightless(amount, _ float64) (float64, float64)    { return amount, 0 }
 
 // spell is some sales in a row, which are as usual without a change.
 type spell struct {
@@ -101,6 +104,9 @@ func (s *till) Run(ctx context.Context, from cdc.Bookmark, sink cdc.Sink) (err e
 			sink.Decide(cdc.Decision{Kind: cdc.ReadEnded, Table: orders})
 		case at < len(cuts):
 			err = sink.Append(ctx, cuts[at])
+			if ending, decides := s.endings[at]; decides {
+				sink.Decide(ending)
+			}
 		}
 		at = min(at+1, len(cuts))
 		if cut.Bookmark.Position, cut.CaughtUp = positionAt(at), at == len(cuts); err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -163,10 +164,12 @@ func (c *committer) restJudge(ctx context.Context, caughtUp bool) error {
 // Those that only a declared rule had held are still judged.
 func (c *committer) acceptHeld(ctx context.Context, table cdc.TableName, by string) error {
 	findings := c.heldFindings(c.log.Head().Tables[table].Breach.ID)
-	if c.gates.restart(table, c.log.Head().Number+1); findings == nil || c.tables.schemas[table] == nil {
+	if c.gates.restart(table, c.log.Head().Number+1); findings == nil {
 		return nil
 	}
-	c.setGate(table, 0)
+	if c.setGate(table, 0); c.tables.schemas[table] == nil {
+		return nil
+	}
 	return c.steerJudge(ctx, judge.Steering{Order: judge.Order{Action: judge.Accept}, Table: table, Held: findings, Did: func(what string) string { return by + " " + what }})
 }
 
@@ -183,6 +186,10 @@ func (c *committer) steerBaseline(ctx context.Context, letter mailbox.Letter, or
 		return refuse("the pipeline has no table "+table.String(), "`weir status` lists its tables")
 	} else if !c.worker.learningOf(table).On {
 		return refuse(table.String()+" has no learned contract", "remove `learn: false`")
+	}
+	// Either would leave the table held, with nothing to judge a fix or a read of it by.
+	if review := c.tables.states[table].Breach.ID; c.heldFindings(review) != nil && (order.Action == judge.Accept || order.Action == judge.Relearn) {
+		return refuse(table.String()+" is held", fmt.Sprintf("answer its review first: `weir review approve %s` accepts the held rows as the new normal", review))
 	}
 	did := func(what string) string { return askedBy(letter, what) }
 	if err := c.steerJudge(ctx, judge.Steering{Order: order, Table: table, Did: did}); err != nil {

@@ -43,9 +43,21 @@ func (c *committer) remake(ctx context.Context, order *mailbox.Order, logic Logi
 	case order.Mend != nil && order.Mend.From != nil:
 		return c.backdate(ctx, order, logic)
 	case order.Reprocess:
-		return c.reprocess(ctx, order.Version, logic, false)
+		made, err := c.reprocess(ctx, order.Version, logic, false)
+		if why := WhyNotReread(c.tables.schemas[order.Table], c.streams(order.Table)); err == nil && why != "" && c.leavesHeld(order, made) {
+			(&replay{committer: c, made: made}).discard()
+			return stretch{}, refuse(fmt.Sprintf("the fix would not reach the held rows of %s: the journal cannot make the table again, and no read replaces them, since %s", order.Table, why),
+				"leave out `--from all`, or apply the steps with `weir pipeline apply`, which leaves the review open")
+		}
+		return made, err
 	}
 	return stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}, nil
+}
+
+// leavesHeld reports whether an order closes a breach although its checkpoint does not replace the held rows.
+func (c *committer) leavesHeld(order *mailbox.Order, made stretch) bool {
+	_, replayed := made.replayed[order.Table]
+	return order.Review != "" && order.Review == c.tables.states[order.Table].Breach.ID && !replayed
 }
 
 // backdate makes a held table again from its footing: by the running steps up to the onset, and by a version's from there.
@@ -153,10 +165,14 @@ func (g *gathering) changeOver(ctx context.Context, table *run) error {
 }
 
 // concludeMend follows the savepoint, which keeps the table as held.
-func (c *committer) concludeMend(ctx context.Context, letter mailbox.Letter) error {
+func (c *committer) concludeMend(ctx context.Context, letter mailbox.Letter, made stretch) error {
 	order := letter.Order
 	if order.Mend == nil {
 		return nil
+	}
+	if c.leavesHeld(order, made) {
+		// They would be published before the read that replaces them begins.
+		c.requestReread(order.Table, "its held rows are fixed by a read")
 	}
 	if order.Review != "" {
 		closing := cdc.Decision{Kind: cdc.ReviewApproved, Table: order.Table, Review: order.Review, Cause: fmt.Sprintf("%s had version %s mend it", letter.By, order.Version)}

@@ -228,7 +228,7 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err := c.save(ctx, letter, version.Savepoint, true); err != nil {
 		return err
 	}
-	if err := c.concludeMend(ctx, letter); err != nil {
+	if err := c.concludeMend(ctx, letter, made); err != nil {
 		return err
 	}
 	version.Sent = order.Sent
