@@ -46,7 +46,7 @@ func (p Pipeline) Check(ctx context.Context) (findings []cdc.Finding) {
 		tables[part.sourceName] = slices.Collect(maps.Keys(own))
 	}
 	return slices.Concat(findings, p.checkRivals(tables), p.rules().Check(ctx, schemas, append(named, p.derivedTables()...)...),
-		p.checkSteps(ctx, schemas), p.checkLayouts(ctx, schemas), p.checkDerived(ctx, schemas, streamed))
+		p.checkSteps(ctx, schemas), p.checkContracts(ctx, schemas), p.checkLayouts(ctx, schemas), p.checkDerived(ctx, schemas, streamed))
 }
 
 // checkRivals takes each source's own names of its tables, and finds those that are sure to meet in the lake.

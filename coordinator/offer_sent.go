@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -101,7 +102,7 @@ func (c *Config) checkUse(u use) error {
 	}
 	offered := c.fileRules()[u.path]
 	if offered == nil {
-		return checkOutputUse(u)
+		return cmp.Or(c.checkModelUse(u), checkOutputUse(u))
 	}
 	// What cannot be expanded is refused when the version is read.
 	if text, err := c.loader.expand("pipelines."+u.path, u.text); err == nil && !offered(text) {

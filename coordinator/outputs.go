@@ -12,7 +12,7 @@ import (
 )
 
 func (p Pipeline) relayed() relay.Version {
-	return relay.Version{ID: versionOf(p.spec), Outputs: p.Outputs, Declared: p.declared, Reads: p.readsTopic}
+	return relay.Version{ID: versionOf(p.spec), Outputs: p.Outputs, Declared: p.declaredColumns, Reads: p.readsTopic}
 }
 
 // readsTopic can tell that two clusters are one only by a broker that both lists name.
@@ -27,8 +27,8 @@ func (p Pipeline) readsTopic(to output.Config, topic string) bool {
 	})
 }
 
-// declared returns what MySQL's definitions say of the lake's tables, as far as that is still true after the rules and steps.
-func (p Pipeline) declared(at cdc.Bookmark) (map[cdc.TableName][]cdc.Declared, error) {
+// declaredColumns returns what MySQL's definitions say of the lake's tables, as far as that is still true after the rules and steps.
+func (p Pipeline) declaredColumns(at cdc.Bookmark) (map[cdc.TableName][]cdc.Declared, error) {
 	program, err := p.program()
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/weir/weir/cdc"
 )
 
@@ -18,8 +20,8 @@ type Violation struct {
 	Columns []string
 	// Rows are after images, ascending. Freshness has none.
 	Rows []int32
-	// Message names the rule, and holds no row value.
-	Message string
+	// Complaint names the rule and says what is wrong, and Message adds how often. They hold no row value.
+	Complaint, Message string
 }
 
 // Verdict is what a contract says of a batch.
@@ -32,15 +34,16 @@ type Verdict struct {
 	Held bool
 }
 
-// Check judges the after images of a batch. Without a unique or a reference rule, lookup may be nil.
-func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, lookup Lookup) (Verdict, error) {
+// Check judges the after images of a batch. Without a unique or a reference rule, index may be nil.
+// It has the table as it is after every earlier batch, published or not, and is not changed.
+func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, index *Index) (Verdict, error) {
 	if batch.Schema != c.schema && !c.schema.Equal(batch.Schema) {
 		return Verdict{}, fmt.Errorf("the contract of %s was compiled for another schema", c.table)
 	}
 	if batch.After.Len() == 0 {
 		return Verdict{}, nil
 	}
-	found := findings{contract: c, rows: make([][]int32, len(c.rules)), quarantined: make([]bool, batch.After.Len())}
+	found := findings{c, make([][]int32, len(c.rules)), make([]bool, batch.After.Len()), batch.After.Columns, batch.Deletes()}
 	notes := make([]string, len(c.rules))
 	for i := range c.rules {
 		if rule := &c.rules[i]; rule.scan != nil {
@@ -48,8 +51,11 @@ func (c *Contract) Check(ctx context.Context, batch *cdc.Batch, lookup Lookup) (
 			rows, notes[i] = rule.scan(ctx, pick(batch.After.Columns, rule.places))
 			found.add(i, rows...)
 		}
+		for row := 0; c.rules[i].failsAll && row < batch.After.Len(); row++ {
+			found.add(i, int32(row))
+		}
 	}
-	if err := c.relate(ctx, batch, lookup, &found); err != nil {
+	if err := c.relate(batch, index, &found); err != nil {
 		return Verdict{}, err
 	}
 	if err := ctx.Err(); err != nil {
@@ -63,9 +69,19 @@ type findings struct {
 	contract    *Contract
 	rows        [][]int32
 	quarantined []bool
+	columns     []arrow.Array
+	deletes     func(row int) bool
+}
+
+// excuses a delete for what it lacks, since a stream's has only its key.
+func (f *findings) excuses(rule *bound, row int) bool {
+	return f.deletes(row) && (rule.failsAll || tuplesOf(pick(f.columns, rule.places)...).hasNull(row))
 }
 
 func (f *findings) add(rule int, rows ...int32) {
+	if f.deletes != nil {
+		rows = slices.DeleteFunc(rows, func(row int32) bool { return f.excuses(&f.contract.rules[rule], int(row)) })
+	}
 	f.rows[rule] = append(f.rows[rule], rows...)
 	if f.contract.rules[rule].Action == Quarantine {
 		for _, row := range rows {
@@ -79,11 +95,10 @@ func (f *findings) verdict(notes []string) (verdict Verdict) {
 		if len(rows) == 0 {
 			continue
 		}
-		text := f.contract.rules[i].complaint + " in " + countOf(len(rows))
-		if notes[i] != "" {
-			text += "; " + notes[i]
+		violation := f.contract.violation(i, rows, f.contract.rules[i].complaint)
+		if violation.Message += " in " + countOf(len(rows)); notes[i] != "" {
+			violation.Message += "; " + notes[i]
 		}
-		violation := f.contract.violation(i, rows, text)
 		verdict.Violations = append(verdict.Violations, violation)
 		verdict.Held = verdict.Held || violation.Action == Hold
 	}
@@ -97,11 +112,8 @@ func (f *findings) verdict(notes []string) (verdict Verdict) {
 
 func (c *Contract) violation(index int, rows []int32, text string) Violation {
 	rule := &c.rules[index]
-	label := strconv.Itoa(index + 1)
-	if rule.Name != "" {
-		label = strconv.Quote(rule.Name)
-	}
-	return Violation{Rule: index, Action: rule.action(), Columns: slices.Clone(rule.columns), Rows: rows, Message: "rule " + label + ": " + text}
+	text = rule.Label(index) + ": " + text
+	return Violation{Rule: index, Action: rule.action(), Columns: slices.Clone(rule.columns), Rows: rows, Complaint: text, Message: text}
 }
 
 func countOf(rows int) string {

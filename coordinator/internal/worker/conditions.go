@@ -43,6 +43,8 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 		condition, reason = conditionPaused, stale
 	case state.Hold.ID != "":
 		condition, reason = conditionHeld, state.Hold.Reason
+	case state.Breach.ID != "":
+		condition, reason = conditionHeld, state.Breach.Reason
 	case stale.Cause != "":
 		condition, reason = conditionStale, stale
 	case state.Paused.Cause != "":
@@ -56,5 +58,11 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 	}
 	show("changes", state.Hold)
 	show("read", state.ReadReview)
+	if show(SubjectContract, state.Breach); state.Breach.ID != "" {
+		status.Branch = branchOf(state.Breach)
+		status.Reviews[len(status.Reviews)-1].Branch = status.Branch
+	}
+	show(SubjectMend, state.Mend)
+	show(SubjectBaseline, state.Warmup)
 	return status
 }

@@ -73,7 +73,10 @@ func eachTable(of lineage.Savepoint, do func(*lineage.SavedTable) error) error {
 
 // tag leaves out a table that is behind or not as Weir left it, which a restore then reads again.
 func (c *committer) tag(ctx context.Context, table *lineage.SavedTable, tag string) error {
-	if _, behind := c.tables.states[table.Name]; behind || table.Snapshot != 0 {
+	if c.tables.onlyGated(table.Name) && table.Snapshot == 0 {
+		return c.tagHeld(ctx, table, tag)
+	}
+	if c.tables.behind(table.Name) || table.Snapshot != 0 {
 		return nil
 	}
 	shown, err := c.ownSnapshot(ctx, table.Name)
@@ -155,7 +158,7 @@ func (c *committer) firstSaved() uint64 {
 	first := uint64(math.MaxUint64)
 	for _, saved := range c.register.Savepoints {
 		if c.pinsJournal(saved) {
-			first = min(first, saved.Checkpoint)
+			first = min(first, saved.First())
 		}
 	}
 	return first

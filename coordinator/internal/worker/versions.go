@@ -215,11 +215,9 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err != nil {
 		return refusal{err}
 	}
-	made := stretch{Cut: cdc.Cut{Bookmark: c.bookmark}}
-	if order.Reprocess {
-		if made, err = c.reprocess(ctx, version.ID, *logic, false); err != nil {
-			return err
-		}
+	made, err := c.remake(ctx, order, *logic)
+	if err != nil {
+		return err
 	}
 	if made, err = c.handOver(ctx, handover{version: version.ID, logic: *logic, remake: order.Reprocess, mayLose: order.DropState}, made); err != nil {
 		return err
@@ -228,6 +226,9 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	version.By, version.Cause, version.Replaced = letter.By, cmp.Or(letter.Cause, "it was applied"), replaced.Checkpoint
 	version.Savepoint = fmt.Sprintf("%s%d", AutomaticPrefix, c.log.Head().Number)
 	if err := c.save(ctx, letter, version.Savepoint, true); err != nil {
+		return err
+	}
+	if err := c.concludeMend(ctx, letter, made); err != nil {
 		return err
 	}
 	version.Sent = order.Sent
