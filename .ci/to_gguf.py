@@ -7,11 +7,13 @@ import json
 import pathlib
 import sys
 
-import gguf
-import numpy as np
+import gguf  # type: ignore[import-not-found]
+import numpy as np  # type: ignore[import-not-found]
 
 folder = pathlib.Path(sys.argv[1])
-config, tokenizer, chat = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("config", "tokenizer", "tokenizer_config"))
+config, tokenizer, chat = (
+    json.loads((folder / f"{name}.json").read_bytes()) for name in ("config", "tokenizer", "tokenizer_config")
+)
 heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
 writer = gguf.GGUFWriter(sys.argv[2], "llama")
@@ -29,7 +31,9 @@ tokens = sorted(vocabulary, key=vocabulary.get)
 writer.add_tokenizer_model("gpt2")
 writer.add_tokenizer_pre("smollm")
 writer.add_token_list(tokens)
-writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+writer.add_token_types(
+    [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+)
 writer.add_token_merges(tokenizer["model"]["merges"])
 writer.add_bos_token_id(config["bos_token_id"])
 writer.add_eos_token_id(config["eos_token_id"])
@@ -45,12 +49,18 @@ for name, tensor in json.loads(bytes(stored[8:start])).items():
     if tensor["dtype"] != "BF16":
         sys.exit(f"{name} is {tensor['dtype']}, and only BF16 is read")
     first, end = tensor["data_offsets"]
-    weights = (np.frombuffer(stored[start + first : start + end], "<u2").astype(np.uint32) << 16).view(np.float32).reshape(tensor["shape"])
+    weights = (
+        (np.frombuffer(stored[start + first : start + end], "<u2").astype(np.uint32) << 16)
+        .view(np.float32)
+        .reshape(tensor["shape"])
+    )
     if count := heads.get(name.split(".")[-2]):
         # llama.cpp rotates neighbours, where transformers rotates the halves of a head.
         weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-    kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-    writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), gguf.quantize(weights, kind), raw_dtype=kind)
+    kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim > 1 else gguf.GGMLQuantizationType.F32
+    writer.add_tensor(
+        names.get_name(name, try_suffixes=(".weight",)), gguf.quantize(weights, kind), raw_dtype=kind
+    )
 
 writer.write_header_to_file()
 writer.write_kv_data_to_file()

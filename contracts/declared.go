@@ -25,7 +25,7 @@ type (
 	// Action is what a broken rule leads to.
 	Action = declared.Action
 	// Fault is a mistake in a rule, which is at rules[Rule].Key.Entry in the file.
-	Fault = declared.Fault
+	Fault = declared.Fault //nolint:errname // It is named as its counterpart in package steps is.
 )
 
 // The actions.

@@ -54,9 +54,9 @@ type Learning struct {
 }
 
 func (p Pipeline) checkLearning(written strictyaml.Value) error {
-	err := p.Contracts.Learning.check(written.Field("contracts"), p.Tasks)
+	err := p.Contracts.check(written.Field("contracts"), p.Tasks)
 	for i, rule := range p.Tables {
-		err = cmp.Or(err, rule.Contract.Learning.check(written.Field("tables").Item(i).Field("contract"), p.Tasks))
+		err = cmp.Or(err, rule.Contract.check(written.Field("tables").Item(i).Field("contract"), p.Tasks))
 	}
 	return err
 }

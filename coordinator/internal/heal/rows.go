@@ -147,13 +147,15 @@ func slice(columns []arrow.Array, from, to int) (part []arrow.Array) {
 // where returns the rows that meet a test, or nil.
 func where(rows *cdc.Batch, test func(row int) bool) (*cdc.Batch, error) {
 	var runs [][]arrow.Array
-	for from, to := 0, 0; from < rows.After.Len(); from = to + 1 {
-		for to = from; to < rows.After.Len() && test(to); {
+	for from := 0; from < rows.After.Len(); {
+		to := from
+		for to < rows.After.Len() && test(to) {
 			to++
 		}
 		if to > from {
 			runs = append(runs, slice(rows.After.Columns, from, to))
 		}
+		from = to + 1
 	}
 	return gather(rows.Schema, runs)
 }

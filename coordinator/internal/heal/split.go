@@ -14,7 +14,7 @@ import (
 // New are those with a field that the first ones lack, and that never comes beside one of theirs. It returns the first of them, or -1.
 func (c *Case) Split(rows *cdc.Batch) (first int, err error) {
 	all, first := c.filled(rows), -1
-	var come, gone leaves
+	var gone leaves
 	for _, fresh := range all {
 		from := firstValid(fresh.values)
 		if from < contracts.FewestRows {
@@ -22,7 +22,7 @@ func (c *Case) Split(rows *cdc.Batch) (first int, err error) {
 		}
 		rivals := slices.DeleteFunc(slices.Clone(all), func(old leaf) bool { return !displaces(fresh.values, from, old.values) })
 		if len(rivals) > 0 {
-			if come, gone = append(come, fresh), append(gone, rivals...); first < 0 || from < first {
+			if gone = append(gone, rivals...); first < 0 || from < first {
 				first = from
 			}
 		}
