@@ -28,6 +28,7 @@ func (p Pipeline) Check(ctx context.Context) (findings []cdc.Finding) {
 	for _, config := range p.Outputs {
 		findings = append(findings, relay.Check(ctx, config))
 	}
+	findings = append(findings, p.Contracts.checkModel()...)
 	if p.isStream() {
 		// This goes by names alone, since a stream's columns are known only from its records.
 		return slices.Concat(findings, p.checkRivals(tables), p.rules().CheckNames(append(named, p.derivedTables()...)), p.checkDerived(ctx, nil, streamed))

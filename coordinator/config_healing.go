@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -114,7 +115,11 @@ func (p Pipeline) streamConfig() (stream.Config, error) {
 
 // unbound returns the paths that any of its streams names as optional, or renames. It needs no source.
 func (p Pipeline) unbound() (paths []string) {
-	entries, _ := p.written.Field("source").Field("streams").Written.([]any)
+	var entries []any
+	for _, part := range p.parts() {
+		own, _ := part.written.Field("source").Field("streams").Written.([]any)
+		entries = append(entries, own...)
+	}
 	for _, entry := range entries {
 		keys, _ := entry.(map[string]any)
 		renamed, _ := keys["rename"].(map[string]any)
@@ -122,6 +127,62 @@ func (p Pipeline) unbound() (paths []string) {
 		eachText("", keys["optional"], func(_, path string) { paths = append(paths, path) })
 	}
 	return paths
+}
+
+// checkMoves refuses a step that would fill a concealed column from a field that is not.
+func (p Pipeline) checkMoves(written strictyaml.Value) error {
+	for i, rule := range p.Tables {
+		moves := rule.Steps[:countMoves(rule.Steps)]
+		if len(moves) == 0 {
+			continue
+		}
+		table, _ := cdc.ParseTableName(rule.Match) // A pattern's text stands for its tables.
+		treatment, _ := p.keylessRules().Treatment(table)
+		conceals, err := p.conceals(treatment.Into)
+		if err != nil {
+			return nil //nolint:nilerr // Rules that are not valid are refused by their own check.
+		}
+		for j, step := range moves {
+			if old, fresh := bypassed(step, conceals); old != "" {
+				return written.Item(i).Field("steps").Item(j).Refuse(fmt.Sprintf("%s is concealed, and this step fills it from %s, which is not", old, fresh),
+					fmt.Sprintf("conceal both names, and put `rename: {%s: %s}` in the stream's entry in the place of the step", old, fresh))
+			}
+		}
+	}
+	return nil
+}
+
+// bypassed returns a concealed path that a step fills from one that is shown, if there is any.
+func bypassed(step steps.Step, conceals func(column string) bool) (old, fresh string) {
+	hidden := func(path string) bool {
+		column, _, _ := strings.Cut(path, ".")
+		return conceals(column)
+	}
+	links := steps.Moves([]steps.Step{{Mapped: step.Mapped}})
+	for _, path := range slices.Sorted(maps.Keys(step.Moved)) {
+		links = append(links, steps.Move{Old: []string{path}, New: []string{step.Moved[path]}})
+	}
+	for _, link := range links {
+		to, from := slices.IndexFunc(link.Old, hidden), slices.IndexFunc(link.New, func(path string) bool { return !hidden(path) })
+		if to >= 0 && from >= 0 {
+			return link.Old[to], link.New[from]
+		}
+	}
+	return "", ""
+}
+
+// checkModel looks for an embedding model's folder, which is otherwise first read when a field has been renamed.
+func (h Healing) checkModel() []cdc.Finding {
+	if !isFolder(h.EmbeddingModel) {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(h.EmbeddingModel, "model.safetensors")); err != nil {
+		return []cdc.Finding{{
+			Check: "model", Verdict: cdc.Warned, Detail: h.EmbeddingModel + " has no model.safetensors, so renames are matched without a model",
+			Remedy: "correct contracts.embedding_model",
+		}}
+	}
+	return nil
 }
 
 // conceals returns what says whether one of a table's rules hides a column.

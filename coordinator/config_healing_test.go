@@ -1,10 +1,14 @@
 package coordinator
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/steps"
 )
 
 const ownModel = plainPush + `, contracts: {embedding_model: ./own, llm: {url: "http://own.test/v1", model: m, key: s3cret}}`
@@ -25,6 +29,47 @@ func TestFaultyHealingSettingsAreRefused(t *testing.T) {
 	l.withSources = false
 	_, err := l.parse([]byte("lake: {warehouse: lake}\npipelines: [{name: shop, " + plainPush + `, contracts: {llm: {url: "${URL}", model: m, key: "${KEY}"}}}]`))
 	require.NoError(t, err, "a command that only reads needs none of its variables")
+}
+
+func TestNoMoveFillsAConcealedColumnFromAShownField(t *testing.T) {
+	l := loader{folder: t.TempDir(), withSources: true}
+	for rules, refused := range map[string]bool{
+		`{match: a.t, mask: {x: "null"}, steps: [moved: {x: y}]}`:                                             true,
+		`{match: "a.*", exclude_columns: [x], into: "b.*"}, {match: b.t, steps: [moved: {x.z: y}]}`:           true,
+		`{match: a.t, mask: {x: "null"}, steps: [moved: {w: x, x: y}]}`:                                       true,
+		`{match: a.t, mask: {x: "null"}, steps: [mapped: {from: [y], fields: [x], steps: [rename: {y: x}]}]}`: true,
+		`{match: a.t, mask: {x: "null", y: "null"}, steps: [moved: {x: y}]}`:                                  false,
+		`{match: a.u, mask: {x: "null"}}, {match: a.t, steps: [moved: {x: y}]}`:                               false,
+	} {
+		_, err := l.parse([]byte("lake: {warehouse: lake}\npipelines: [{name: shop, " + plainPush + ", tables: [" + rules + "]}]"))
+		if refused {
+			require.ErrorContains(t, err, "is concealed, and this step fills it from y", rules)
+		} else {
+			require.NoError(t, err, rules)
+		}
+	}
+}
+
+func TestAMendComesAfterTheEarlierOnes(t *testing.T) {
+	mend := steps.Step{Moved: map[string]string{"c": "d"}}
+	for _, rules := range []string{
+		"{match: shop.orders, steps: [moved: {a: b}]}", "{match: shop.orders, steps: [moved: {a: b}, drop: [x]]}",
+		`{match: "shop.*", steps: [moved: {a: b}]}, {match: "*.orders", steps: [drop: [x]]}`,
+	} {
+		file := commentedStart + "    tables: [" + rules + "]\n"
+		spec, err := mustParse(t, file).Pipelines[0].edited(Edit{Table: cdc.TableName{Namespace: "shop", Name: "orders"}, First: []steps.Step{mend}})
+		require.NoError(t, err)
+		patched, err := withVersion([]byte(file), "weir.yaml", "shop", spec)
+		require.NoError(t, err)
+		require.Equal(t, mend, stepsFor(t, mustParse(t, patched).Pipelines[0], "orders")[1], rules)
+	}
+}
+
+func TestAFolderWithoutAModelIsWarnedOf(t *testing.T) {
+	h := Healing{EmbeddingModel: t.TempDir()}
+	require.Equal(t, cdc.Warned, h.checkModel()[0].Verdict)
+	require.NoError(t, os.WriteFile(filepath.Join(h.EmbeddingModel, "model.safetensors"), nil, 0o600))
+	require.Empty(t, h.checkModel())
 }
 
 func TestAModelsKeyStaysOutOfSpecsAndGoesToNoOtherEndpoint(t *testing.T) {

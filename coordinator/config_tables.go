@@ -46,6 +46,9 @@ func checkStorage(pipeline *Pipeline, written strictyaml.Value) error {
 			return placeOf(written.Item(i), fault.Step, fault).Refuse(fault.Cause, fault.Remedy)
 		}
 	}
+	if err := pipeline.checkMoves(written); err != nil {
+		return err
+	}
 	return pipeline.checkDeclared(written)
 }
 

@@ -63,7 +63,7 @@ func (v *visit) offerCure(ctx context.Context, cure *heal.Cure, reach func(*Prop
 // applyFix answers the review of a breach with its sure fix, unless a version has had that fix before: it has been
 // rolled back then, or has not helped.
 func (v *visit) applyFix(ctx context.Context) error {
-	if v.state().Breach.ID == "" || !v.mayApply() {
+	if v.state().Breach.ID == "" || !v.mayApply() || v.running.derives(v.table) {
 		return nil
 	}
 	fix, err := v.proposeFix(ctx, v.table, FixOptions{})
@@ -91,7 +91,7 @@ func (v *visit) raise(ctx context.Context, proposal Proposal, explained string) 
 	open, isOpen := v.openProposal()
 	switch {
 	case v.running.Contracts.Autonomy == autonomyObserve:
-		decision.Remedy = "under `autonomy: observe` nothing is done; to have it, put this first among the table's steps: " + asJSON(proposal.Edit.First[0])
+		decision.Remedy = "under `autonomy: observe` nothing is done; to have it, put this at the front of the table's steps, after any earlier mend: " + asJSON(proposal.Edit.First[0])
 		if proposal.Edit.First[0].Mapped != nil && v.running.Contracts.LLM.SendValues {
 			decision.Remedy = "under `autonomy: observe` nothing is done; `propose` shows the steps in a review"
 		}

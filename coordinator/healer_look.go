@@ -55,9 +55,7 @@ func (h *healer) newVisit(news *worker.News, table cdc.TableName) (_ *visit, err
 	if program.Steps != nil {
 		all = program.Steps(v.sampler.Table.Name)
 	}
-	for len(v.moves) < len(all) && len(steps.Moves(all[len(v.moves):][:1])) > 0 {
-		v.moves = all[:len(v.moves)+1]
-	}
+	v.moves = all[:countMoves(all)]
 	v.onlyMoves = len(v.moves) == len(all)
 	for _, open := range slices.Backward(news.Incidents.Open) {
 		if open.Table == table && open.Kind == lineage.Drift && open.Letters > 0 {
@@ -78,7 +76,7 @@ func (v *visit) look(ctx context.Context) error {
 	}
 	var found bool
 	var err error
-	if v.sampler.Table.Schema != nil && v.running.isStream() {
+	if v.sampler.Table.Schema != nil && v.running.streams(v.sampler.Table.Schema) {
 		for i := 0; i < len(v.drifts) && !found && err == nil; i++ {
 			found, err = v.lookAtDrift(ctx, v.drifts[i])
 		}
@@ -148,15 +146,22 @@ func (v *visit) waiting(ctx context.Context, first uint64) (groups []stream.Wait
 	if err != nil || len(some) == 0 {
 		return nil, err
 	}
-	config, err := v.running.streamConfig()
-	if err != nil {
-		return nil, err
-	}
 	state, err := v.lake.Get(v.log.Head().SourceState)
 	if err != nil {
 		return nil, err
 	}
-	_, err = rules.Edit(cdc.Bookmark{State: state}, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
+	part, own, found := v.running, cdc.Bookmark{State: state}, true
+	if part.kind() == severalKind {
+		part, own, found, err = part.ownerOf(own, v.sampler.Table.Name)
+	}
+	if err != nil || !found || !part.isStream() {
+		return nil, err
+	}
+	config, err := part.streamConfig()
+	if err != nil {
+		return nil, err
+	}
+	_, err = rules.Edit(own, func(inner cdc.Bookmark) (_ cdc.Bookmark, err error) {
 		groups, err = stream.ReadWaiting(ctx, v.running.Name, config, inner.State, some)
 		return inner, err
 	})

@@ -17,7 +17,7 @@ import (
 type Edit struct {
 	// Table is named as it comes to the steps.
 	Table cdc.TableName `json:"table"`
-	// First go before the table's steps, and Steps after them but before a route.
+	// First go before the table's steps but after its earlier moves, and Steps after all but a route.
 	First []steps.Step `json:"first,omitempty"`
 	Steps []steps.Step `json:"steps,omitempty"`
 }
@@ -66,7 +66,7 @@ func (p Pipeline) withMoreSteps(rules []any, places []int, edit Edit) []any {
 	add := func(place int, more []steps.Step) {
 		rules = slices.Insert(rules, place, asWritten(map[string]any{"match": match, "steps": more}))
 	}
-	stepped := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return len(p.Tables[place].Steps) == 0 })
+	stepped := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return countMoves(p.Tables[place].Steps) == len(p.Tables[place].Steps) })
 	first, then := edit.First, edit.Steps
 	if len(stepped) == 0 {
 		first, then = nil, slices.Concat(first, then)
@@ -89,11 +89,19 @@ func (p Pipeline) withMoreSteps(rules []any, places []int, edit Edit) []any {
 	switch {
 	case len(first) == 0:
 	case own(stepped[0]):
-		insert(stepped[0], 0, first)
+		insert(stepped[0], countMoves(p.Tables[stepped[0]].Steps), first)
 	default:
 		add(stepped[0], first)
 	}
 	return rules
+}
+
+// countMoves returns how many steps at the front are moved or mapped. A new mend is found in the rows that they make.
+func countMoves(list []steps.Step) (count int) {
+	for count < len(list) && len(steps.Moves(list[count:][:1])) > 0 {
+		count++
+	}
+	return count
 }
 
 func (p Pipeline) stepsOfRule(place int) []steps.Step {

@@ -158,6 +158,36 @@ func TestContractsHealARenameOnKafkaAndUndoIt(t *testing.T) {
 	require.Empty(t, n.letters(t))
 }
 
+func TestContractsUndoOnlyTheSecondMendOfAField(t *testing.T) {
+	t.Parallel()
+	k := kafkaFor(t).createTopic(t, 1)
+	n := k.newNode(t, kafkaSettings{stream: "key: [id]", pipeline: healing("autonomy: apply")})
+	for i, name := range []string{"customer_id", "client_id", "customerId"} {
+		k.produce(t, 0, sales(strings.Replace(saleLayout, "customer_id", name, 1), 400*i, 400*(i+1))...)
+		n.catchUp(t)
+	}
+	n.events(t).requireSales(t, 1200, "ID CUSTOMER", "id", "customer_id")
+	n.rollBack(t)
+	n.catchUp(t)
+	n.events(t).requireSales(t, 800, "ID CUSTOMER", "id", "customer_id")
+	require.Len(t, n.letters(t), 400)
+}
+
+// Each quarantined update leaves a deleted row with only its key, and there are more of those than a sample holds.
+func TestContractsHealATableThatIsRenamedAndKeepsItsDeletes(t *testing.T) {
+	t.Parallel()
+	const rows = 1100
+	k := kafkaFor(t).createTopic(t, 1)
+	n := k.newNode(t, kafkaSettings{stream: "key: [id]", pipeline: append(healing("autonomy: apply"),
+		"tables: [{match: app.events, into: app.sales, mode: soft-delete, contract: {rules: [{required: customer_id, action: quarantine}]}}]")})
+	k.produce(t, 0, sales(saleLayout, 0, rows)...)
+	n.catchUp(t)
+	k.produce(t, 0, sales(renamedLayout, 0, rows)...)
+	n.catchUp(t)
+	n.read(t, database{name: "app"}, "sales").requireSales(t, rows, "ID CUSTOMER", "id", "customer_id")
+	require.Empty(t, n.letters(t))
+}
+
 func TestContractsHealRestructuredRecordsAndUndoIt(t *testing.T) {
 	t.Parallel()
 	const nested = `{"id": ID, "cents": CENTS, "address": {"city": "CITY", "zip": ZIP}}`

@@ -68,10 +68,14 @@ func (s Sampler) Events(ctx context.Context, first, last uint64) (*cdc.Batch, er
 				rows, err := s.Rebuild.Revised(ctx, s.Table, events.Schema, func(schema *cdc.Schema) (*cdc.Batch, error) {
 					return s.Lake.Replay(ctx, s.Table.Name, schema, events.Segments[i])
 				})
+				if err == nil {
+					rows, err = withValues(rows)
+				}
 				if err != nil {
 					return nil, err
 				}
-				if count := rows.After.Len(); count > 0 {
+				if rows != nil {
+					count := rows.After.Len()
 					runs, wanted = append(runs, slice(rows.After.Columns, max(count-wanted, 0), count)), wanted-count
 				}
 			}
@@ -122,7 +126,20 @@ func (s Sampler) Published(ctx context.Context) (*cdc.Batch, error) {
 		}
 		runs = append(runs, own.After.Columns)
 	}
-	return gather(made, runs)
+	rows, err := gather(made, runs)
+	if rows == nil {
+		return nil, err
+	}
+	return withValues(rows)
+}
+
+// withValues leaves out the rows that stand for deletes, whose nulls say nothing of a field. It returns nil if none is left.
+func withValues(rows *cdc.Batch) (*cdc.Batch, error) {
+	deletes := rows.Deletes()
+	if deletes == nil && rows.After.Len() > 0 {
+		return rows, nil
+	}
+	return where(rows, func(row int) bool { return !deletes(row) })
 }
 
 // Join returns the rows of two batches of one schema.
