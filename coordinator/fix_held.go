@@ -19,6 +19,8 @@ const (
 	lookBackCheckpoints = 1000
 )
 
+var errDerived = errors.New("the table is derived")
+
 // Held is what a breach keeps from main.
 type Held struct {
 	// Checkpoint is the first of the journal that the table's sound rows lack.
@@ -38,6 +40,8 @@ type heldRows struct {
 	input   transform.Table
 	rebuild *transform.Rebuild
 	stream  bool
+	// irrevocable says why derives keep them from being rejected, if they do.
+	irrevocable string
 	// snapshot has the sound rows, or is 0.
 	snapshot int64
 	// published are the last changes that it has, and waiting all that it lacks.
@@ -52,7 +56,10 @@ func (r *record) openHeld(ctx context.Context, table cdc.TableName) (*heldRows, 
 	if err != nil {
 		return nil, err
 	}
-	h := &heldRows{record: r, table: table, stream: running.isStream()}
+	h := &heldRows{record: r, table: table, irrevocable: worker.WhyNotRejected(running.Derive, table)}
+	if running.derives(table) {
+		return nil, &cdc.Problem{Cause: fmt.Sprintf("%s is derived, so no fix can mend its held rows", table), Remedy: worker.InsteadOfMendingDerived, Permanent: true, Err: errDerived}
+	}
 	if h.rebuild, err = running.rebuildAt(r.lake, head); err != nil {
 		return nil, err
 	}
@@ -60,6 +67,7 @@ func (r *record) openHeld(ctx context.Context, table cdc.TableName) (*heldRows, 
 	if h.input, followed = h.rebuild.Filling(table); !followed {
 		return nil, &cdc.Problem{Cause: fmt.Sprintf("the source no longer has %s", table), Remedy: "approve its review", Permanent: true}
 	}
+	h.stream = running.streams(h.input.Schema)
 	footing, err := worker.Footing(ctx, r.lake, r.log, table)
 	if errors.Is(err, worker.ErrFixHeld) {
 		h.obstacle = err.Error() + "; " + worker.InsteadOfFixingTwice

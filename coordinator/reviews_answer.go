@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -33,6 +34,8 @@ type ReviewCase struct {
 	Examples []Example `json:"examples,omitempty"`
 	// Irrevocable says why a breach's rows cannot be rejected, if they cannot.
 	Irrevocable string `json:"irrevocable,omitempty"`
+	// Derived says that the table is, so its rows can be neither fixed nor rejected.
+	Derived bool `json:"derived,omitempty"`
 }
 
 // Answer is what a person says to a review.
@@ -96,10 +99,14 @@ func (r *record) showReview(ctx context.Context, review Review, own FixOptions) 
 		return shown, err
 	}
 	held, err := r.openHeld(ctx, review.Table)
-	if err != nil {
+	if errors.Is(err, errDerived) && own == (FixOptions{}) {
+		shown.Derived = true
+		shown.Findings, err = r.findingsOf(review.Table)
+		return shown, err
+	} else if err != nil {
 		return shown, err
 	}
-	shown.Held, shown.Irrevocable = &held.Held, worker.WhyNotReread(held.input.Made, held.stream)
+	shown.Held, shown.Irrevocable = &held.Held, cmp.Or(held.irrevocable, worker.WhyNotReread(held.input.Made, held.stream))
 	if shown.Findings, err = r.findingsOf(review.Table); err != nil {
 		return shown, err
 	}

@@ -146,15 +146,32 @@ type TableState struct {
 	// Mend is the review of a version that would mend the table, and Warmup that of its first baseline.
 	Mend   Review `json:"mend,omitzero"`
 	Warmup Review `json:"warmup,omitzero"`
+	// Upstream is set for a derived table while contracts keep back a table that it is made of.
+	Upstream Upstream `json:"upstream,omitzero"`
+}
+
+// Upstream is what a derived table waits for.
+type Upstream struct {
+	// Gate is the first checkpoint that it may not show.
+	Gate uint64 `json:"gate"`
+	// Held and Review are set if that is for a table's breach, and not just for a verdict.
+	Held   cdc.TableName `json:"held,omitzero"`
+	Review string        `json:"review,omitempty"`
+}
+
+// Gated returns the first checkpoint that contracts keep back, the table's own or those of its inputs, or 0.
+func (s TableState) Gated() uint64 { return earlier(s.Gate, s.Upstream.Gate) }
+
+// earlier takes 0 for none.
+func earlier(a, b uint64) uint64 {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
 }
 
 // Limit returns the first checkpoint that may not be published, or 0 if all may.
-func (s TableState) Limit() uint64 {
-	if s.Barrier == 0 || s.Gate == 0 {
-		return max(s.Barrier, s.Gate)
-	}
-	return min(s.Barrier, s.Gate)
-}
+func (s TableState) Limit() uint64 { return earlier(s.Barrier, s.Gated()) }
 
 // Review is a question to a person. The zero value is none.
 type Review struct {

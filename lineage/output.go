@@ -26,6 +26,11 @@ type Output struct {
 // Needed returns the first checkpoint whose files a table or an output may yet read, or else this one.
 func (c *Checkpoint) Needed() uint64 {
 	first := cmp.Or(c.Unpublished, c.Number)
+	for _, state := range c.Tables {
+		if gate := state.Upstream.Gate; gate > 1 {
+			first = min(first, gate-1) // A fix goes on from that one's state.
+		}
+	}
 	for _, output := range c.Outputs {
 		first = min(first, output.Needs)
 	}

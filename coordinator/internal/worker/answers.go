@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/coordinator/internal/mailbox"
@@ -28,8 +30,12 @@ func (c *committer) closeReview(ctx context.Context, letter mailbox.Letter) erro
 		c.decide(closing)
 		return c.acceptHeld(ctx, table, letter.By)
 	default:
-		if why := WhyNotReread(c.tables.schemas[table], c.streams(table)); why != "" {
-			return refuse(fmt.Sprintf("the held rows of %s cannot be taken back: %s", table, why), InsteadOfRejecting)
+		if why := cmp.Or(WhyNotRejected(c.worker.Derives, table), WhyNotReread(c.tables.schemas[table], c.streams(table))); why != "" {
+			remedy := InsteadOfRejecting
+			if into, _, _ := tablesOf(c.worker.Derives); slices.Contains(into, table) {
+				remedy = InsteadOfMendingDerived
+			}
+			return refuse(fmt.Sprintf("the held rows of %s cannot be taken back: %s", table, why), remedy)
 		}
 		closing.Cause = askedBy(letter, "rejected the held rows")
 		c.decide(closing)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -230,6 +231,7 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	if c.recordServed(next, c.remarks...); s.order != nil {
 		c.recordServed(next, *s.order)
 	}
+	c.holdStranded(s, next)
 	c.voidReplaced(s, next)
 	c.tables.admitDeadLetters(lineage.DeadLetterTable(c.worker.Pipeline), next)
 	for _, decision := range s.decisions {
@@ -238,7 +240,10 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	c.tables.recordInputs(s, next)
 	c.tables.recordReplayed(s, next)
 	c.closeGates(next)
-	return next, c.tables.record(next)
+	err := c.tables.record(next)
+	c.followUpstream()
+	next.Tables = maps.Clone(c.tables.states)
+	return next, err
 }
 
 // stageState stores what has changed since the head, and refers to the rest.

@@ -45,6 +45,8 @@ func (t *tables) status(name cdc.TableName) TableStatus {
 		condition, reason = conditionHeld, state.Hold.Reason
 	case state.Breach.ID != "":
 		condition, reason = conditionHeld, state.Breach.Reason
+	case state.Upstream.Review != "":
+		condition, reason = conditionHeld, upstreamReason(state.Upstream)
 	case stale.Cause != "":
 		condition, reason = conditionStale, stale
 	case state.Paused.Cause != "":

@@ -61,7 +61,7 @@ func (t *tables) changeRows(decision cdc.Decision, next *lineage.Checkpoint) {
 
 // abandoned reports whether a table that is no longer followed gives up what it lacks.
 func abandoned(state lineage.TableState) bool {
-	return withheld(state) || state.Barrier != 0 || state.Breach.ID != "" || state.Reread.Cause != "" || state.Paused.Cause != ""
+	return withheld(state) || state.Barrier != 0 || state.Breach.ID != "" || state.Upstream.Gate != 0 || state.Reread.Cause != "" || state.Paused.Cause != ""
 }
 
 func changeCondition(state *lineage.TableState, decision cdc.Decision, schema *cdc.Schema, next *lineage.Checkpoint) {

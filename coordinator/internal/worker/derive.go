@@ -143,9 +143,8 @@ func journalled(stage string) bool {
 
 // canFeed reports whether the lake has all of a table's rows as of the head.
 func (c *committer) canFeed(table cdc.TableName) bool {
-	state, behind := c.tables.states[table]
-	onlyWaits := state == lineage.TableState{Cursor: state.Cursor}
-	return c.tables.schemas[table] != nil && (!behind || onlyWaits)
+	state := c.tables.states[table]
+	return c.tables.schemas[table] != nil && state == lineage.TableState{Cursor: state.Cursor, Mend: state.Mend, Warmup: state.Warmup}
 }
 
 // feedDue reports whether a new session would give the engine a lookup table that it lacks.

@@ -70,16 +70,19 @@ func (d *rederiving) findInputs(made stretch) error {
 }
 
 func (d *rederiving) walk(ctx context.Context) error {
-	cuts := 0
+	cuts, before := 0, &lineage.Checkpoint{}
 	// A copy, since renewing the lease moves the head.
 	for at, err := range d.log.Copy().From(ctx, min(d.first, d.log.Head().Number)) {
 		var stretches []lineage.Stretch
 		if err == nil && at.Number >= d.first && !d.eventless {
-			stretches, err = d.journal.StretchesOf(at)
+			if err = d.checkAccepted(before, at); err == nil {
+				stretches, err = d.journal.StretchesOf(at)
+			}
 		}
 		if err != nil {
 			return err
 		}
+		before, d.at = at, at.Number
 		stretches = slices.DeleteFunc(stretches, func(s lineage.Stretch) bool { _, read := d.inputs[s.Table]; return !read })
 		if cuts > 0 && len(stretches) == 0 && !at.Derivation.Cut && !slices.ContainsFunc(d.lookups, func(t cdc.TableName) bool { return d.mayFeed(at, t, false) }) {
 			continue
@@ -199,7 +202,7 @@ func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events li
 		if err != nil {
 			return err
 		}
-		made, _, err := input.rebuild.Make(ctx, batch)
+		made, err := d.rowsOf(ctx, input, batch)
 		for _, rows := range made {
 			if err == nil && (!d.wanted[rows.Table] || slices.Contains(d.from, rows.Table)) {
 				err = d.engine.Append(ctx, rows)
@@ -210,6 +213,38 @@ func (d *rederiving) pass(ctx context.Context, at *lineage.Checkpoint, events li
 		}
 	}
 	return nil
+}
+
+// findUnfixed sets up the steps that a fix takes over from.
+func (d *rederiving) findUnfixed(h handover) error {
+	inputs, err := inputsOf(h.before, d.bookmark.Steps)
+	for _, table := range inputs {
+		if slices.Contains(table.Into, h.order.Table) {
+			d.unfixed, d.onset = table, h.order.Mend.From
+		}
+	}
+	return err
+}
+
+// rowsOf changes over to a fix's steps just where the fixed table's own replay does.
+func (d *rederiving) rowsOf(ctx context.Context, table input, events *cdc.Batch) (made []*cdc.Batch, err error) {
+	if at := d.onset; at != nil && table.Name == d.unfixed.Name {
+		var before *cdc.Batch
+		if d.at < at.Checkpoint {
+			before, events = events, nil
+		} else if d.at == at.Checkpoint && at.Position != "" {
+			before, events = transform.SplitAt(events, at.Position)
+		}
+		if before != nil {
+			made, _, err = d.unfixed.rebuild.Make(ctx, before)
+		}
+		if err != nil || events == nil {
+			return made, err
+		}
+		d.onset = nil
+	}
+	fixed, _, err := table.rebuild.Make(ctx, events)
+	return append(made, fixed...), err
 }
 
 // mayFeed reports whether it is worth looking for a snapshot of a lookup table at a checkpoint.

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator/internal/letters"
+	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -49,6 +50,16 @@ type rederiving struct {
 	// thenState is the source's at the last events, and the replay's exposed has the tables of which those must not be used.
 	thenState lake.File
 	result    lineage.Derivation
+
+	// at is the checkpoint at hand, and lacks has the first that each table's base lacks.
+	at    uint64
+	lacks map[cdc.TableName]uint64
+	// judged has the first checkpoint of each table that the order has judged afresh, and back is the handover's.
+	judged map[cdc.TableName]uint64
+	back   bool
+	// unfixed makes a fixed table's rows until the onset, which is then nil.
+	unfixed input
+	onset   *mailbox.Onset
 }
 
 // replayDerives returns an order's stretch with the derived tables made again, or a refusal if the journal is not enough.
@@ -57,7 +68,11 @@ func (c *committer) replayDerives(ctx context.Context, h handover, from start, m
 		r := &replay{committer: c, version: h.version, runs: map[cdc.TableName]*run{}}
 		d := &rederiving{gathering: r.newGathering(), start: from, logic: h.logic, derives: h.logic.Derives, wanted: map[cdc.TableName]bool{}}
 		defer d.book.Close()
+		d.lacks, d.judged, d.back = map[cdc.TableName]uint64{}, made.replays, h.back
 		err := d.findInputs(made)
+		if err == nil && made.backdated {
+			err = d.findUnfixed(h)
+		}
 		if err == nil {
 			err = d.begin(ctx)
 		}
@@ -121,10 +136,15 @@ func (d *rederiving) goBack(ctx context.Context, into []cdc.TableName) error {
 	if err != nil {
 		return err
 	}
-	if at.Derivation.Since != 0 {
+	// Tables that were held then go on from an earlier state.
+	from, err := d.log.At(ctx, d.first-1)
+	if err != nil {
+		return err
+	}
+	if from.Derivation.Since != 0 {
 		_, digest := encodeDerives(d.derives)
-		d.result = at.Derivation.Unchanged()
-		d.result.Mixed = d.result.Mixed || digest != at.Derivation.Derives.SHA256
+		d.result = from.Derivation.Unchanged()
+		d.result.Mixed = d.result.Mixed || digest != from.Derivation.Derives.SHA256
 	}
 	for _, table := range into {
 		if schemas[table] == nil || at.Derivation.Since == 0 {
@@ -133,10 +153,12 @@ func (d *rederiving) goBack(ctx context.Context, into []cdc.TableName) error {
 		ids, err := d.snapshotsOf(ctx, d.saved, []cdc.TableName{table})
 		if err != nil {
 			return err
+		} else if ids == nil && from.Derivation.Since == 0 {
+			continue
 		} else if ids == nil {
 			return gapf("savepoint %s has no snapshot of %s", d.saved.Name, table)
 		}
-		d.bases[table], d.schemas[table] = ids[0], schemas[table]
+		d.bases[table], d.schemas[table], d.lacks[table] = ids[0], schemas[table], d.saved.Lacks(table)
 	}
 	return nil
 }
@@ -146,7 +168,7 @@ func (d *rederiving) Decide(decision cdc.Decision) {
 	if decision.Schema != nil {
 		d.schemas[decision.Table] = decision.Schema
 	}
-	if decision.Kind == cdc.TableCreated {
+	if decision.Kind == cdc.TableCreated && d.at >= d.lacks[decision.Table] {
 		d.bases[decision.Table] = 0
 	}
 }
@@ -154,6 +176,9 @@ func (d *rederiving) Decide(decision cdc.Decision) {
 func (d *rederiving) Append(ctx context.Context, rows *cdc.Batch) error {
 	if rows.Table == cdc.DeadLetterTable() {
 		return d.holdLetters(ctx, cdc.ReadDeadLetters(rows))
+	}
+	if d.at < d.lacks[rows.Table] {
+		return nil
 	}
 	if held := d.batches[rows.Table]; len(held) > 0 && !held[0].Schema.Equal(rows.Schema) {
 		if err := d.flush(ctx); err != nil {
@@ -181,6 +206,9 @@ func (d *rederiving) finish(ctx context.Context, made stretch, had []stateful.De
 	if made.replayed == nil {
 		made.replayed = map[cdc.TableName]int64{}
 	}
+	if made.replays == nil {
+		made.replays = map[cdc.TableName]uint64{}
+	}
 	if made.settling.settled == nil {
 		made.settling.settled = letters.Counts{}
 	}
@@ -192,7 +220,9 @@ func (d *rederiving) finish(ctx context.Context, made stretch, had []stateful.De
 		} else if made.replayed[table] = d.bases[table]; d.bases[table] != 0 {
 			decision.Kind, decision.Cause = cdc.TableReplayed, fmt.Sprintf("from snapshot %d and the journal", d.bases[table])
 		}
-		made.decisions = append(made.decisions, decision)
+		if made.decisions = append(made.decisions, decision); !d.eventless {
+			made.replays[table] = max(d.first, d.lacks[table])
+		}
 	}
 	for _, table := range sortedOnce(d.approximate) {
 		made.decisions = append(made.decisions, cdc.Decision{

@@ -71,7 +71,7 @@ func (c *committer) newDeriver(ctx context.Context) (_ *deriver, sourceErr, comm
 				return nil, nil, commitErr
 			}
 		}
-		if _, behind := c.tables.states[table]; behind || !c.canFeed(table) {
+		if c.tables.behind(table) || !c.canFeed(table) {
 			continue
 		}
 		shown, err := c.ownSnapshot(ctx, table)
@@ -114,7 +114,7 @@ func (o *derivedOutput) Decide(decision cdc.Decision) {
 }
 
 func (o *derivedOutput) Append(ctx context.Context, rows *cdc.Batch) error {
-	return o.sink.enqueue(ctx, rows, o.sink.derived(rows), &staged{table: rows.Table, letters: letters.Count(rows)})
+	return o.sink.enqueue(ctx, rows, o.sink.derived(rows), &staged{table: rows.Table, rows: rows, letters: letters.Count(rows)})
 }
 
 func (s *sink) Awaits() bool { return s.deriver != nil && s.deriver.engine.Awaits() }

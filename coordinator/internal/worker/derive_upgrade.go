@@ -11,6 +11,8 @@ import (
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stateful"
+	"github.com/weir/weir/cdc/transform"
+	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lake"
 	"github.com/weir/weir/lineage"
 )
@@ -24,6 +26,9 @@ type handover struct {
 	saved       lineage.Savepoint
 	// mayLose is the consent to lose state, and back says that the version ran before.
 	mayLose, back bool
+	// order, if it is a fix from one change on, leaves the events up to there to the steps of before.
+	order  *mailbox.Order
+	before transform.Program
 }
 
 // explainState names the way out when the warehouse has lost a run.
@@ -35,6 +40,30 @@ func explainState(err error) error {
 		}
 	}
 	return err
+}
+
+// Carries is [stateful.Compare] with what only the log and the lake know: the parked events, and the tables that a new derive would empty.
+func Carries(ctx context.Context, warehouse *lake.Lake, head lineage.Derivation, before, after []stateful.Derive) ([]stateful.Carry, error) {
+	carries := stateful.Compare(before, after)
+	for _, old := range before {
+		into, from, _ := old.Tables()
+		if parked := head.Record.Tables[into].Parked; parked > 0 && !slices.ContainsFunc(after, func(next stateful.Derive) bool {
+			table, events, _ := next.Tables()
+			return table == into && events == from
+		}) {
+			carries = append(carries, stateful.Carry{Table: into, What: fmt.Sprintf("the parked events (%d)", parked), Fate: stateful.Lost, Reason: "it is no longer derived from " + from.String()})
+		}
+	}
+	was, _, _ := tablesOf(before)
+	is, _, _ := tablesOf(after)
+	for _, table := range slices.DeleteFunc(is, func(table cdc.TableName) bool { return slices.Contains(was, table) }) {
+		if _, err := warehouse.Snapshot(ctx, table); err == nil {
+			carries = append(carries, stateful.Carry{Table: table, What: "its rows", Fate: stateful.Lost, Reason: "the lake has the table already, and a new derive starts it afresh"})
+		} else if !errors.Is(err, lake.ErrNoTable) && !errors.Is(err, cdc.ErrUnavailable) {
+			return nil, err
+		}
+	}
+	return carries, nil
 }
 
 // LossOfState returns the refusal of a version that would lose state, or nil.
@@ -70,9 +99,19 @@ func (c *committer) handOver(ctx context.Context, h handover, made stretch) (_ s
 	if err != nil && (!h.mayLose || !errors.As(err, new(refusal))) {
 		return made, err
 	}
-	carries, unreadable := stateful.Compare(had, h.logic.Derives), err != nil
+	unreadable := err != nil
+	var carries []stateful.Carry
+	if err := c.worker.retry(ctx, func() (err error) {
+		carries, err = Carries(ctx, c.worker.Lake, head, had, h.logic.Derives)
+		return err
+	}); err != nil {
+		return made, err
+	}
 	into, from, lookups := tablesOf(h.logic.Derives)
 	remade := func(table cdc.TableName) bool { _, yes := made.replayed[table]; return yes }
+	if made.backdated && slices.ContainsFunc(slices.Concat(from, lookups), remade) {
+		return c.handOverFix(ctx, h, made, had)
+	}
 	var gap string
 	if h.remake && h.mayLose && !unreadable {
 		err = c.worker.retry(ctx, func() error { return c.worker.Lake.CheckState(ctx, head.State) })
@@ -132,8 +171,8 @@ func (c *committer) derivesOf(ctx context.Context, at lineage.Derivation) (deriv
 func (c *committer) rederive(ctx context.Context, h handover, made stretch, had []stateful.Derive) (_ stretch, gap string, err error) {
 	head := c.log.Head()
 	var starts []start
-	if h.saved.Name != "" && h.saved.Checkpoint >= head.Kept.Journal {
-		starts = append(starts, start{first: h.saved.Checkpoint + 1, saved: h.saved})
+	if first := firstLacked(h.saved, h.logic.Derives); h.saved.Name != "" && first > max(head.Kept.Journal, 1) {
+		starts = append(starts, start{first: first, saved: h.saved})
 	}
 	into, _, _ := tablesOf(h.logic.Derives)
 	hasRows := slices.ContainsFunc(into, func(table cdc.TableName) bool { return c.tables.schemas[table] != nil })

@@ -20,6 +20,9 @@ func Footing(ctx context.Context, warehouse *lake.Lake, log *lineage.Log, table 
 	if cursor := head.Tables[table].Cursor; cursor != 0 {
 		footing.Lacks = cursor
 	}
+	if gate := head.Tables[table].Upstream.Gate; gate != 0 {
+		footing.Lacks = min(footing.Lacks, gate) // Other steps may make rows where these made none.
+	}
 	shown, err := warehouse.Snapshot(ctx, table)
 	if err != nil && !outOfReach(err) {
 		return footing, err
@@ -48,7 +51,7 @@ func Footing(ctx context.Context, warehouse *lake.Lake, log *lineage.Log, table 
 // onlyGated reports whether nothing but its contract keeps a table from showing the head.
 func (t *tables) onlyGated(table cdc.TableName) bool {
 	state := t.states[table]
-	return state.Gate != 0 && state.Barrier == 0 && !withheld(state) && state.Reread.Cause == "" && state.Paused.Cause == ""
+	return state.Gated() != 0 && state.Barrier == 0 && !withheld(state) && state.Reread.Cause == "" && state.Paused.Cause == ""
 }
 
 // tagHeld saves a table that contracts keep back, by its footing.

@@ -108,6 +108,7 @@ func (c *committer) openGates(ctx context.Context) error {
 	if c.gates.judge == nil {
 		return nil
 	}
+	defer c.followUpstream()
 	c.takeVerdicts()
 	for table, state := range c.tables.states {
 		if c.gates.orphaned(table, state) && state.Reread.Cause == "" {
@@ -123,6 +124,7 @@ func (c *committer) openGates(ctx context.Context) error {
 }
 
 func (c *committer) takeVerdicts() {
+	defer c.followUpstream()
 	for _, v := range c.gates.judge.Verdicts() {
 		for _, decision := range v.Decisions {
 			c.decide(decision)

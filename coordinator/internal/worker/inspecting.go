@@ -29,6 +29,8 @@ type inspected struct {
 var (
 	_ transform.Screener = (*inspected)(nil)
 	_ transform.Hurrier  = (*inspected)(nil)
+	_ cdc.Gate           = (*inspected)(nil)
+	_ cdc.Journal        = (*inspected)(nil)
 )
 
 // inspectOptions starts from the head. They are nil for a pipeline that has no rules, and remembers none.
@@ -130,6 +132,9 @@ func (i *inspected) expel(ctx context.Context, rows *cdc.Batch, rejections []tra
 	input.DeadLetters += int64(len(letters))
 	i.cut.Inputs[letters[0].Table] = input
 	if err := i.enqueue(ctx, removal, i.derived(removal), &staged{table: removal.Table}); err != nil {
+		return nil, err
+	}
+	if err := i.deriver.take(ctx, removal); err != nil {
 		return nil, err
 	}
 	return removal, i.sink.Append(ctx, cdc.DeadLetters(letters))

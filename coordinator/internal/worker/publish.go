@@ -165,7 +165,7 @@ func (c *committer) unfinished() (problems []error, hopeless bool) {
 		if status.Condition != conditionLive {
 			state := c.tables.states[status.Name]
 			problems = append(problems, status.problem())
-			hopeless = hopeless && (c.pauses[status.Name].refused || state.Stale.Remedy != "" || state.Hold.ID != "" || state.Breach.ID != "")
+			hopeless = hopeless && (c.pauses[status.Name].refused || state.Stale.Remedy != "" || state.Hold.ID != "" || state.Breach.ID != "" || state.Upstream.Review != "")
 		}
 	}
 	return problems, hopeless

@@ -158,7 +158,7 @@ func (c *committer) firstSaved() uint64 {
 	first := uint64(math.MaxUint64)
 	for _, saved := range c.register.Savepoints {
 		if c.pinsJournal(saved) {
-			first = min(first, saved.First())
+			first = min(first, saved.First(), max(firstLacked(saved, c.worker.Derives)-1, 1))
 		}
 	}
 	return first

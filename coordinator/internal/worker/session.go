@@ -191,6 +191,9 @@ func (s *session) commit(ctx context.Context, cut stretch) (committed bool, err 
 	if !s.sink.claim(cut) {
 		return false, nil
 	}
+	if err := s.committer.judgeReplacedInputs(ctx, cut); err != nil {
+		return false, err
+	}
 	if err := s.committer.commit(ctx, cut); err != nil {
 		return false, err
 	}

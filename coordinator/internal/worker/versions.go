@@ -219,7 +219,7 @@ func (c *committer) apply(ctx context.Context, letter mailbox.Letter, logic *Log
 	if err != nil {
 		return err
 	}
-	if made, err = c.handOver(ctx, handover{version: version.ID, logic: *logic, remake: order.Reprocess, mayLose: order.DropState}, made); err != nil {
+	if made, err = c.handOver(ctx, handover{version: version.ID, logic: *logic, remake: order.Reprocess, mayLose: order.DropState, order: order}, made); err != nil {
 		return err
 	}
 	replaced, _ := c.register.At(c.log.Head().Number)

@@ -185,7 +185,7 @@ func (v *viewer) tables(ctx context.Context) ([]TableView, error) {
 func (v *viewer) describe(ctx context.Context, view *TableView, changed bool) (err error) {
 	state := v.at.Tables[view.Name]
 	switch {
-	case withheld(state) || state.Breach.ID != "" || state.Reread.Cause != "":
+	case withheld(state) || state.Breach.ID != "" || state.Upstream.Review != "" || state.Reread.Cause != "":
 		view.Match = Behind
 	case view.Snapshot != 0 && v.at.Split.Shared() && view.Name.Namespace != lineage.Namespace:
 		view.Match, view.CompleteTo = Shared, time.Time{}
