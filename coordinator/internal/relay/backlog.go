@@ -15,6 +15,8 @@ type backlog struct {
 	place
 	table   cdc.TableName
 	entries []entry
+	// state is the table's at the last checkpoint. Main may be past its gate, but no consumer is.
+	state lineage.TableState
 	// stuck says why the session has given it up.
 	stuck *cdc.Problem
 }
@@ -39,10 +41,14 @@ type entry struct {
 func (b *backlog) follow(at *lineage.Checkpoint, before, schema *cdc.Schema) {
 	change, changed := at.Changes[b.table]
 	withheld, open := at.Tables[b.table].Barrier != 0, b.firstWithheld()
+	shown, held := min(open, b.firstGated()), b.state.Breach.ID != "" || b.state.Upstream.Gate != 0
+	b.state = at.Tables[b.table]
 	switch {
+	case !changed && schema == nil && held && b.state == lineage.TableState{}:
+		b.entries = b.entries[:shown] // It is no longer followed, and has given them up.
 	case changed:
 		if change.Reset || change.Restore != 0 {
-			b.entries = b.entries[:open] // They may be half a read, and the table never shows them either.
+			b.entries = b.entries[:shown] // They may be half a read or wrong, and the table never shows them either.
 		}
 		schema = cmp.Or(change.LastSchema, schema)
 		b.entries = append(b.entries, entry{
@@ -65,6 +71,16 @@ func (b *backlog) firstWithheld() int {
 	for first > 0 && b.entries[first-1].withheld {
 		first--
 	}
+	return first
+}
+
+// firstGated returns the index of the first entry that contracts keep back.
+func (b *backlog) firstGated() int {
+	gate := b.state.Gated()
+	if gate == 0 {
+		return len(b.entries)
+	}
+	first, _ := slices.BinarySearchFunc(b.entries, gate, func(e entry, gate uint64) int { return cmp.Compare(e.checkpoint, gate) })
 	return first
 }
 
@@ -94,7 +110,7 @@ func keyNames(schema *cdc.Schema) (names []string) {
 
 // due returns the next entries that the table shows together, or none. Later checkpoints never change the answer.
 func (b *backlog) due() []entry {
-	return b.entries[:slices.IndexFunc(b.entries, func(e entry) bool { return !e.withheld })+1]
+	return b.entries[:slices.IndexFunc(b.entries[:b.firstGated()], func(e entry) bool { return !e.withheld })+1]
 }
 
 // passed says that all up to a checkpoint is sent.
@@ -109,7 +125,7 @@ func (b *backlog) passed(checkpoint uint64) {
 
 // preferReset spares the sending of rows that a coming change replaces anyway.
 func (b *backlog) preferReset() {
-	if i := slices.IndexFunc(b.entries, func(e entry) bool { return e.Reset }); i >= 0 && b.Whole != "" && b.Snapshot == 0 {
+	if i := slices.IndexFunc(b.entries[:b.firstGated()], func(e entry) bool { return e.Reset }); i >= 0 && b.Whole != "" && b.Snapshot == 0 {
 		b.passed(b.entries[i].checkpoint - 1)
 	}
 }

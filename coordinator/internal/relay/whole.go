@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/output"
 	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
 )
 
 const newToTopic = "it is new to the topic"
@@ -65,7 +67,9 @@ func (s *session) chooseSnapshot(ctx context.Context, b *backlog) error {
 	}
 	ours := current.Log == s.log.ID()
 	switch lacking := state.Cursor != 0 && state.Cursor < b.From && (!ours || current.Checkpoint < b.From-1); {
-	case lacking && state.Barrier != 0 && state.Cursor >= state.Barrier:
+	case lacking && state.Limit() != 0 && state.Cursor >= state.Limit():
+		return errWithheld
+	case ours && state.Gated() != 0 && current.Checkpoint >= state.Gated(): // The log does not have that verdict yet.
 		return errWithheld
 	case lacking && (state.Paused.Cause != "" || state.Reread.Cause != ""):
 		return stuck("its rows are to be sent from the lake, where it cannot be published", "mend the table as `weir status` says")
@@ -76,9 +80,41 @@ func (s *session) chooseSnapshot(ctx context.Context, b *backlog) error {
 	case !ours:
 		return stuck("its rows are to be sent from the lake, where another writer has changed them", fmt.Sprintf("run `weir table resync %s`", b.table))
 	default:
-		b.Snapshot, b.Covers = current.ID, max(current.Checkpoint, b.From-1)
+		return s.takeSnapshot(ctx, b, current, state)
 	}
 	return nil
+}
+
+// takeSnapshot leaves one from before a new mask alone. The mask changes the table or has it read again, so a later one will do.
+func (s *session) takeSnapshot(ctx context.Context, b *backlog, current lake.Snapshot, state lineage.TableState) error {
+	covers := max(current.Checkpoint, b.From-1)
+	exposed, err := s.exposedAt(ctx, b.table, covers)
+	if exposed && state.Cursor == 0 && covers < s.cursor.Through { // Nothing has changed it since.
+		covers = s.cursor.Through
+		exposed, err = s.exposedAt(ctx, b.table, covers)
+	}
+	switch {
+	case err != nil:
+		return err
+	case exposed && state.Cursor != 0 && state.Barrier == 0 && state.Paused.Cause == "":
+		return errUnpublished
+	case exposed:
+		return errWithheld
+	}
+	b.Snapshot, b.Covers = current.ID, covers
+	return nil
+}
+
+func (s *session) exposedAt(ctx context.Context, table cdc.TableName, number uint64) (bool, error) {
+	if s.version.Exposed == nil {
+		return false, nil
+	}
+	checkpoint, err := s.log.At(ctx, number)
+	if err != nil {
+		return false, err
+	}
+	tables, err := s.version.Exposed(s.relay.Lake, checkpoint)
+	return slices.Contains(tables, table), err
 }
 
 // rows relies on a snapshot's rows coming in the same order each time.
