@@ -9,10 +9,30 @@ import (
 	"github.com/weir/weir/cdc/mysql"
 	"github.com/weir/weir/cdc/output"
 	"github.com/weir/weir/coordinator/internal/relay"
+	"github.com/weir/weir/lake"
+	"github.com/weir/weir/lineage"
 )
 
 func (p Pipeline) relayed() relay.Version {
-	return relay.Version{ID: versionOf(p.spec), Outputs: p.Outputs, Declared: p.declaredColumns, Reads: p.readsTopic}
+	return relay.Version{ID: versionOf(p.spec), Outputs: p.Outputs, Declared: p.declaredColumns, Exposed: p.exposedInLake, Reads: p.readsTopic}
+}
+
+// exposedInLake returns the tables, with those that they are routed to, whose rows hold values that the version conceals.
+func (p Pipeline) exposedInLake(warehouse *lake.Lake, at *lineage.Checkpoint) (tables []cdc.TableName, _ error) {
+	exposed, err := exposedAt(warehouse, at, p)
+	if err != nil || len(exposed) == 0 {
+		return nil, err
+	}
+	rebuild, err := p.rebuildAt(warehouse, at)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range rebuild.Tables() {
+		if slices.Contains(exposed, table.Name) {
+			tables = append(tables, table.Into...)
+		}
+	}
+	return append(tables, exposed...), nil
 }
 
 // readsTopic can tell that two clusters are one only by a broker that both lists name.

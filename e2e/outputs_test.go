@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -84,6 +87,28 @@ func TestOutputWaitsForAHeldTableAndSendsNoMaskedValue(t *testing.T) {
 	held := o.messages(t, "debezium", "held")
 	assert.Equal(t, map[string]string{`{"id":1}`: "r", `{"id":2}`: "c"}, ops(held))
 	assert.Contains(t, fold(held, "id", "u"), "2 2")
+}
+
+func TestOutputThatComesWithAMaskSendsNoRowFromBeforeIt(t *testing.T) {
+	t.Parallel()
+	o := newOutlet(t, kafkaFor(t).plain, sharedServer(t).createDatabase(t, `CREATE TABLE people (id INT PRIMARY KEY, secret VARCHAR(9)); INSERT INTO people VALUES (1, 'hush')`))
+	inbox := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(inbox, "1.json"), []byte(`{"id": 1, "secret": "hush"}`), 0o600))
+	for table, source := range map[string]string{
+		"people": fmt.Sprintf("{mysql: mysql://root@%s, tables: [%s]}", o.server.Addr, o.topic("people")),
+		"filed":  fmt.Sprintf("{files: {path: %q, settle: 1ms}, streams: [{into: %s, key: [id]}]}", inbox, o.topic("filed")),
+	} {
+		n := newNode(t, o.database, settings{})
+		config := fmt.Sprintf("lake: {warehouse: ./lake}\npipelines:\n  - name: %s\n    commit_interval: 200ms\n    source: %s\n", table, source)
+		n.writeConfig(t, config)
+		n.catchUp(t)
+		n.writeConfig(t, config+fmt.Sprintf("    tables: [{match: %s, mask: {secret: \"null\"}}]\n    %s\n", o.topic(table), o.with("").pipelineKeys[0]))
+		n.succeed(t, "pipeline", "apply")
+		n.catchUp(t)
+		messages := o.messages(t, "json", table)
+		assert.NotContains(t, fmt.Sprint(messages), "hush", table)
+		assert.Equal(t, []string{"1 NULL"}, fold(messages, "id", "secret"), table)
+	}
 }
 
 func TestOutputFollowsStepsThroughARollbackAndReprocessing(t *testing.T) {

@@ -27,6 +27,8 @@ type Version struct {
 	Outputs []output.Config
 	// Declared, if set, returns how the source declares each lake table's columns as of a bookmark.
 	Declared func(cdc.Bookmark) (map[cdc.TableName][]cdc.Declared, error)
+	// Exposed, if set, returns the lake's tables whose rows, as of a checkpoint, hold values that the version conceals.
+	Exposed func(*lake.Lake, *lineage.Checkpoint) ([]cdc.TableName, error)
 	// Reads, if set, reports whether the pipeline reads a topic from the brokers of an output.
 	Reads func(to output.Config, topic string) bool
 }
