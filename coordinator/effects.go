@@ -143,7 +143,7 @@ func (p Pipeline) newFaults(effects []effect, running Pipeline) error {
 
 // checkAtStart refuses a changed file whose steps do not fit. A source that cannot be asked is left to the run.
 func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile Pipeline, head *lineage.Checkpoint) error {
-	if err := inFile.keepsState(warehouse, head); err != nil || !inFile.hasSteps() && !inFile.hasRules() {
+	if err := inFile.keepsState(ctx, warehouse, head); err != nil || !inFile.hasSteps() && !inFile.hasRules() && len(inFile.Derive) == 0 {
 		return err
 	}
 	running, err := c.withoutSource(warehouse, inFile, head.Spec)
@@ -151,5 +151,5 @@ func (c *Config) checkAtStart(ctx context.Context, warehouse *lake.Lake, inFile 
 		return err
 	}
 	effects, _ := inFile.effects(ctx, warehouse, head, running)
-	return inFile.newFaults(effects, running)
+	return cmp.Or(inFile.newFaults(effects, running), inFile.newMisfit(warehouse, head, running))
 }

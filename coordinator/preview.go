@@ -67,7 +67,7 @@ func PreviewApply(ctx context.Context, config *Config, pipeline string, events i
 	if err != nil {
 		return preview, err
 	}
-	if preview.State, err = p.next.carries(r.lake, r.log.Head()); err != nil {
+	if preview.State, err = p.next.carries(ctx, r.lake, r.log.Head()); err != nil {
 		return preview, err
 	}
 	for _, effect := range effects {
@@ -163,7 +163,7 @@ func (p *previewer) prepare(ctx context.Context) (effects []effect, err error) {
 	if effects, err = checked.effects(ctx, p.lake, p.log.Head(), p.old.Pipeline); err != nil {
 		return nil, err
 	}
-	return effects, errors.Join(faultsOf(effects), checked.newlyUnfit(effects, p.old.Pipeline))
+	return effects, errors.Join(faultsOf(effects), checked.newlyUnfit(effects, p.old.Pipeline), checked.newMisfit(p.lake, p.log.Head(), p.old.Pipeline))
 }
 
 // table previews all but the rows, and sets up their comparison if the journal is fit for one.

@@ -141,7 +141,7 @@ func (r *record) effectsOfFile(ctx context.Context) ([]effect, error) {
 	if err != nil {
 		return nil, refusedIfLasting(err)
 	}
-	return effects, api.WithStatus(http.StatusBadRequest, r.inFile.newFaults(effects, running))
+	return effects, api.WithStatus(http.StatusBadRequest, cmp.Or(r.inFile.newFaults(effects, running), r.inFile.newMisfit(r.lake, r.log.Head(), running)))
 }
 
 func (r *record) switchBy(ctx context.Context, kind cdc.RequestKind, message string, order mailbox.Order) (Switch, error) {
@@ -184,7 +184,7 @@ func (r *record) awaitPublished(ctx context.Context, checkpoint uint64, tables [
 	for len(tables) > 0 {
 		shown, _ := r.lake.Snapshot(ctx, tables[0]) // One that cannot be read shows nothing yet.
 		state := r.log.Head().Tables[tables[0]]
-		if shown.Checkpoint >= checkpoint || state.Cursor == 0 || state.Reread.Cause != "" || state.Breach.ID != "" {
+		if shown.Checkpoint >= checkpoint || state.Cursor == 0 || state.Reread.Cause != "" || state.Breach.ID != "" || state.Upstream.Review != "" {
 			tables = tables[1:]
 			continue
 		}

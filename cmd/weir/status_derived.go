@@ -26,7 +26,9 @@ func formatDerived(p coordinator.PipelineStatus) string {
 		if progress.Open+progress.Buffered > 0 {
 			parts = append(parts, fmt.Sprintf("it holds %s and %s", counted(progress.Open, "open window"), counted(progress.Buffered, "row")))
 		}
-		if progress.Paused != "" {
+		if progress.Paused != "" && progress.Parked == 0 {
+			parts = append(parts, "it is paused: "+progress.Paused)
+		} else if progress.Paused != "" {
 			parts = append(parts, fmt.Sprintf("it has parked %s: %s", counted(progress.Parked, "event"), progress.Paused))
 		}
 		if len(parts) > 0 {
