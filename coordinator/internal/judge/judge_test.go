@@ -205,6 +205,35 @@ func TestAReadThatReplacesHeldRowsIsHeldForTheSameFault(t *testing.T) {
 	assert.Empty(t, read(0, false), "the fault is over once a read has passed")
 }
 
+func TestAReadIsHeldIfOnlySomeOfItsRowsStillHaveTheFault(t *testing.T) {
+	for name, spoil := range map[string]func(*array.Float64Builder, float64){
+		"nulls": func(b *array.Float64Builder, _ float64) { b.AppendNull() },
+		"scale": func(b *array.Float64Builder, speed float64) { b.Append(100 * speed) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCourt(t)
+			spoiled := func(oneIn int) *cdc.Batch {
+				rows, values := c.batch(trips, 3000, 1), array.NewFloat64Builder(memory.DefaultAllocator)
+				for i, speed := range rows.After.Columns[0].(*array.Float64).Values() {
+					if i%oneIn == 0 {
+						spoil(values, speed)
+					} else {
+						values.Append(speed)
+					}
+				}
+				rows.After.Columns[0] = values.NewArray()
+				return rows
+			}
+			c.give(Read, c.batch(trips, 5000, 1))
+			c.give(Events, spoiled(1))
+			require.NotEmpty(t, c.said(cdc.ContractBreached))
+			c.Submit(9, []Part{{Table: trips, Settings: c.settings, Afresh: true, Samples: []*Sample{c.Sample(spoiled(3), Read, c.settings)}}})
+			require.NoError(t, c.Drain(t.Context()))
+			assert.NotEmpty(t, c.said(cdc.ContractBreached))
+		})
+	}
+}
+
 func TestATableThatIsHeldInItsWarmUpLearnsNothing(t *testing.T) {
 	c := newCourt(t)
 	c.Submit(1, []Part{{Table: trips, Settings: c.settings, Held: true, Samples: []*Sample{c.Sample(c.batch(trips, 1000, 100), Events, c.settings)}}})

@@ -197,12 +197,26 @@ func (t *table) judgePast(sample *Sample) {
 	for _, window := range sample.windows {
 		findings = append(findings, t.baseline.Judge(window)...)
 	}
-	t.hold(slices.DeleteFunc(append(findings, sample.runs...), func(f contracts.Finding) bool {
-		if f.Kind == "time" {
-			return sample.kind == Read || !slices.Contains(t.HeldFor, faultOf(f))
+	var counted []contracts.Finding
+	for _, f := range append(findings, sample.runs...) {
+		switch {
+		case t.recurs(f, sample.kind):
+			f.Severity = contracts.Critical
+		case f.Kind == "time" || sample.kind == Read && !slices.Contains([]string{"scale", "sign", "swap"}, f.Kind):
+			continue
 		}
-		return sample.kind == Read && !slices.Contains([]string{"scale", "sign", "swap"}, f.Kind) && !slices.Contains(t.HeldFor, faultOf(f))
-	}), false)
+		counted = append(counted, f)
+	}
+	t.hold(counted, false)
+}
+
+// recurs reports whether a finding may be a fault that the table was held for.
+// A read mixes faulty rows with sound ones, so there it may be slight, or look like another kind.
+func (t *table) recurs(f contracts.Finding, kind Kind) bool {
+	if kind != Read {
+		return slices.Contains(t.HeldFor, faultOf(f))
+	}
+	return f.Kind != "time" && slices.ContainsFunc(t.HeldFor, func(held fault) bool { return slices.Contains(f.Columns, held.Column) })
 }
 
 func (t *table) judgeEnd() {
