@@ -123,6 +123,8 @@ type Schema struct {
 	Partial bool `json:"partial,omitempty"`
 	// Sparse says that steps may have kept rows out, so a change may remove a row that is not there.
 	Sparse bool `json:"sparse,omitempty"`
+	// Sifted says, among several sources, that only steps have made it Sparse: it is a database's table, and no stream's.
+	Sifted bool `json:"sifted,omitempty"`
 	// Grouped says that any number of rows share a key. A before image removes all
 	// of them, and an after image joins them.
 	Grouped bool `json:"grouped,omitempty"`
@@ -136,7 +138,7 @@ func (s *Schema) Equal(other *Schema) bool {
 		return s == other
 	}
 	return slices.Equal(s.Columns, other.Columns) && slices.Equal(s.Key, other.Key) &&
-		s.Partial == other.Partial && s.Sparse == other.Sparse && s.Grouped == other.Grouped && s.AppendOnly == other.AppendOnly
+		s.Partial == other.Partial && s.Sparse == other.Sparse && s.Sifted == other.Sifted && s.Grouped == other.Grouped && s.AppendOnly == other.AppendOnly
 }
 
 // Index returns the place of the column with this id, or -1.

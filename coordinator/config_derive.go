@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/cdc"
 	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/cdc/stream"
+	"github.com/weir/weir/contracts"
 	"github.com/weir/weir/coordinator/internal/strictyaml"
 )
 
@@ -25,6 +26,19 @@ func (p Pipeline) checkDerive(written strictyaml.Value) error {
 		if p.derives(name) && (len(rule.Columns)+len(rule.ExcludeColumns)+len(rule.Mask)+len(rule.Steps) > 0 || rule.Into != "" || rule.Mode != "") {
 			return written.Field("tables").Item(i).Refuse(fmt.Sprintf("%s is derived, so a rule can only say how it is stored", name),
 				"give its derive the steps, and conceal a column in the table that it comes from")
+		}
+		contract := written.Field("tables").Item(i).Field("contract")
+		if p.derives(name) && (len(rule.Contract.Rules) > 0 || rule.Contract.Impossible == contracts.Quarantine) {
+			return contract.Refuse(fmt.Sprintf("%s is derived, so it can have no declared rules and no quarantine", name),
+				"declare them for the tables that it is made of, or give its derive a `filter`")
+		}
+		for j, declared := range rule.Contract.Rules {
+			if declared.Reference == nil {
+				continue
+			}
+			if other, _ := cdc.ParseTableName(declared.Reference.Table); p.derives(other) {
+				return contract.Field("rules").Item(j).Refuse(fmt.Sprintf("%s is derived, so no rule can refer to it", other), "refer to a table that a source fills")
+			}
 		}
 	}
 	return nil

@@ -68,8 +68,8 @@ func routesOf(list []steps.Step) (tables []cdc.TableName) {
 // declared gives each table of the lake the rules of all that apply to it, or to the table that is routed to it.
 func (p Pipeline) declared(applying func(cdc.TableName) []int) *inspect.Program {
 	return &inspect.Program{
-		Stream: p.isStream(),
-		Of:     remembered(func(table cdc.TableName) inspect.Contract { return p.contractOf(table, applying) }),
+		Stream: p.isStream(), Several: p.kind() == severalKind,
+		Of: remembered(func(table cdc.TableName) inspect.Contract { return p.contractOf(table, applying) }),
 		Fills: remembered(func(table cdc.TableName) (filled []cdc.TableName) {
 			for _, place := range applying(table) {
 				filled = append(filled, routesOf(p.Tables[place].Steps)...)
@@ -95,6 +95,9 @@ func remembered[T any](find func(cdc.TableName) T) func(cdc.TableName) T {
 }
 
 func (p Pipeline) contractOf(table cdc.TableName, applying func(cdc.TableName) []int) (contract inspect.Contract) {
+	if p.derives(table) {
+		return contract // A pattern may match it, but its rows pass no inspector.
+	}
 	places := slices.Clone(applying(table))
 	contract.Impossible = p.learningOf(table, places).QuarantineImpossible
 	for place, rule := range p.Tables {

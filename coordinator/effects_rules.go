@@ -29,9 +29,11 @@ func (p Pipeline) fitRules(rebuild *transform.Rebuild, effects []effect) ([]effe
 		filled[table.Name] = table.Into
 	}
 	state, _, err := rebuild.Finish()
-	// A stream's fields and tables come with its records.
-	excused := func(fault *contracts.Fault) bool { return fault.Absent && p.isStream() }
 	for i, e := range effects {
+		// A stream's fields and tables come with its records.
+		excused := func(fault *contracts.Fault) bool {
+			return fault.Absent && (p.streams(e.Schema) || fault.Entry == "table" && p.hasStream())
+		}
 		for j := 0; e.fault == nil && j < len(filled[e.Name]); j++ {
 			unfit := inspect.ProgramOf(program).Unfit(transform.ContractState(state), filled[e.Name][j], schemas, excused)
 			effects[i].unfit = errors.Join(effects[i].unfit, unfit)

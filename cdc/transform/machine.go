@@ -113,6 +113,7 @@ func (m *machine) bind(f *feed, old *shape) (*maker, *cdc.Problem) {
 		return nil, m.program.explain(f.name, fault)
 	}
 	next, columns := m.reshape(f, old, fingerprint, plan)
+	next.Schema.Sifted = m.program.Several && next.Schema.Sparse && !m.program.Streams(f.Schema)
 	m.rememberMoves(f, list)
 	return newMaker(f, plan.Refusing(m.takenBack(f), steps.Moves(list), f.Schema), next, columns), nil
 }

@@ -20,7 +20,7 @@ func (r *Rebuild) Moves(table cdc.TableName) []steps.Move {
 
 // rememberMoves follows the binding of a feed's steps.
 func (m *machine) rememberMoves(f *feed, list []steps.Step) {
-	if !m.program.Stream {
+	if !m.program.Streams(f.Schema) {
 		return
 	}
 	for _, move := range steps.Moves(list) {

@@ -31,10 +31,10 @@ type Program struct {
 	Several bool
 }
 
-// Streams reports whether a table that comes in with a schema is treated as a stream's. Among
+// Streams reports whether a table with a schema, from before or after its steps, is treated as a stream's. Among
 // several sources that includes a history, which cannot be read again either.
 func (p Program) Streams(schema *cdc.Schema) bool {
-	return p.Stream || p.Several && schema != nil && (schema.AppendOnly || schema.Sparse)
+	return p.Stream || p.Several && schema != nil && (schema.AppendOnly || schema.Sparse && !schema.Sifted)
 }
 
 func (p Program) of(table cdc.TableName) []steps.Step {

@@ -101,7 +101,7 @@ func (in *Inspector) auditRows(ctx context.Context, t *table, contract *contract
 	}
 	// A stream's letter has to be the record that came in, and a history keeps its rows. Then the rule holds the table.
 	var out []int32
-	if !in.program.Stream && !rows.Schema.AppendOnly {
+	if !in.streams(t.name) && !rows.Schema.AppendOnly {
 		out = verdict.Quarantined
 	}
 	in.mu.Lock()

@@ -158,7 +158,7 @@ func (in *Inspector) bind(t *table, schema *cdc.Schema) *binding {
 
 // failsAll is for a stream, which cannot wait: a field that no record has had is null, and one of another type is wrong.
 func (in *Inspector) failsAll(t *table, fault *contracts.Fault) bool {
-	return in.program.Stream && (!fault.Absent || t.Rules[fault.Rule].Required != "")
+	return in.program.streams(in.schemas[t.name]) && (!fault.Absent || t.Rules[fault.Rule].Required != "")
 }
 
 func (b *binding) holds(name cdc.TableName, own *cdc.Schema, all map[cdc.TableName]*cdc.Schema) bool {

@@ -48,13 +48,19 @@ func (in *Inspector) flowOf(name cdc.TableName) flow {
 	return in.flows[name]
 }
 
+func (in *Inspector) streams(name cdc.TableName) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.program.streams(in.schemas[name])
+}
+
 // prepare reports whether a table's changes can be looked up in a projection, and whether that may lack rows which the source has.
 func (in *Inspector) prepare(ctx context.Context, own cdc.TableName, p contracts.Projection) (ready, doubtful bool, err error) {
 	if err := in.survey(); err != nil || in.flowOf(own).reading {
 		return false, false, err
 	}
 	ready, err = in.build(ctx, p.Table, p)
-	return ready, p.Use == contracts.ForOthers && (in.flowOf(p.Table).stale || in.options.Replays && !in.program.Stream), err
+	return ready, p.Use == contracts.ForOthers && (in.flowOf(p.Table).stale || in.options.Replays && !in.streams(p.Table)), err
 }
 
 // follow keeps a table's projections up to date. They are built before its first change, since

@@ -37,8 +37,13 @@ type Program struct {
 	// Of returns the contract of a table of the lake. It is called from several goroutines.
 	Of func(cdc.TableName) Contract
 	// Fills returns the tables of the lake that the steps make of one.
-	Fills  func(cdc.TableName) []cdc.TableName
-	Stream bool
+	Fills func(cdc.TableName) []cdc.TableName
+	// Stream and Several are those of the steps.
+	Stream, Several bool
+}
+
+func (p *Program) streams(schema *cdc.Schema) bool {
+	return transform.Program{Stream: p.Stream, Several: p.Several}.Streams(schema)
 }
 
 var _ transform.Contracts = (*Program)(nil)
@@ -48,7 +53,7 @@ func ProgramOf(steps transform.Program) *Program {
 	if p, found := steps.Contracts.(*Program); found {
 		return p
 	}
-	return &Program{Of: func(cdc.TableName) Contract { return Contract{} }, Stream: steps.Stream}
+	return &Program{Of: func(cdc.TableName) Contract { return Contract{} }, Stream: steps.Stream, Several: steps.Several}
 }
 
 func digestOf(values ...any) string {

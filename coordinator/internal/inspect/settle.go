@@ -163,7 +163,8 @@ func (s *settling) persist(d cdc.Decision, holds bool) bool {
 
 func (s *settling) settleBinding(b *binding) {
 	// A stream renames a column only to put another in its place, which the rules are then about.
-	if !s.program.Stream {
+	stream := s.program.streams(b.schemas[s.table.name])
+	if !stream {
 		s.table.Names, s.table.For = b.Names, b.fingerprint
 	}
 	for _, fault := range b.Unfit {
@@ -174,7 +175,7 @@ func (s *settling) settleBinding(b *binding) {
 		}
 		d := cdc.Decision{Incident: incident, Cause: rule.Label(fault.Rule) + " is not checked: " + fault.Cause, Remedy: "apply a rule that fits the table; " + fault.Remedy}
 		// Its incident outlasts an answer to the review.
-		if s.persist(d, false) && !s.program.Stream && isStrict(rule) {
+		if s.persist(d, false) && !stream && isStrict(rule) {
 			d.Remedy = ""
 			s.raise(d, true)
 		}
