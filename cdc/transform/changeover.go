@@ -1,6 +1,8 @@
 package transform
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,11 +16,27 @@ import (
 func (r *Rebuild) ChangeOver(table cdc.TableName, program Program) (obstacle string, err error) {
 	m := r.machine
 	f := m.Feeds[table]
+	before := f.lakeShape().Schema
 	m.program, f.settled = program, false
 	if m.settle(f); f.fault != nil {
 		return "", f.fault
 	}
-	return f.Void, nil
+	return cmp.Or(f.Void, retyped(before, f.lakeShape().Schema)), nil
+}
+
+// retyped is for a stream, whose rows are otherwise converted. A replay cannot do that, and would leave them null.
+func retyped(before, after *cdc.Schema) (obstacle string) {
+	if before == nil || after == nil {
+		return ""
+	}
+	for _, column := range after.Columns {
+		for _, was := range before.Columns {
+			if was.Name == column.Name && before.Index(column.ID) < 0 && !was.Type.WidensTo(column.Type) {
+				return fmt.Sprintf("its steps make %s a %s, which its rows do not hold; a `cast` keeps it a %s", column.Name, column.Type, was.Type)
+			}
+		}
+	}
+	return ""
 }
 
 // Filling returns the one of [Rebuild.Tables] that fills a table of the lake, or else has its name.
