@@ -124,18 +124,27 @@ func (r *run) newestOf(partition string) *int64 {
 
 // hear notes the cut's events. None counts for later than now, so the watermark never passes the clock.
 func (r *run) hear(behind map[string]bool, now int64) {
-	m := &r.marks.Time
+	m, unlisted := &r.marks.Time, false
 	for _, name := range sortedKeys(r.newest) {
 		newest := min(*r.newest[name], now)
 		if _, listed := behind[name]; !listed && (r.engine.replay == nil || len(m.Partitions) >= maxPartitions) {
-			name = ""
+			name, unlisted = "", true
 		}
 		if before, known := m.Partitions[name]; known {
 			newest = max(newest, before.Newest)
 		}
 		m.Partitions[name], m.Began = heard{newest, now}, cmp.Or(m.Began, now)
 	}
-	r.newest = nil
+	if r.newest = nil; !unlisted || r.engine.replay != nil {
+		return
+	}
+	// A replay has taken what the source does not list, such as each file, for a partition.
+	for name, p := range m.Partitions {
+		if _, listed := behind[name]; !listed && name != "" {
+			m.Partitions[""] = heard{max(m.Partitions[""].Newest, p.Newest), now}
+			delete(m.Partitions, name)
+		}
+	}
 }
 
 // target returns where the watermark may go, and the partition that keeps it from going further.

@@ -56,6 +56,15 @@ func TestAnotherStreamHoldsTheWatermarkOnlyUntilItIsKnown(t *testing.T) {
 	}
 }
 
+func TestTheFilesOfAReplayDoNotHoldTheWatermark(t *testing.T) {
+	g := newRig(t, "time: {column: at, idle_after: 24h}"+tumbling)
+	g.Replay(Record{Clock: g.now})
+	g.send(0, "a", 100, 0)
+	g.cut()
+	g.send(1, "a", 200, 0)
+	assert.EqualValues(t, 200, g.watermark())
+}
+
 func TestTheFutureDoesNotDragTheWatermark(t *testing.T) {
 	g := newRig(t, "time: {column: at, max_ahead: 1h}"+tumbling)
 	now := g.now.Unix()
