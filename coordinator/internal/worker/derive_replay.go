@@ -44,6 +44,8 @@ type rederiving struct {
 	approximate []cdc.TableName
 	// bases has the snapshot that each derived table builds on, or 0.
 	bases map[cdc.TableName]int64
+	// pauses has the decisions about those that are paused, which the engine makes only once.
+	pauses []cdc.Decision
 	// then are the derives of the checkpoint at hand, which thenFile holds.
 	then     []stateful.Derive
 	thenFile lake.File
@@ -163,8 +165,14 @@ func (d *rederiving) goBack(ctx context.Context, into []cdc.TableName) error {
 	return nil
 }
 
-// Decide keeps only the schemas, since readers see one commit.
+// Decide keeps only the schemas and the pauses that last, since readers see one commit.
 func (d *rederiving) Decide(decision cdc.Decision) {
+	if decision.Kind == stateful.DerivePaused || decision.Kind == stateful.DeriveResumed {
+		d.pauses = slices.DeleteFunc(d.pauses, func(earlier cdc.Decision) bool { return earlier.Table == decision.Table })
+	}
+	if decision.Kind == stateful.DerivePaused {
+		d.pauses = append(d.pauses, decision)
+	}
 	if decision.Schema != nil {
 		d.schemas[decision.Table] = decision.Schema
 	}
@@ -224,6 +232,7 @@ func (d *rederiving) finish(ctx context.Context, made stretch, had []stateful.De
 			made.replays[table] = max(d.first, d.lacks[table])
 		}
 	}
+	made.decisions = append(made.decisions, d.pauses...)
 	for _, table := range sortedOnce(d.approximate) {
 		made.decisions = append(made.decisions, cdc.Decision{
 			Kind: cdc.StateCarried, Table: table, Cause: "the copy for lookups: the lake no longer has each state of it, so some events were joined to another than at first",

@@ -36,11 +36,14 @@ type derivation struct {
 	loud  bool
 	// shy conceals something of the visits, which the first three cuts have.
 	shy bool
+	// astray looks orders up by a column that the visits lack.
+	astray bool
 }
 
 func derivationOf(version string) derivation {
 	return map[string]derivation{
 		"ten": {window: 10}, "twenty": {window: 20}, "busy": {window: 10, least: 2}, "loud": {window: 10, loud: true}, "shy": {window: 20, shy: true}, "none": {},
+		"astray": {window: 10, astray: true},
 	}[version]
 }
 
@@ -59,6 +62,9 @@ func (d derivation) derives() []stateful.Derive {
 		{Step: steps.Step{ParseTime: map[string]steps.TimeFormat{"at": {Format: "unix"}}}},
 		{Deduplicate: &stateful.Deduplicate{By: []string{"visit"}, TTL: time.Hour}},
 		{Lookup: &stateful.Lookup{Table: "shop.orders", As: "o", On: map[string]string{"page": "id"}}},
+	}
+	if d.astray {
+		first[2].Lookup.On = map[string]string{"absent": "id"}
 	}
 	window := &stateful.Window{By: []string{"page"}, Tumble: time.Duration(d.window) * time.Second, Aggregates: map[string]string{"n": "count()"}}
 	at := stateful.Time{Column: "at"}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir/weir/cdc"
+	"github.com/weir/weir/cdc/stateful"
 	"github.com/weir/weir/coordinator/internal/mailbox"
 	"github.com/weir/weir/lineage"
 )
@@ -138,6 +139,19 @@ func TestDerivedTablesAreReprocessed(t *testing.T) {
 	}
 	require.Empty(t, d.order("none", cdc.RollBack, mailbox.Order{}))
 	d.requireMadeBy("twenty")
+}
+
+func TestDerivedTableThatAReplayLeavesPausedSaysSo(t *testing.T) {
+	t.Parallel()
+	d := newDerivations(t, 2)
+	d.runFile("ten")
+	d.place(cdc.Apply, reprocessing("astray"))
+	_ = d.node("ten", Config{UntilCaughtUp: true}).Run(t.Context()) // It may end with the pause.
+	require.Len(t, d.causes(stateful.DerivePaused, joined), 1)
+	status, err := Observe(t.Context(), d.lake, "shop")
+	require.NoError(t, err)
+	require.NotEmpty(t, status.Incidents)
+	require.Equal(t, lineage.TablePaused, status.Incidents[0].Kind)
 }
 
 func TestDerivedDeadLettersAreSettledByAReplayAndMadeAgain(t *testing.T) {
