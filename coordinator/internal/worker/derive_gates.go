@@ -167,7 +167,7 @@ func (c *committer) handOverFix(ctx context.Context, h handover, made stretch, h
 }
 
 func cannotRederive(gap string) error {
-	return refuse("the fix cannot reach the derived tables: "+gap, "apply a version without `derive`, with --drop-state, and add it again after the fix")
+	return refuse("the fix cannot reach the derived tables: "+gap, "apply a version without `derive`, with --drop-state, and after the fix one that derives tables of other names")
 }
 
 // firstLacked returns the first checkpoint that a savepoint lacks of some derives' tables.
@@ -180,8 +180,19 @@ func firstLacked(saved lineage.Savepoint, derives []stateful.Derive) uint64 {
 	return first
 }
 
+// quarantinesByOthers reports whether a row alone does not say if it is kept out of a table.
+func (d *rederiving) quarantinesByOthers(table cdc.TableName) bool {
+	contract := inspect.ProgramOf(d.logic.Steps).Of(table)
+	return contract.Impossible || slices.ContainsFunc(contract.Rules, func(rule contracts.Rule) bool { return rule.Relates() && rule.Action == contracts.Quarantine })
+}
+
 // checkAccepted refuses to go past held rows that were never accepted as these steps make them, unless the order has them judged again.
 func (d *rederiving) checkAccepted(before, at *lineage.Checkpoint) error {
+	for name, table := range d.inputs {
+		if at.Inputs[name].DeadLetters > 0 && slices.ContainsFunc(table.Into, d.quarantinesByOthers) {
+			return gapf("rows of %s may have been quarantined for other rows or by a baseline, which a replay cannot tell", name)
+		}
+	}
 	for _, table := range slices.Concat(d.from, d.lookups) {
 		review, change := before.Tables[table].Breach.ID, at.Changes[table]
 		if first := d.judged[table]; review == "" || review == at.Tables[table].Breach.ID || first != 0 && first <= at.Number {
