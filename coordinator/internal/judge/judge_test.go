@@ -248,3 +248,23 @@ func TestAnUnknownFormatIsRefused(t *testing.T) {
 	_, err = New(c.lake, list, nil, nil)
 	assert.ErrorContains(t, err, "has format 2")
 }
+
+func TestTheRowsThatStandForDeletesAreNotJudged(t *testing.T) {
+	c := newCourt(t)
+	c.give(Read, c.batch(trips, 5000, 1))
+	marked := &cdc.Schema{Columns: []cdc.Column{speeds.Columns[0], {ID: cdc.DeletedColumn, Name: "_weir_deleted", Type: cdc.Type{Kind: cdc.Boolean}}}}
+	give := func(deleted bool) {
+		values, marks := array.NewFloat64Builder(memory.DefaultAllocator), array.NewBooleanBuilder(memory.DefaultAllocator)
+		values.Append(60)
+		marks.Append(false)
+		for range 1000 {
+			values.AppendNull()
+			marks.Append(deleted)
+		}
+		c.give(Events, &cdc.Batch{Table: trips, Schema: marked, After: cdc.Images{Columns: []arrow.Array{values.NewArray(), marks.NewArray()}}})
+	}
+	give(true)
+	require.Empty(t, c.said(cdc.ContractBreached))
+	give(false)
+	assert.Contains(t, c.said(cdc.ContractBreached)[0], "held: speed is empty")
+}

@@ -96,9 +96,13 @@ func (j *Judge) Impossible(rows *cdc.Batch, s Settings) []contracts.Outlier {
 // Sample returns nil for rows that are of no interest, and for those that will have to be read back since the baseline cannot be had.
 // It keeps no reference to them.
 func (j *Judge) Sample(batch *cdc.Batch, kind Kind, s Settings) *Sample {
-	rows := batch.After.Len()
-	if !s.On || rows == 0 {
+	if !s.On || batch.After.Len() == 0 {
 		return nil
+	}
+	batch = withoutDeletes(batch)
+	rows := batch.After.Len()
+	if rows == 0 {
+		return &Sample{schema: batch.Schema, kind: kind}
 	}
 	g := j.gaugeOf(batch.Table)
 	if g == nil {
@@ -144,6 +148,37 @@ func (j *Judge) Sample(batch *cdc.Batch, kind Kind, s Settings) *Sample {
 		}
 	}
 	return sample
+}
+
+// withoutDeletes leaves out the rows that stand for deletes, which may have nothing but their key.
+func withoutDeletes(batch *cdc.Batch) *cdc.Batch {
+	deletes, rows := batch.Deletes(), batch.After.Len()
+	if deletes == nil {
+		return batch
+	}
+	var runs []*cdc.Batch
+	for from := 0; from < rows; {
+		to := from
+		for to < rows && !deletes(to) {
+			to++
+		}
+		if to > from {
+			runs = append(runs, &cdc.Batch{Table: batch.Table, Schema: batch.Schema, After: slice(cdc.Images{Columns: batch.After.Columns}, from, to)})
+		}
+		from = to + 1
+	}
+	if len(runs) == 0 {
+		return &cdc.Batch{Table: batch.Table, Schema: batch.Schema}
+	}
+	kept, err := cdc.Concatenate(runs)
+	if err != nil {
+		return batch
+	}
+	// A finding's time is thus that of the batch's start.
+	if len(batch.After.Origins) > 0 {
+		kept.After.Origins = []cdc.Origin{{Rows: kept.After.Len(), UnixMicros: batch.After.Origins[0].UnixMicros}}
+	}
+	return kept
 }
 
 func slice(all cdc.Images, from, to int) (some cdc.Images) {

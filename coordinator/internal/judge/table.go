@@ -56,7 +56,7 @@ func (t *table) take(ctx context.Context, checkpoint uint64, part Part) {
 	}
 	needs := 0
 	observe := func(sample *Sample) {
-		if sample != nil && t.observe(ctx, sample) {
+		if sample != nil && sample.rows > 0 && t.observe(ctx, sample) {
 			// A fault that begins late in a window may show only in the next.
 			if needs = t.windows + 1; t.open != nil {
 				needs++

@@ -93,7 +93,7 @@ func (a *attempt) checkCurrent() error {
 	}
 	return &doubtError{
 		cause:  fmt.Sprintf("%s may still have rows that were made before its steps changed", a.table),
-		remedy: "have them made again with `weir pipeline apply --reprocess`", lasting: true,
+		remedy: "`weir pipeline apply --reprocess` makes them again, but would also apply to them a fix that began at one change", lasting: true,
 	}
 }
 

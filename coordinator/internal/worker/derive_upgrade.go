@@ -138,6 +138,9 @@ func (c *committer) handOver(ctx context.Context, h handover, made stretch) (_ s
 		}
 		return made, refusal{err}
 	}
+	if err := c.refuseExposedState(h, had); err != nil && !unreadable {
+		return made, err
+	}
 	for _, table := range into {
 		if gap != "" && c.tables.schemas[table] != nil {
 			made.decisions = append(made.decisions, cdc.Decision{Kind: cdc.ChangeIgnored, Table: table, Cause: "its rows stay as they were made: " + gap})
@@ -157,6 +160,34 @@ func (c *committer) handOver(ctx context.Context, h handover, made stretch) (_ s
 		made.derived.Outdated = sortedOnce(slices.Concat(head.Outdated, outdated))
 	}
 	return made, nil
+}
+
+// refuseExposedState keeps a derive from going on with a state that has values which the version conceals, and that its results would show.
+func (c *committer) refuseExposedState(h handover, had []stateful.Derive) error {
+	exposed, err := h.logic.exposed(c.bookmark)
+	if err != nil {
+		return refusal{err}
+	} else if len(exposed) == 0 || h.back {
+		return nil
+	}
+	if inputs, err := transform.NewRebuild(h.logic.Steps, c.bookmark.Steps); err == nil {
+		for _, input := range inputs.Tables() {
+			if slices.Contains(exposed, input.Name) {
+				exposed = append(exposed, input.Into...)
+			}
+		}
+	}
+	kept, _, _ := tablesOf(h.logic.Derives)
+	for _, derive := range had {
+		into, from, lookups := derive.Tables()
+		for _, table := range append(lookups, from) {
+			if slices.Contains(kept, into) && slices.Contains(exposed, table) {
+				return refuse(fmt.Sprintf("version %s conceals values of %s that the state of %s still holds", h.version, table, into),
+					"remove that derive in this version, apply it with --drop-state, and add the derive again in the next")
+			}
+		}
+	}
+	return nil
 }
 
 func (c *committer) derivesOf(ctx context.Context, at lineage.Derivation) (derives []stateful.Derive, err error) {

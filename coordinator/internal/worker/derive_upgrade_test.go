@@ -69,6 +69,15 @@ func TestDerivedStateIsLostOnlyWithConsent(t *testing.T) {
 	d.requireMadeBy("ten")
 }
 
+func TestDerivedStateNeverOutlivesANewMask(t *testing.T) {
+	t.Parallel()
+	d := newDerivations(t, 2)
+	d.runFile("ten")
+	require.Contains(t, d.order("ten", cdc.Apply, dropping("shy")), "conceals values of shop.visits that the state of shop.joined still holds")
+	require.Empty(t, d.order("ten", cdc.Apply, dropping("none")))
+	require.Empty(t, d.order("none", cdc.Apply, dropping("shy")))
+}
+
 func TestDerivedTablesAreRolledBackInOneCommit(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"twenty", "busy", "none", "loud"} {
