@@ -1,14 +1,9 @@
 package worker
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/cdc"
@@ -244,75 +239,4 @@ func (c *committer) draft(s stretch) (*lineage.Checkpoint, error) {
 	c.followUpstream()
 	next.Tables = maps.Clone(c.tables.states)
 	return next, err
-}
-
-// stageState stores what has changed since the head, and refers to the rest.
-func (c *committer) stageState(next *lineage.Checkpoint, bookmark cdc.Bookmark, incidents lineage.Incidents, baselines []byte) (err error) {
-	head := c.log.Head()
-	schemas, err1 := encodeIf(c.tables.schemasChanged, c.tables.schemas)
-	inputs, err2 := encodeIf(c.tables.inputsChanged && len(c.tables.inputs) > 0, c.tables.inputs)
-	register, err3 := encodeIf(c.registerChanged, c.register)
-	troubled := !incidents.Equal(c.incidents)
-	troubles, err4 := encodeIf(troubled, incidents)
-	details, err5 := encodeIf(c.tables.detailsChanged && len(c.tables.details) > 0, c.tables.details)
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
-		return err
-	}
-	for _, part := range []struct {
-		name    string
-		file    *lake.File
-		before  lake.File
-		changed bool
-		content []byte
-	}{
-		{"register", &next.Register, head.Register, c.registerChanged, register},
-		{"incidents", &next.Incidents, head.Incidents, troubled, troubles},
-		{"reviews", &next.Reviews, head.Reviews, c.tables.detailsChanged, details},
-		{"baselines", &next.Baselines, head.Baselines, baselines != nil, baselines},
-		{"inputs", &next.InputSchemas, head.InputSchemas, c.tables.inputsChanged, inputs},
-		{"steps", &next.StepsState, head.StepsState, !bytes.Equal(bookmark.Steps, c.bookmark.Steps), bookmark.Steps},
-		{"schemas", &next.Schemas, head.Schemas, c.tables.schemasChanged, schemas},
-		{"source", &next.SourceState, head.SourceState, !bytes.Equal(bookmark.State, c.bookmark.State), bookmark.State},
-		{"progress", &next.SourceProgress, head.SourceProgress, !bytes.Equal(bookmark.Progress, c.bookmark.Progress), bookmark.Progress},
-	} {
-		if !part.changed {
-			*part.file = part.before
-		} else if *part.file == (lake.File{}) && len(part.content) > 0 {
-			file, err := c.worker.Lake.Put(c.worker.stagedPath("state", c.owner.Epoch, next.Number)+"."+part.name+".json", part.content)
-			if err != nil {
-				return err
-			}
-			*part.file = file
-		}
-	}
-	return nil
-}
-
-func encodeIf(changed bool, value any) ([]byte, error) {
-	if !changed {
-		return nil, nil
-	}
-	return json.Marshal(value)
-}
-
-func logDecision(ctx context.Context, logger *slog.Logger, decision cdc.Decision) {
-	level := slog.LevelInfo
-	switch decision.Kind {
-	case cdc.PipelinePaused, cdc.TablePaused, cdc.ReadBlocked, cdc.TableHeld, cdc.RereadRequested, cdc.TableDiffers, cdc.SourceRepositioned, cdc.RolledBack,
-		cdc.ContractBreached, cdc.VerdictMissed, cdc.MendProposed:
-		level = slog.LevelWarn
-	case cdc.ReadBegan, cdc.RowsReread:
-		level = slog.LevelDebug
-	default:
-	}
-	var attributes []slog.Attr
-	if decision.Table != (cdc.TableName{}) {
-		attributes = append(attributes, slog.String("table", decision.Table.String()))
-	}
-	for _, field := range [][2]string{{"shard", decision.Shard}, {"review", decision.Review}, {"cause", decision.Cause}, {"remedy", decision.Remedy}} {
-		if field[1] != "" {
-			attributes = append(attributes, slog.String(field[0], field[1]))
-		}
-	}
-	logger.LogAttrs(ctx, level, strings.ReplaceAll(string(decision.Kind), "_", " "), attributes...)
 }

@@ -28,7 +28,7 @@ func TestEachGuardIsMissed(t *testing.T) {
 			faults + "/catalog-commit_weir.log_shop_3/reply_lost/carry_on", "another node has taken over",
 		},
 		"a cut waits for its files": {
-			"coordinator/internal/worker/sink.go", "if <-item.done; item.err != nil {", "if <-item.done; false {",
+			"coordinator/internal/worker/sink_cut.go", "if <-item.done; item.err != nil {", "if <-item.done; false {",
 			faults + "/write_.*journal.*/before/carry_on", "a cut was lost, doubled or read again",
 		},
 		"the mark skips what a crash left published": {
