@@ -91,8 +91,12 @@ func TestAWebPageCannotDriveALoopbackNode(t *testing.T) {
 			assert.Empty(t, got.header.Get("Access-Control-Allow-Origin"))
 		}
 		if strings.HasPrefix(line, "GET ") {
+			want := http.StatusOK
+			if strings.Contains(line, "/reviews/") {
+				want = http.StatusNotFound // None is open.
+			}
 			for _, header := range []string{"Host: LOCALHOST:7420", "Host: [::1]", "Origin: http://" + s.address, "Sec-Fetch-Site: none", "Sec-Fetch-Site: same-origin"} {
-				assert.Equal(t, http.StatusOK, s.send(t, line, "", header).status, "%s with %s", line, header)
+				assert.Equal(t, want, s.send(t, line, "", header).status, "%s with %s", line, header)
 			}
 		} else if route.Access == api.Admin && !strings.HasPrefix(line, "DELETE ") { // A browser asks before any DELETE.
 			for _, media := range []string{"", "text/plain", "application/x-www-form-urlencoded"} {

@@ -70,6 +70,7 @@ func TestStorageSettingsFollowInto(t *testing.T) {
 	} {
 		table, err := cdc.ParseTableName(name)
 		require.NoError(t, err)
-		assert.Equal(t, worker.TableSettings{Layout: want, PublishInterval: time.Minute}, settings(table), name)
+		assert.Equal(t, want, settings(table).Layout, name)
+		assert.Equal(t, time.Minute, settings(table).PublishInterval, name)
 	}
 }

@@ -36,7 +36,7 @@ func (c *Config) needTableOfMySQL(ctx context.Context, warehouse *lake.Lake, pip
 		return nil, err
 	}
 	head, running := log.Head(), inFile
-	if head.Number > 0 {
+	if head.Spec != (lake.File{}) {
 		if running, err = c.withoutSource(warehouse, inFile, head.Spec); err != nil {
 			return nil, err
 		}
