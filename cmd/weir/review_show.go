@@ -169,11 +169,12 @@ func (f *fields) addAnswers(r coordinator.ReviewCase) {
 		if r.Irrevocable != "" {
 			reject = "is not possible, since " + r.Irrevocable + "; a `filter` in --steps leaves faulty rows out"
 		}
-		if r.Derived {
+		switch {
+		case r.Derived:
 			reject = "is not possible for a derived table; give its derive another `into`, and apply that with --drop-state"
-		} else if r.Proposal != nil {
+		case r.Proposal != nil:
 			f.add("Fixing:", fmt.Sprintf("`weir review approve %s --fix` applies the proposal as a new version, which `weir pipeline rollback` undoes", r.ID))
-		} else {
+		default:
 			f.add("Fixing:", fmt.Sprintf("no fix is known; `weir review approve %s --steps FILE` applies yours", r.ID))
 		}
 	}

@@ -153,11 +153,12 @@ func (d *rederiving) goBack(ctx context.Context, into []cdc.TableName) error {
 			continue
 		}
 		ids, err := d.snapshotsOf(ctx, d.saved, []cdc.TableName{table})
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if ids == nil && from.Derivation.Since == 0 {
+		case ids == nil && from.Derivation.Since == 0:
 			continue
-		} else if ids == nil {
+		case ids == nil:
 			return gapf("savepoint %s has no snapshot of %s", d.saved.Name, table)
 		}
 		d.bases[table], d.schemas[table], d.lacks[table] = ids[0], schemas[table], d.saved.Lacks(table)
